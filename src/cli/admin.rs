@@ -1,0 +1,213 @@
+//! `train`, `status`, `models`, `undo` and `erase`.
+
+use std::io::{Write, stdout};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Result, bail};
+
+use super::config::Config;
+use super::session::{IfMissing, Session, unexpected};
+use crate::engine::{Retrained, Status, now};
+use crate::lessons::Time;
+use crate::message::printable;
+use crate::model::Comparison;
+use crate::server::{Reply, Request};
+use crate::store::ModelEntry;
+
+/// `status` names this many mailboxes and problems; `--json` has them all.
+const LISTED: usize = 10;
+
+#[derive(clap::Args)]
+pub(super) struct StatusArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ModelsArgs {
+    /// Make this model the live one, and stop retraining until --release
+    #[arg(long, value_name = "VERSION")]
+    rollback: Option<i64>,
+    /// End a rollback, and retrain
+    #[arg(long, conflicts_with = "rollback")]
+    release: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct UndoArgs {
+    /// How far back to go, such as 30m, 6h or 2d
+    #[arg(long, default_value = "1d", value_name = "TIME", value_parser = humantime::parse_duration)]
+    since: Duration,
+    /// Only in this mailbox
+    #[arg(long, value_name = "NAME")]
+    mailbox: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct EraseArgs {
+    /// The mailbox, by name or address. Its mail is not touched
+    name: Option<String>,
+    /// The same, spelled as for the other commands
+    #[arg(long, value_name = "NAME")]
+    mailbox: Option<String>,
+}
+
+fn ask(config: &Config, request: Request) -> Result<Reply> {
+    Session::open(config, IfMissing::Refuse)?.ask_once(request)
+}
+
+fn date(time: Time) -> impl std::fmt::Display {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time.max(0) as u64))
+}
+
+pub(super) fn train(config: &Config) -> Result<()> {
+    let bar = indicatif::ProgressBar::new_spinner().with_message("retraining");
+    bar.enable_steady_tick(Duration::from_millis(200));
+    let reply = ask(config, Request::Train { only_if_due: false });
+    bar.finish_and_clear();
+    let line = match reply? {
+        Reply::Retrained(Retrained::Swapped(ModelEntry {
+            version, lessons: [ham, spam], ..
+        })) => {
+            format!("model {version} is live, trained on {ham} ham and {spam} spam")
+        }
+        Reply::Retrained(Retrained::Worse(Comparison {
+            lessons,
+            live_mistakes,
+            candidate_mistakes,
+        })) => format!(
+            "the live model stays: on the newest {lessons} lessons, the new one alone made {candidate_mistakes} mistakes and it alone {live_mistakes}"
+        ),
+        Reply::Retrained(Retrained::Held(version)) => {
+            bail!("a rollback holds model {version}; end it with `mailweir models --release`")
+        }
+        _ => return Err(unexpected()),
+    };
+    Ok(writeln!(stdout(), "{line}")?)
+}
+
+pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
+    let state = config.state();
+    let (daemon, status) = if state.exists().is_ok_and(|exists| !exists) {
+        (None, Status::untrained())
+    } else {
+        let session = Session::open(config, IfMissing::Refuse)?;
+        let daemon = session.daemon().map(ToString::to_string);
+        let Reply::Status(status) = session.ask_once(Request::Status)? else {
+            return Err(unexpected());
+        };
+        (daemon, status)
+    };
+    let mut out = stdout().lock();
+    if args.json {
+        let mut json = serde_json::to_value(&status)?;
+        (json["daemon"], json["state"]) = (daemon.into(), state.path().to_string_lossy().into());
+        return Ok(writeln!(out, "{json}")?);
+    }
+    let Status {
+        ready,
+        missing,
+        model,
+        trained_at,
+        held,
+        components,
+        ham,
+        spam,
+        corrections,
+        mailboxes,
+        scanning,
+        problems,
+    } = status;
+    let mut row = |name: &str, value: String| writeln!(out, "{name:<10} {}", printable(&value));
+    row("state", state.path().display().to_string())?;
+    row("daemon", daemon.map_or("not running".into(), |address| format!("running on {address}")))?;
+    row(
+        "filter",
+        match (ready, ham > 0 && spam > 0) {
+            (true, _) => "ready",
+            (false, true) => "learning; it calls only the plainest spam",
+            (false, false) => "not trained; it calls nothing spam",
+        }
+        .into(),
+    )?;
+    missing.into_iter().try_for_each(|lack| row("missing", lack))?;
+    row("lessons", format!("{ham} ham, {spam} spam; {corrections} of them corrections"))?;
+    if let Some(at) = trained_at {
+        let hold = if held { "; held by a rollback" } else { "" };
+        row("model", format!("{model}, trained {}, {components} components{hold}", date(at)))?;
+    }
+    if !mailboxes.is_empty() {
+        let more = if mailboxes.len() > LISTED { ", ..." } else { "" };
+        row(
+            "mailboxes",
+            format!(
+                "{}: {}{more}",
+                mailboxes.len(),
+                mailboxes[..mailboxes.len().min(LISTED)].join(", ")
+            ),
+        )?;
+    }
+    if scanning > 0 {
+        row("scanning", format!("{scanning} of them have not finished their first scan"))?;
+    }
+    Ok(problems.into_iter().take(LISTED).try_for_each(|problem| row("problem", problem))?)
+}
+
+pub(super) fn models(args: &ModelsArgs, config: &Config) -> Result<()> {
+    if let Some(version) = args.rollback {
+        ask(config, Request::RollBack(version))?;
+        return Ok(writeln!(
+            stdout(),
+            "model {version} is live, and stays until `mailweir models --release`"
+        )?);
+    }
+    if args.release {
+        return ask(config, Request::Release).and_then(|_| train(config));
+    }
+    let Reply::Models(entries, status) = ask(config, Request::Models)? else {
+        return Err(unexpected());
+    };
+    let mut out = stdout().lock();
+    writeln!(
+        out,
+        "{:>7}  {:<20}  {:>7}  {:>7}  {:>10}",
+        "version", "trained", "ham", "spam", "components"
+    )?;
+    for ModelEntry { version, trained_at, lessons: [ham, spam], components, .. } in entries {
+        let note = if version != status.model {
+            ""
+        } else if status.held {
+            "  live, held"
+        } else {
+            "  live"
+        };
+        writeln!(
+            out,
+            "{version:>7}  {}  {ham:>7}  {spam:>7}  {components:>10}{note}",
+            date(trained_at)
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn undo(args: &UndoArgs, config: &Config) -> Result<()> {
+    let since = now().saturating_sub_unsigned(args.since.as_secs());
+    let request = Request::Undo { mailbox: args.mailbox.clone().unwrap_or_default(), since };
+    let Reply::Undone(undone, failure) = ask(config, request)? else { return Err(unexpected()) };
+    let mut out = stdout().lock();
+    for entry in &undone {
+        writeln!(out, "{}  {}", printable(&entry.mailbox), printable(&entry.message_id))?;
+    }
+    writeln!(out, "{} moved back to the Inbox", undone.len())?;
+    failure.map_or(Ok(()), |cause| Err(anyhow::Error::msg(cause)))
+}
+
+pub(super) fn erase(args: &EraseArgs, config: &Config) -> Result<()> {
+    let mailbox = args.name.clone().or(args.mailbox.clone()).unwrap_or_default();
+    let Reply::Erased(lessons) = ask(config, Request::Erase { mailbox: mailbox.clone() })? else {
+        return Err(unexpected());
+    };
+    Ok(writeln!(stdout(), "erased {}, with its {lessons} lessons", printable(&mailbox))?)
+}

@@ -1,0 +1,225 @@
+//! `check` and `explain`.
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::config::Config;
+use super::inputs::Inputs;
+use super::session::{IfMissing, Session, unexpected};
+use crate::features::{Envelope, Key};
+use crate::message::printable;
+use crate::model::{Explanation, Learner, Model, Reason, SPAM_POINTS, Score};
+use crate::server::{Reply, Request};
+
+/// `explain` shows this many reasons in each direction.
+const REASONS: usize = 12;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print a JSON object for each message, with `path`, `score` and `spam`
+    #[arg(long)]
+    json: bool,
+    /// Score as for this mailbox, with what it alone has taught
+    #[arg(long, value_name = "NAME")]
+    mailbox: Option<String>,
+    /// Files, Maildirs, other folders or mboxes [default: standard input]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExplainArgs {
+    /// Print every reason, as JSON
+    #[arg(long)]
+    json: bool,
+    /// Score as for this mailbox, with what it alone has taught
+    #[arg(long, value_name = "NAME")]
+    mailbox: Option<String>,
+    /// One message, or - for standard input
+    path: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    path: &'a str,
+    score: f64,
+    spam: bool,
+}
+
+/// What scores messages for a command.
+pub(super) enum Scorer {
+    /// The model's file, which opens at once and is shared by all threads.
+    File(Box<Model>),
+    /// The engine: for one mailbox's verdict, or when the file is private or damaged.
+    Engine(Session),
+}
+
+impl Scorer {
+    pub fn open(config: &Config, for_mailbox: bool) -> Result<Self> {
+        let state = config.state();
+        match state.exists() {
+            Ok(false) => {
+                return Ok(Self::File(Box::new(
+                    Learner::untrained(Key::from_seed(0), config.model.clone()).model,
+                )));
+            }
+            Ok(true) if !for_mailbox => {
+                if state.daemon()?.is_some() {
+                    // A daemon that cannot answer still has a file, at most a minute old.
+                    let _ = Session::open(config, IfMissing::Refuse)
+                        .and_then(|session| session.ask_once(Request::Save));
+                }
+                if let Some(model) = state.model_file()?.and_then(|file| Model::map(&file).ok()) {
+                    return Ok(Self::File(Box::new(model)));
+                }
+            }
+            Err(cause) if cause.kind() != ErrorKind::PermissionDenied => {
+                bail!("cannot use the state folder {}: {cause}", state.path().display())
+            }
+            _ => {}
+        }
+        Session::open(config, IfMissing::Refuse).map(Self::Engine)
+    }
+}
+
+pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
+    let (inputs, mut out) =
+        (Inputs::list(&args.paths, |_| true)?, BufWriter::new(std::io::stdout().lock()));
+    let mut print = |scores: Vec<(String, Score)>| {
+        for (path, score) in scores {
+            if args.json {
+                let line = Line { path: &path, score: score.points, spam: score.is_spam() };
+                serde_json::to_writer(&mut out, &line).map_err(std::io::Error::from)?;
+                writeln!(out)?;
+            } else {
+                writeln!(
+                    out,
+                    "{:<4} {:>5.1}  {}",
+                    score.class().name(),
+                    score.rounded(),
+                    printable(&path)
+                )?;
+            }
+        }
+        Ok(out.flush()?)
+    };
+    match Scorer::open(config, args.mailbox.is_some())? {
+        Scorer::File(model) => {
+            if model.summary.line.is_none() {
+                let state = config.state();
+                eprintln!(
+                    "mailweir: nothing can score as spam until {} has lessons of both spam and ham",
+                    state.path().display()
+                );
+            }
+            inputs.read(
+                |_, path, bytes| {
+                    (path, model.score(&config.trust.read(&bytes, &Envelope::default()), None))
+                },
+                print,
+            )
+        }
+        Scorer::Engine(session) => {
+            let outcome = inputs.read(
+                |_, path, bytes| (path, bytes),
+                |batch| {
+                    for (paths, messages) in super::learn::requests(batch) {
+                        let request = Request::Score {
+                            mailbox: args.mailbox.clone().unwrap_or_default(),
+                            messages,
+                        };
+                        let Reply::Scores(scores) = session.ask(request)? else {
+                            return Err(unexpected());
+                        };
+                        print(paths.into_iter().zip(scores).collect())?;
+                    }
+                    Ok(())
+                },
+            );
+            session.close().and(outcome)
+        }
+    }
+}
+
+pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
+    let mut message = None;
+    Inputs::list(std::slice::from_ref(&args.path), |_| true)?.read(
+        |_, _, bytes| bytes,
+        |batch| match batch.into_iter().any(|bytes| message.replace(bytes).is_some()) {
+            true => bail!("{} holds several messages, and explain takes one", args.path.display()),
+            false => Ok(()),
+        },
+    )?;
+    let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
+    let explanation = match Scorer::open(config, args.mailbox.is_some())? {
+        Scorer::File(model) => {
+            model.explain(&config.trust.read(&message, &Envelope::default()), None)
+        }
+        Scorer::Engine(session) => {
+            let request = Request::Explain {
+                mailbox: args.mailbox.clone().unwrap_or_default(),
+                message: message.into(),
+            };
+            let Reply::Explained(explanation) = session.ask_once(request)? else {
+                return Err(unexpected());
+            };
+            explanation
+        }
+    };
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        return Ok(writeln!(out, "{}", serde_json::to_string(&explanation)?)?);
+    }
+    Ok(print_explanation(&mut out, &explanation, REASONS)?)
+}
+
+pub(super) fn print_explanation(
+    out: &mut impl Write,
+    explanation: &Explanation,
+    most: usize,
+) -> std::io::Result<()> {
+    let Explanation { score, reasons, baseline, personal } = explanation;
+    writeln!(
+        out,
+        "{}, score {:.1} (spam from {SPAM_POINTS:.1})",
+        score.class().name(),
+        score.rounded()
+    )?;
+    let toward_spam: Vec<_> =
+        reasons.iter().take(most).filter(|reason| reason.points > 0.0).collect();
+    let toward_ham: Vec<_> =
+        reasons.iter().rev().take(most).filter(|reason| reason.points < 0.0).collect();
+    for (heading, reasons) in [("Toward spam", toward_spam), ("Toward ham", toward_ham)] {
+        if !reasons.is_empty() {
+            writeln!(out, "\n{heading}")?;
+        }
+        for Reason { place, text, points } in reasons {
+            writeln!(
+                out,
+                "  {points:+6.2}  {place:<8} {}",
+                printable(&text[..text.floor_char_boundary(100)])
+            )?;
+        }
+    }
+    let mut places: Vec<(&str, f64)> = Vec::new();
+    for reason in reasons {
+        match places.iter_mut().find(|(place, _)| *place == reason.place) {
+            Some((_, sum)) => *sum += reason.points,
+            None => places.push((&reason.place, reason.points)),
+        }
+    }
+    places.sort_by(|a, b| b.1.total_cmp(&a.1));
+    writeln!(out, "\nIn all")?;
+    for (place, points) in
+        places.into_iter().chain([("any message of this length and kind", *baseline)])
+    {
+        writeln!(out, "  {points:+6.2}  {place}")?;
+    }
+    if *personal != 0.0 {
+        writeln!(out, "\n{personal:+.2} of that was taught by this mailbox alone.")?;
+    }
+    Ok(())
+}

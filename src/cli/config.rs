@@ -1,0 +1,133 @@
+//! Reads the configuration file, and decides where the state is. An unknown key is an error.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::Places;
+use crate::engine::{self, StateDir};
+use crate::{features, mailbox, model, server, store};
+
+const SYSTEM_CONFIG: &str = "/etc/mailweir/mailweir.toml";
+const SYSTEM_STATE: &str = "/var/lib/mailweir";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Config {
+    pub state: Option<PathBuf>,
+    pub watch: mailbox::Settings,
+    pub listen: server::Settings,
+    pub model: model::Settings,
+    pub trust: features::Settings,
+    pub store: store::Settings,
+}
+
+/// A text file as an editor saved it, with or without a byte-order mark.
+pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
+}
+
+impl Config {
+    pub fn load(places: &Places) -> Result<Self> {
+        let path = places.config.as_deref().unwrap_or(Path::new(SYSTEM_CONFIG));
+        let mut config = match read_text(path) {
+            Ok(text) => Self::parse(&text, path)
+                .with_context(|| format!("cannot use the configuration {}", path.display()))?,
+            Err(cause) if cause.kind() == ErrorKind::NotFound && places.config.is_none() => {
+                Self::default()
+            }
+            Err(cause) => {
+                return Err(anyhow!("cannot read the configuration {}: {cause}", path.display()));
+            }
+        };
+        config.state = places.state.clone().or(config.state);
+        Ok(config)
+    }
+
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        let mut config: Self = toml::from_str(text)?;
+        let budget = config.model.lost_ham_percent;
+        ensure!(
+            (0.001..=5.0).contains(&budget),
+            "lost_ham_percent is {budget}, and must be from 0.001 to 5"
+        );
+        // The daemon and the commands run in different folders, and must mean the same paths.
+        let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        config.state = config.state.map(|state| resolve(&base, &state));
+        for pattern in &mut config.watch.maildirs {
+            *pattern = resolve(&base, Path::new(pattern)).to_string_lossy().into_owned();
+        }
+        Ok(config)
+    }
+
+    /// The system service's state wherever there is such a service, so that nobody makes a second one
+    /// by mistake.
+    pub fn state(&self) -> StateDir {
+        let is_system = || {
+            rustix::process::geteuid().is_root()
+                || [SYSTEM_STATE, SYSTEM_CONFIG].iter().any(|path| Path::new(path).exists())
+        };
+        let own = || {
+            let base = std::env::var_os("XDG_STATE_HOME")
+                .map(PathBuf::from)
+                .filter(|base| base.is_absolute());
+            Some(
+                base.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("mailweir"),
+            )
+        };
+        let default = || if is_system() { None } else { own() };
+        StateDir::new(self.state.clone().or_else(default).unwrap_or_else(|| SYSTEM_STATE.into()))
+    }
+
+    pub fn engine(&self) -> engine::Settings {
+        engine::Settings {
+            trust: self.trust.clone(),
+            model: self.model.clone(),
+            store: self.store.clone(),
+        }
+    }
+}
+
+/// A path that may start with `~`, which no shell has expanded in a file or in quotes.
+pub(super) fn resolve(base: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(path),
+    }
+}
+
+/// The password that the environment sets, if it does.
+pub(super) fn password_from_environment() -> Option<String> {
+    std::env::var("MAILWEIR_PASSWORD").ok().filter(|password| !password.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../../config/mailweir.toml");
+
+    #[test]
+    fn the_example_changes_nothing_as_it_stands() {
+        assert_eq!(Config::parse(EXAMPLE, Path::new("/x")).unwrap(), Config::default());
+    }
+
+    #[test]
+    fn every_setting_in_the_example_is_valid() {
+        let uncommented: String = EXAMPLE
+            .lines()
+            .map(|line| {
+                line.strip_prefix('#')
+                    .filter(|rest| !rest.is_empty() && !rest.starts_with(' '))
+                    .unwrap_or(line)
+                    .to_owned()
+                    + "\n"
+            })
+            .collect();
+        let config = Config::parse(&uncommented, Path::new("/x")).unwrap();
+        assert_eq!((config.model, config.store), Default::default());
+        assert_ne!(config.watch, mailbox::Settings::default());
+    }
+}

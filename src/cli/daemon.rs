@@ -1,0 +1,152 @@
+//! `run`: starts the daemon, reloads it on SIGHUP, and stops it cleanly.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit};
+use sd_notify::NotifyState;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::Places;
+use super::config::{Config, password_from_environment, resolve};
+use super::session::lock_unless;
+use crate::engine::{Daemon, Engine, StateDir};
+use crate::mailbox::Watcher;
+use crate::server::{Address, Control, Listeners, Service};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A Maildir to watch, or a quoted pattern such as '/var/vmail/*/*/Maildir'. Replaces those in the configuration
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    maildir: Vec<String>,
+    /// Where to serve HTTP [default: 127.0.0.1:11380]
+    #[arg(long, value_name = "ADDR")]
+    http: Option<Address>,
+    /// Learn and log as usual, but move no message
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    fn apply(&self, mut config: Config) -> Config {
+        if !self.maildir.is_empty() {
+            let resolve = |pattern: &String| {
+                resolve(Path::new(""), Path::new(pattern)).to_string_lossy().into_owned()
+            };
+            config.watch.maildirs = self.maildir.iter().map(resolve).collect();
+        }
+        config.listen.http = self.http.clone().unwrap_or(config.listen.http);
+        config.watch.dry_run = self.dry_run;
+        config
+    }
+}
+
+fn notify(states: &[NotifyState<'_>]) {
+    if let Err(cause) = sd_notify::notify(states) {
+        warn!("cannot notify systemd: {cause}");
+    }
+}
+
+pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
+    super::log::start(tracing::Level::INFO);
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    let _ =
+        rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    // On Linux a thread has a priority of its own, so training yields to scoring.
+    rayon::ThreadPoolBuilder::new()
+        .thread_name(|_| "training".into())
+        .start_handler(|_| _ = rustix::process::nice(19))
+        .build_global()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = runtime.block_on(serve(args, places, args.apply(config)));
+    // A retrain that is under way has nothing to lose.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn passwords(state: &StateDir, token: &str) -> Result<Vec<String>> {
+    let password = match password_from_environment() {
+        Some(password) => password,
+        None => {
+            let (password, file) = state.password()?;
+            info!("the password for learning over HTTP is in {}", file.display());
+            password
+        }
+    };
+    Ok(vec![password, token.to_owned()])
+}
+
+async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Watcher::check(&config.watch)?;
+    let state = config.state();
+    let claim = state.claim()?;
+    let listeners = Listeners::bind(&config.listen).await?;
+    let _lock = lock_unless(&state, || Ok(false))?;
+    let engine = Engine::open(state.clone(), config.engine()).await?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await?;
+    let service =
+        Service::new(Control { engine: Arc::clone(&engine), watcher: Arc::clone(&watcher) });
+    let daemon = Daemon {
+        pid: std::process::id(),
+        address: listeners.http_address().to_string(),
+        token: StateDir::new_secret()?,
+    };
+    service.set_passwords(passwords(&state, &daemon.token)?);
+    state.publish(&claim, &daemon)?;
+
+    let stop = CancellationToken::new();
+    let mut tasks = tokio::task::JoinSet::new();
+    tasks.spawn(listeners.serve(Arc::clone(&service), stop.clone()));
+    tasks.spawn(Arc::clone(&watcher).run(stop.clone()));
+    tasks.spawn(Arc::clone(&engine).maintain(stop.clone()));
+    tokio::spawn(feed_watchdog());
+    info!(version = %env!("CARGO_PKG_VERSION"), state = %state.path().display(), dry_run = args.dry_run, "ready");
+    notify(&[NotifyState::Ready]);
+
+    let reload = async || {
+        let new = args.apply(Config::load(places)?);
+        Watcher::check(&new.watch)?;
+        service.set_passwords(passwords(&state, &daemon.token)?);
+        if (&new.listen, &new.state) != (&config.listen, &config.state) {
+            warn!("a change to `state` or to [listen] takes a restart");
+        }
+        engine.configure(new.engine());
+        watcher.configure(new.watch).await
+    };
+    let outcome = loop {
+        tokio::select! {
+            _ = terminate.recv() => break Ok(()),
+            _ = interrupt.recv() => break Ok(()),
+            ended = tasks.join_next() => break Err(anyhow::anyhow!("a part of the daemon ended by itself, which is a bug: {ended:?}")),
+            _ = hang_up.recv() => {
+                notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
+                match reload().await {
+                    Ok(()) => info!("reloaded"),
+                    Err(cause) => warn!("cannot reload, so the old configuration stays: {}", format!("{cause:#}").replace('\n', " ")),
+                }
+                notify(&[NotifyState::Ready]);
+            }
+        }
+    };
+    notify(&[NotifyState::Stopping]);
+    stop.cancel();
+    while tasks.join_next().await.is_some() {}
+    engine.close().await.context("cannot save the state")?;
+    info!("stopped");
+    outcome
+}
+
+/// Tells systemd's watchdog, if there is one, that tasks are still being run.
+async fn feed_watchdog() {
+    while let Some(limit) = sd_notify::watchdog_enabled() {
+        notify(&[NotifyState::Watchdog]);
+        tokio::time::sleep((limit / 3).max(Duration::from_millis(10))).await;
+    }
+}

@@ -1,0 +1,149 @@
+//! `demo`: the real watcher and engine, on a throwaway Maildir of made-up mail.
+
+use std::fs;
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::{Engine, StateDir, now};
+use crate::evaluate::invented::{Inventor, Kind};
+use crate::features::{Envelope, Reading};
+use crate::mailbox::{Settings, Watcher};
+
+const MAILBOX: &str = "reader";
+
+struct Maildir {
+    root: PathBuf,
+    inventor: Inventor,
+    count: usize,
+}
+
+impl Maildir {
+    fn put(&mut self, folder: &str, flags: &str, kind: Kind) -> Result<(PathBuf, String)> {
+        self.count += 1;
+        let (name, message) =
+            (format!("{}.{}.demo{flags}", now(), self.count), self.inventor.message(kind));
+        let (draft, path) = (self.root.join("tmp").join(&name), self.root.join(folder).join(&name));
+        fs::write(&draft, &message)?;
+        fs::rename(draft, &path)?;
+        Ok((path, message))
+    }
+}
+
+async fn wait_until(what: &str, is_done: impl AsyncFn() -> bool) -> Result<()> {
+    let wait = async {
+        while !is_done().await {
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    timeout(Duration::from_secs(30), wait)
+        .await
+        .with_context(|| format!("the demo waited in vain until {what}"))
+}
+
+pub(super) fn run() -> Result<()> {
+    super::log::start(tracing::Level::WARN);
+    let folder = tempfile::Builder::new().prefix("mailweir-demo-").tempdir()?;
+    tokio::runtime::Runtime::new()?.block_on(play(folder.path()))
+}
+
+async fn play(folder: &Path) -> Result<()> {
+    let mut maildir = Maildir {
+        root: folder.join(MAILBOX).join("Maildir"),
+        inventor: Inventor::new(1),
+        count: 0,
+    };
+    for subfolder in ["tmp", "new", "cur", ".Junk/tmp", ".Junk/new", ".Junk/cur"] {
+        fs::create_dir_all(maildir.root.join(subfolder))?;
+    }
+    for _ in 0..200 {
+        maildir.put("cur", ":2,S", Kind::Letter)?;
+        maildir.put(".Junk/cur", ":2,", Kind::Offer)?;
+    }
+    writeln!(stdout(), "All mail in this demo is made up, and far easier to sort than real mail.")?;
+    writeln!(stdout(), "It lies in {}, which is removed at the end.\n", maildir.root.display())?;
+
+    let engine = Engine::open(StateDir::new(folder.join("state")), Default::default()).await?;
+    let settings = Settings {
+        maildirs: vec![maildir.root.to_string_lossy().into_owned()],
+        ..Settings::default()
+    };
+    let stop = CancellationToken::new();
+    let watching = tokio::spawn(Watcher::start(engine.clone(), settings).await?.run(stop.clone()));
+    let outcome = tell(&engine, &mut maildir).await;
+    stop.cancel();
+    watching.await?;
+    engine.close().await.and(outcome)
+}
+
+async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<()> {
+    let out = &mut stdout();
+    wait_until("the first scan ended", async || {
+        engine.status().await.is_ok_and(|status| status.scanning == 0)
+    })
+    .await?;
+    engine.retrain().await?;
+    let status = engine.status().await?;
+    writeln!(
+        out,
+        "1. The first scan learns from {} read messages in the Inbox and {} in Junk.\n",
+        status.ham, status.spam
+    )?;
+
+    writeln!(out, "2. New mail arrives.")?;
+    deliver(engine, maildir, Kind::Letter).await?;
+    deliver(engine, maildir, Kind::Offer).await?;
+    let (missed, _) = deliver(engine, maildir, Kind::Campaign).await?;
+
+    writeln!(
+        out,
+        "\n3. The last one is spam of a new kind. Its reader moves it to Junk, and that is the lesson.\n"
+    )?;
+    fs::rename(missed, maildir.root.join(".Junk/cur/moved.demo:2,S"))
+        .context("the demo's new spam did not stay in the Inbox")?;
+    wait_until("the move was learned", async || {
+        engine.status().await.is_ok_and(|status| status.corrections > 0)
+    })
+    .await?;
+
+    writeln!(out, "4. More mail arrives.")?;
+    deliver(engine, maildir, Kind::Letter).await?;
+    let (_, reading) = deliver(engine, maildir, Kind::Campaign).await?;
+
+    write!(out, "\n5. `mailweir explain` says why the last one is ")?;
+    super::check::print_explanation(out, &engine.explain(&reading, MAILBOX), 4)?;
+    Ok(writeln!(
+        out,
+        "\nTo try it on real mail without moving any: mailweir run --maildir ~/Maildir --dry-run"
+    )?)
+}
+
+/// Delivers a message, and says where it is once the watcher has dealt with it.
+async fn deliver(engine: &Engine, maildir: &mut Maildir, kind: Kind) -> Result<(PathBuf, Reading)> {
+    let (path, message) = maildir.put("new", "", kind)?;
+    let reading = engine.read(message.as_bytes(), &Envelope::default(), MAILBOX, now());
+    let score = engine.score(&reading, MAILBOX).score;
+    let is_dealt_with = async || {
+        let id = engine
+            .store
+            .mailboxes()
+            .await
+            .ok()
+            .and_then(|mailboxes| Some(mailboxes.first()?.id))
+            .unwrap_or(0);
+        let is_known = engine
+            .store
+            .messages(id, &[reading.message.digest()])
+            .await
+            .is_ok_and(|found| !found.is_empty());
+        is_known && !(score.is_spam() && path.exists())
+    };
+    wait_until("new mail was scored", is_dealt_with).await?;
+    let place = if path.exists() { "stays in the Inbox" } else { "is moved to Junk" };
+    writeln!(stdout(), "   {:>5.1}  {place:<18}  {}", score.rounded(), reading.message.subject())?;
+    Ok((path, reading))
+}

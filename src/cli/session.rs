@@ -1,0 +1,168 @@
+//! Gives a command the engine: the running daemon's, or else one of its own on the same state.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use axum::body::Body;
+use hyper_util::rt::TokioIo;
+use tokio::runtime::{Builder, Runtime};
+
+use super::config::{Config, password_from_environment};
+use crate::engine::{Engine, StateDir};
+use crate::mailbox::{self, Watcher};
+use crate::server::{Address, Control, Reply, Request};
+
+/// What to do if there is no state yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfMissing {
+    Create,
+    Refuse,
+}
+
+enum Link {
+    Daemon { address: Address, password: Option<String> },
+    Own { control: Control, _lock: File },
+}
+
+pub(super) struct Session {
+    link: Link,
+    runtime: Runtime,
+}
+
+/// Waits until a daemon serves the state, and returns nothing, or until the state is free, and locks it.
+pub(super) fn lock_unless(
+    state: &StateDir,
+    is_served: impl Fn() -> Result<bool>,
+) -> Result<Option<File>> {
+    for tries in 0.. {
+        if is_served()? {
+            break;
+        }
+        if let Some(lock) = state.try_lock()? {
+            return Ok(Some(lock));
+        }
+        if tries == 100 {
+            eprintln!(
+                "mailweir: waiting for another mailweir that is using {}",
+                state.path().display()
+            );
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(None)
+}
+
+impl Session {
+    pub fn open(config: &Config, if_missing: IfMissing) -> Result<Self> {
+        super::log::start(tracing::Level::WARN);
+        let state = config.state();
+        match state.exists() {
+            // The state is the service's, and private. Its port is the only way in.
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                return Self::remote(
+                    config.listen.http.from_this_host(),
+                    password_from_environment(),
+                );
+            }
+            Err(cause) => bail!("cannot use the state folder {}: {cause}", state.path().display()),
+            Ok(false) if if_missing == IfMissing::Refuse && state.daemon()?.is_none() => bail!(
+                "there is no state in {} yet; start with `mailweir run` or `mailweir learn`, or name another folder with --state",
+                state.path().display()
+            ),
+            Ok(_) => {}
+        }
+        let Some(_lock) = lock_unless(&state, || Ok(state.daemon()?.is_some()))? else {
+            let daemon = state.daemon()?.context("the daemon has just stopped; try again")?;
+            return Self::remote(
+                daemon.address.parse().map_err(anyhow::Error::msg)?,
+                Some(daemon.token),
+            );
+        };
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let control = runtime.block_on(async {
+            let engine = Engine::open(state, config.engine()).await?;
+            let settings = mailbox::Settings { maildirs: Vec::new(), ..config.watch.clone() };
+            anyhow::Ok(Control { watcher: Watcher::start(engine.clone(), settings).await?, engine })
+        })?;
+        Ok(Self { link: Link::Own { control, _lock }, runtime })
+    }
+
+    fn remote(address: Address, password: Option<String>) -> Result<Self> {
+        Ok(Self {
+            link: Link::Daemon { address, password },
+            runtime: Builder::new_current_thread().enable_all().build()?,
+        })
+    }
+
+    /// The daemon's address, if it is the daemon that answers.
+    pub fn daemon(&self) -> Option<&Address> {
+        match &self.link {
+            Link::Daemon { address, .. } => Some(address),
+            Link::Own { .. } => None,
+        }
+    }
+
+    pub fn ask(&self, request: Request) -> Result<Reply> {
+        self.runtime.block_on(async {
+            match &self.link {
+                Link::Own { control, .. } => control.execute(request).await,
+                Link::Daemon { address, password } => {
+                    post(address, password.as_deref(), &request).await
+                }
+            }
+        })
+    }
+
+    /// Asks one thing, and ends the session.
+    pub fn ask_once(self, request: Request) -> Result<Reply> {
+        let reply = self.ask(request);
+        let closed = self.close();
+        reply.and_then(|reply| closed.map(|()| reply))
+    }
+
+    pub fn close(self) -> Result<()> {
+        match &self.link {
+            Link::Own { control, .. } => self.runtime.block_on(control.engine.close()),
+            Link::Daemon { .. } => Ok(()),
+        }
+    }
+}
+
+async fn post(address: &Address, password: Option<&str>, request: &Request) -> Result<Reply> {
+    let stream = address.connect().await.map_err(|cause| {
+        anyhow!("cannot reach the daemon at {address}: {cause}; start it, or run this as root or as the owner of its state folder")
+    })?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let mut head = hyper::Request::post("/control")
+        .header("host", "localhost")
+        .header("user-agent", Request::AGENT);
+    if let Some(password) = password {
+        head = head.header("password", password);
+    }
+    let response = sender.send_request(head.body(Body::from(postcard::to_stdvec(request)?))?).await;
+    let (parts, body) =
+        response.with_context(|| format!("the daemon at {address} did not answer"))?.into_parts();
+    let body = axum::body::to_bytes(Body::new(body), usize::MAX).await?;
+    if parts.status.is_success() {
+        return postcard::from_bytes(&body)
+            .with_context(|| format!("what listens at {address} is not this version of mailweir"));
+    }
+    if parts.status == hyper::StatusCode::UNAUTHORIZED {
+        bail!(
+            "the state belongs to another user, so this needs the daemon's password in MAILWEIR_PASSWORD; or run it as root"
+        );
+    }
+    let refusal: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    Err(refusal["error"]
+        .as_str()
+        .map_or_else(|| anyhow!("{address} answered {}", parts.status), |cause| anyhow!("{cause}")))
+}
+
+/// The error for a reply of the wrong kind.
+pub(super) fn unexpected() -> anyhow::Error {
+    anyhow!("the daemon gave an answer that does not fit the question; restart it")
+}

@@ -1,0 +1,203 @@
+//! The metrics. No label holds anything from mail or names a mailbox.
+//!
+//! Every series exists from the start, so that a rate or an alert sees its first event.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use prometheus::core::Collector;
+use prometheus::process_collector::ProcessCollector;
+use prometheus::{
+    Gauge, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
+    Registry, TextEncoder,
+};
+
+use super::{Entrance, Retrained};
+use crate::lessons::{Label, Source, Time};
+use crate::model::{Class, Model, Score};
+
+const SCORES: [f64; 12] = [-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0, 5.0, 6.0, 8.0, 10.0, 14.0];
+const CHECK_SECONDS: [f64; 11] =
+    [2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 0.01, 0.05, 0.25, 1.0];
+const RETRAIN_SECONDS: [f64; 7] = [0.1, 0.5, 2.0, 10.0, 30.0, 120.0, 600.0];
+/// By class: a correction to ham is a rescue.
+const DIRECTIONS: [&str; 2] = ["to_ham", "to_spam"];
+
+/// The counters and gauges.
+pub struct Metrics {
+    registry: Registry,
+    /// By entrance and class, looked up once.
+    verdicts: [[IntCounter; 2]; Entrance::ALL.len()],
+    scores: Histogram,
+    check_seconds: Histogram,
+    lessons: IntCounterVec,
+    corrections: IntCounterVec,
+    retrains: IntCounterVec,
+    retrain_seconds: Histogram,
+    model_age: Gauge,
+    model_lessons: IntGaugeVec,
+    model_components: IntGauge,
+    model_ready: IntGauge,
+    pub(super) problems: IntGauge,
+    /// Messages that we moved, by `to`: `junk` or `inbox`.
+    pub moves: IntCounterVec,
+    /// Watched mailboxes by `state`.
+    pub mailboxes: IntGaugeVec,
+    /// Messages that scans have listed and not yet read.
+    pub backlog: IntGauge,
+    /// Times that file events were lost, and every mailbox was looked at again.
+    pub overflows: IntCounter,
+}
+
+fn options(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("mailweir")
+}
+
+impl Metrics {
+    pub(super) fn new() -> Result<Self> {
+        fn registered<C: Collector + Clone + 'static>(
+            registry: &Registry,
+            made: prometheus::Result<C>,
+        ) -> Result<C> {
+            let collector = made?;
+            registry.register(Box::new(collector.clone()))?;
+            Ok(collector)
+        }
+        let registry = Registry::new();
+        registry
+            .register(Box::new(ProcessCollector::new(std::process::id() as i32, "mailweir")))?;
+        let counters = |name, help, labels: &[&str]| {
+            registered(&registry, IntCounterVec::new(options(name, help), labels))
+        };
+        let gauges = |name, help, label| {
+            registered(&registry, IntGaugeVec::new(options(name, help), &[label]))
+        };
+        let gauge = |name, help| registered(&registry, IntGauge::with_opts(options(name, help)));
+        let histogram = |name, help, buckets: &[f64]| {
+            registered(
+                &registry,
+                Histogram::with_opts(
+                    HistogramOpts::from(options(name, help)).buckets(buckets.into()),
+                ),
+            )
+        };
+        let verdicts = counters("verdicts_total", "Messages scored.", &["entrance", "class"])?;
+        let metrics = Self {
+            verdicts: Entrance::ALL.map(|entrance| {
+                Class::BOTH
+                    .map(|class| verdicts.with_label_values(&[entrance.name(), class.name()]))
+            }),
+            scores: histogram("score", "Scores in points; 5 and above is spam.", &SCORES)?,
+            check_seconds: histogram(
+                "check_duration_seconds",
+                "Time to read and score one message.",
+                &CHECK_SECONDS,
+            )?,
+            lessons: counters(
+                "lessons_total",
+                "Messages that got a label, or the other one.",
+                &["class", "source"],
+            )?,
+            corrections: counters(
+                "corrections_total",
+                "Messages that someone moved or taught one by one.",
+                &["direction"],
+            )?,
+            retrains: counters("retrains_total", "Retrains, by how they ended.", &["outcome"])?,
+            retrain_seconds: histogram(
+                "retrain_duration_seconds",
+                "Time that a retrain took.",
+                &RETRAIN_SECONDS,
+            )?,
+            model_age: registered(
+                &registry,
+                Gauge::with_opts(options(
+                    "model_age_seconds",
+                    "Time since the live model was retrained.",
+                )),
+            )?,
+            model_lessons: gauges("model_lessons", "Lessons that the live model holds.", "class")?,
+            model_components: gauge("model_components", "Components of the live model's mixture.")?,
+            model_ready: gauge("model_ready", "1 if the model knows enough of both classes.")?,
+            problems: gauge(
+                "problems",
+                "Parts and mailboxes that have a problem; the log says which.",
+            )?,
+            moves: counters("moves_total", "Messages that mailweir moved.", &["to"])?,
+            mailboxes: gauges("watcher_mailboxes", "Watched mailboxes.", "state")?,
+            backlog: gauge(
+                "watcher_backlog_messages",
+                "Messages that scans have listed and not yet read.",
+            )?,
+            overflows: registered(
+                &registry,
+                IntCounter::with_opts(options(
+                    "watcher_overflows_total",
+                    "Times that file events were lost.",
+                )),
+            )?,
+            registry,
+        };
+        for (class, source) in
+            Class::BOTH.into_iter().flat_map(|class| Source::ALL.map(|source| (class, source)))
+        {
+            metrics.lessons.with_label_values(&[class.name(), source.name()]);
+        }
+        let start = |counters: &IntCounterVec, labels: &[&str]| {
+            labels.iter().for_each(|label| _ = counters.with_label_values(&[label]))
+        };
+        start(&metrics.corrections, &DIRECTIONS);
+        start(&metrics.retrains, &["swapped", "worse", "held", "failed"]);
+        start(&metrics.moves, &["junk", "inbox"]);
+        for state in ["scanning", "watching", "polling", "failed"] {
+            metrics.mailboxes.with_label_values(&[state]);
+        }
+        Ok(metrics)
+    }
+
+    pub(super) fn count_verdict(&self, entrance: Entrance, score: Score, took: Duration) {
+        self.verdicts[entrance as usize][score.class() as usize].inc();
+        self.scores.observe(score.points);
+        self.check_seconds.observe(took.as_secs_f64());
+    }
+
+    pub(super) fn count_lesson(&self, label: Label) {
+        self.lessons.with_label_values(&[label.class.name(), label.source.name()]).inc();
+        if !label.is_weak() {
+            self.corrections.with_label_values(&[DIRECTIONS[label.class as usize]]).inc();
+        }
+    }
+
+    pub(super) fn count_retrain(&self, outcome: Option<&Retrained>, took: Duration) {
+        let name = match outcome {
+            Some(Retrained::Swapped(_)) => "swapped",
+            Some(Retrained::Worse(_)) => "worse",
+            Some(Retrained::Held(_)) => "held",
+            None => "failed",
+        };
+        self.retrains.with_label_values(&[name]).inc();
+        if name != "held" {
+            self.retrain_seconds.observe(took.as_secs_f64());
+        }
+    }
+
+    pub(super) fn describe_model(&self, model: &Model, now: Time) {
+        let summary = &model.summary;
+        self.model_age.set(if summary.trained_at == 0 {
+            0.0
+        } else {
+            (now - summary.trained_at) as f64
+        });
+        for class in Class::BOTH {
+            self.model_lessons
+                .with_label_values(&[class.name()])
+                .set(summary.lessons[class as usize].into());
+        }
+        self.model_components.set(model.components() as i64);
+        self.model_ready.set(model.is_ready().into());
+    }
+
+    pub(super) fn render(&self) -> Result<String> {
+        Ok(TextEncoder::new().encode_to_string(&self.registry.gather())?)
+    }
+}

@@ -1,0 +1,277 @@
+//! The one service that every entrance calls: check, learn, retrain, and report.
+//!
+//! Scoring takes only a read lock on the model, and never waits for the store. Everything that
+//! changes the model takes its turn on one mutex, and only after the store has the change.
+
+mod correspondents;
+mod learn;
+mod metrics;
+mod retrain;
+mod state;
+mod status;
+mod versions;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Instant, SystemTime};
+
+use anyhow::Result;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, broadcast};
+use tracing::info;
+
+pub use learn::{Learned, Teaching};
+pub use metrics::Metrics;
+pub use retrain::Retrained;
+pub use state::{Daemon, StateDir};
+pub use status::Status;
+
+use crate::features::{self, Envelope, Key, Reading};
+use crate::lessons::Time;
+use crate::model::{self, Explanation, Learner, Owner, Score};
+use crate::store::{self, Setting, Store};
+use correspondents::Correspondents;
+
+/// Spam verdicts beyond this many that wait for the store are not remembered.
+const MAX_UNSAVED_VERDICTS: usize = 100_000;
+
+/// The settings of the parts that the engine drives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    /// Whose word is taken about a message's origin.
+    pub trust: features::Settings,
+    /// How the filter is trained.
+    pub model: model::Settings,
+    /// How much is kept.
+    pub store: store::Settings,
+}
+
+/// The way by which a message reached the engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entrance {
+    /// Rspamd's protocol over HTTP.
+    Http,
+    /// A watched Maildir.
+    Maildir,
+}
+
+impl Entrance {
+    /// Every entrance.
+    pub const ALL: [Self; 2] = [Self::Http, Self::Maildir];
+
+    /// Its name in logs and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Maildir => "maildir",
+        }
+    }
+
+    fn is_transit(self) -> bool {
+        self != Self::Maildir
+    }
+}
+
+/// What the engine says of a message.
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    /// Its score.
+    pub score: Score,
+    /// Whether the model knows enough to overrule another filter.
+    pub ready: bool,
+}
+
+/// Something that may change what a mailbox's unread mail is taken for.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// This mailbox has a new correction to spam.
+    Corrected(String),
+    /// A retrain has taken in a large share of new lessons.
+    Retrained,
+}
+
+/// The filter, its store and its metrics.
+pub struct Engine {
+    /// The database.
+    pub store: Store,
+    /// The counters and gauges.
+    pub metrics: Metrics,
+    state: StateDir,
+    key: Key,
+    settings: RwLock<Arc<Settings>>,
+    learner: RwLock<Learner>,
+    /// Held by whoever changes the model or copies all of it, so that scoring never queues for long.
+    teaching: tokio::sync::Mutex<()>,
+    /// Held from the start of a retrain to its end, and by whatever deletes lessons.
+    retraining: tokio::sync::Mutex<()>,
+    /// The model has changed since it was written to its file.
+    unsaved: AtomicBool,
+    /// The model was loaded, and has no support vectors at hand yet.
+    is_cold: AtomicBool,
+    taught: Notify,
+    events: broadcast::Sender<Event>,
+    correspondents: Correspondents,
+    unsaved_verdicts: Mutex<HashSet<i64>>,
+    /// The names of the watched mailboxes.
+    mailboxes: RwLock<HashSet<String>>,
+    problems: status::Problems,
+}
+
+/// The time, in nanoseconds since 1970.
+pub fn now_nanos() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64)
+}
+
+/// The time.
+pub fn now() -> Time {
+    now_nanos() / 1_000_000_000
+}
+
+impl Engine {
+    /// Opens the store and the model in a state folder, which the caller has locked.
+    pub async fn open(state: StateDir, settings: Settings) -> Result<Arc<Self>> {
+        let store = Store::open(&state.store_file()?).await?;
+        let key = Key::from_seed(store.get(Setting::Seed).await? as u64);
+        let (learner, from_file) = versions::load(&state, &store, key, &settings.model).await?;
+        let engine = Arc::new(Self {
+            correspondents: Correspondents::load(&store, key).await?,
+            mailboxes: RwLock::new(
+                store.mailboxes().await?.into_iter().map(|mailbox| mailbox.name).collect(),
+            ),
+            store,
+            metrics: Metrics::new()?,
+            state,
+            key,
+            settings: RwLock::new(Arc::new(settings)),
+            learner: RwLock::new(learner),
+            teaching: Default::default(),
+            retraining: Default::default(),
+            unsaved: AtomicBool::new(!from_file),
+            is_cold: AtomicBool::new(true),
+            taught: Notify::new(),
+            events: broadcast::Sender::new(1024),
+            unsaved_verdicts: Default::default(),
+            problems: Default::default(),
+        });
+        engine.resume().await?;
+        Ok(engine)
+    }
+
+    /// Uses other settings from now on.
+    pub fn configure(&self, settings: Settings) {
+        self.learner.write().configure(settings.model.clone());
+        self.unsaved.store(true, Ordering::Relaxed);
+        *self.settings.write() = Arc::new(settings);
+    }
+
+    /// Events from now on.
+    pub fn subscribe(&self) -> broadcast::Receiver<Event> {
+        self.events.subscribe()
+    }
+
+    /// Notes that a mailbox with this name is watched.
+    pub fn know_mailbox(&self, name: &str) {
+        self.mailboxes.write().insert(name.to_owned());
+    }
+
+    /// The mailbox that mail for this address or name goes to: `Ana+shop@example.org` is
+    /// `ana@example.org`, or `ana` if only a mailbox of that name is watched.
+    pub fn mailbox_for(&self, recipient: &str) -> String {
+        let (recipient, known) = (recipient.trim_matches(['<', '>', ' ']), self.mailboxes.read());
+        if known.contains(recipient) {
+            return recipient.to_owned();
+        }
+        let address = recipient.to_lowercase();
+        let Some((local, domain)) = address.rsplit_once('@') else { return address };
+        let user = local.split('+').next().unwrap_or(local);
+        let address = format!("{user}@{domain}");
+        if known.contains(user) && !known.contains(&address) { user.to_owned() } else { address }
+    }
+
+    fn owner(&self, mailbox: &str) -> Option<Owner> {
+        (!mailbox.is_empty()).then(|| Owner::new(self.key, mailbox))
+    }
+
+    /// Reads a message that reached a mailbox at a time. An empty name stands for no mailbox.
+    pub fn read(&self, bytes: &[u8], envelope: &Envelope, mailbox: &str, arrived: Time) -> Reading {
+        let trust = Arc::clone(&self.settings.read());
+        let mut reading = trust.trust.read(bytes, envelope);
+        self.correspondents.recognise(&mut reading, mailbox, arrived);
+        reading
+    }
+
+    /// Scores a message, and leaves no trace.
+    pub fn score(&self, reading: &Reading, mailbox: &str) -> Verdict {
+        let tokens = reading.tokens(self.key);
+        let model = &self.learner.read().model;
+        Verdict { score: model.score_tokens(&tokens, self.owner(mailbox)), ready: model.is_ready() }
+    }
+
+    /// Scores a message and says why.
+    pub fn explain(&self, reading: &Reading, mailbox: &str) -> Explanation {
+        self.learner.read().model.explain(reading, self.owner(mailbox))
+    }
+
+    /// Gives the verdict on a message in transit.
+    pub fn check(
+        &self,
+        bytes: &[u8],
+        envelope: &Envelope,
+        mailbox: &str,
+        entrance: Entrance,
+    ) -> Verdict {
+        let started = Instant::now();
+        let reading = self.read(bytes, envelope, mailbox, now());
+        let verdict = self.score(&reading, mailbox);
+        self.announce(&reading, mailbox, verdict.score, entrance, started);
+        verdict
+    }
+
+    /// Logs and counts a verdict whose work began at `started`.
+    pub fn announce(
+        &self,
+        reading: &Reading,
+        mailbox: &str,
+        score: Score,
+        entrance: Entrance,
+        started: Instant,
+    ) {
+        if score.is_spam() && entrance.is_transit() {
+            let (alias, mut unsaved) = (reading.message.alias(), self.unsaved_verdicts.lock());
+            if unsaved.len() < MAX_UNSAVED_VERDICTS {
+                unsaved.insert(alias);
+            }
+        }
+        self.metrics.count_verdict(entrance, score, started.elapsed());
+        info!(class = %score.class().name(), score = score.rounded(), mailbox, via = %entrance.name(), id = reading.message.id(), "verdict");
+    }
+
+    /// Those of these aliases whose messages we called spam in transit.
+    pub async fn tagged(&self, aliases: &[i64]) -> Result<HashSet<i64>> {
+        let mut tagged: HashSet<i64> = {
+            let unsaved = self.unsaved_verdicts.lock();
+            aliases.iter().copied().filter(|alias| unsaved.contains(alias)).collect()
+        };
+        tagged.extend(self.store.verdicts_on(aliases).await?);
+        Ok(tagged)
+    }
+
+    /// Stores the verdicts that wait. They stay in memory until the store has them.
+    async fn save_verdicts(&self) -> Result<()> {
+        let aliases: Vec<i64> = self.unsaved_verdicts.lock().iter().copied().collect();
+        if !aliases.is_empty() {
+            self.store.put_verdicts(&aliases, now()).await?;
+            let mut unsaved = self.unsaved_verdicts.lock();
+            aliases.iter().for_each(|alias| _ = unsaved.remove(alias));
+        }
+        Ok(())
+    }
+
+    /// Writes out what is only in memory, and closes the store.
+    pub async fn close(&self) -> Result<()> {
+        let saved = self.save_verdicts().await.and(self.save_model().await);
+        self.store.close().await;
+        saved
+    }
+}

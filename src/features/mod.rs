@@ -1,0 +1,129 @@
+//! Turns a message into token counts.
+//!
+//! The same message gives the same tokens in transit and on disk, today and next year: nothing here
+//! reads a clock or a network, and what depends on the moment is frozen in the [`Arrival`].
+
+mod arrival;
+mod authentication;
+mod collector;
+mod content;
+mod facts;
+mod fold;
+mod headers;
+mod links;
+mod received;
+
+use std::cell::RefCell;
+
+use serde::{Deserialize, Serialize};
+
+pub use arrival::{Arrival, Envelope, Network, Settings};
+pub use collector::{Key, Names};
+
+use crate::learning::counts::Bags;
+use crate::message::Message;
+use collector::{Collector, Namer, Scratch};
+
+/// Changes whenever a message would give other tokens. Models of another version are retrained.
+pub const VERSION: u32 = 1;
+
+/// A part of a message whose tokens are hashed, modelled and normalised on their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Field {
+    /// The subject's words and word pairs.
+    Subject,
+    /// Who sent it: names, addresses, domains, lists and the connecting host.
+    Sender,
+    /// The other headers, and their order.
+    Headers,
+    /// The words of the text.
+    Words,
+    /// Neighbouring words.
+    Pairs,
+    /// Runs of four characters from the start of the text.
+    Grams,
+    /// Runs of four characters from the headers.
+    HeaderGrams,
+    /// Hosts, domains and paths of links and pictures.
+    Links,
+    /// MIME structure, attachments, tags and styles, and the text that is not shown.
+    Markup,
+    /// Statements such as "link text names another domain".
+    Facts,
+}
+
+impl Field {
+    /// Every field, in the order of a message's bags.
+    pub const ALL: [Self; 10] = [
+        Self::Subject,
+        Self::Sender,
+        Self::Headers,
+        Self::Words,
+        Self::Pairs,
+        Self::Grams,
+        Self::HeaderGrams,
+        Self::Links,
+        Self::Markup,
+        Self::Facts,
+    ];
+
+    const fn bits(self) -> u32 {
+        match self {
+            Self::Facts => 13,
+            Self::Links | Self::Markup => 15,
+            Self::Subject | Self::Sender | Self::Headers | Self::HeaderGrams => 16,
+            Self::Words => 17,
+            Self::Pairs | Self::Grams => 18,
+        }
+    }
+
+    /// How many distinct tokens the field can tell apart.
+    pub const fn size(self) -> usize {
+        1 << self.bits()
+    }
+
+    /// Whether a token's repeats are counted, or only its presence.
+    const fn counts_repeats(self) -> bool {
+        matches!(self, Self::Subject | Self::Words)
+    }
+}
+
+/// All that the filter knows of one message. A lesson keeps this, and not only its tokens.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    /// What it says.
+    pub message: Message,
+    /// How it came.
+    pub arrival: Arrival,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+impl Reading {
+    /// The token counts: one bag for each of [`Field::ALL`].
+    pub fn tokens(&self, key: Key) -> Bags {
+        self.collect(key, &mut ())
+    }
+
+    /// The token counts, and what each token stands for.
+    pub fn named_tokens(&self, key: Key) -> (Bags, Names) {
+        let mut names = Names::default();
+        (self.collect(key, &mut names), names)
+    }
+
+    fn collect(&self, key: Key, namer: &mut impl Namer) -> Bags {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut collector = Collector::new(key, scratch, namer);
+            let sender = self.message.sender().map(|sender| sender.address.to_lowercase());
+            let home = facts::domain_of(sender.as_deref().unwrap_or_default());
+            headers::collect(self, &mut collector);
+            content::collect(&self.message, &mut collector);
+            links::collect(&self.message, home, &mut collector);
+            facts::collect(self, home, &mut collector);
+            collector.finish()
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! The rules that turn what was seen in a mailbox into lessons and moves.
+//!
+//! Nothing here reads a folder, a store or a clock, so Maildir, IMAP and the simulation of months
+//! of use all follow the same rules. `docs/learning.md` states them for admins.
+
+mod burst;
+mod first_scan;
+mod label;
+mod record;
+mod role;
+#[cfg(test)]
+mod tests;
+
+pub use burst::Bursts;
+pub use first_scan::{choose_first_lessons, first_scan_limit};
+pub use label::{Label, Source};
+pub use record::{Action, Again, Flags, Opinion, Origin, Record, Side, Sighting};
+pub use role::{FolderNames, Role};
+
+/// Seconds since 1970.
+pub type Time = i64;
+
+/// A minute, in seconds.
+pub const MINUTE: Time = 60;
+/// A day, in seconds.
+pub const DAY: Time = 24 * 60 * MINUTE;

@@ -1,0 +1,357 @@
+//! What is known of one message in one mailbox, and what each new sight of it means.
+//!
+//! A move is never seen as such. A copy appears in one folder and, sooner or later, a copy leaves
+//! another; the record of where the message last was gives that its meaning.
+
+use serde::{Deserialize, Serialize};
+
+use super::{DAY, Label, MINUTE, Role, Source, Time};
+use crate::model::Class;
+
+/// Moving mail older than this is tidying.
+const OLD: Time = 30 * DAY;
+/// Kept mail becomes ham this long after it was read,
+const RIPE_AFTER_READING: Time = DAY;
+/// or this long after it came,
+const RIPE_UNREAD: Time = 14 * DAY;
+/// and never if its owner has shown no sign of life this long after it came.
+const GIVE_UP: Time = 45 * DAY;
+/// After a correction, unread mail up to this age is scored again.
+const RECENT: Time = 3 * DAY;
+/// A copy that appears this soon after another left is the same message on the move.
+const IN_FLIGHT: Time = 10 * MINUTE;
+/// A move of ours that was recorded but not made is tried again after this long.
+const RETRY: Time = MINUTE;
+
+/// A copy's flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flags {
+    /// It was read.
+    pub seen: bool,
+    /// It was answered.
+    pub answered: bool,
+    /// It waits to be expunged, and counts as gone.
+    pub deleted: bool,
+    /// What a keyword such as `$Junk` or `NonJunk` calls it.
+    pub keyword: Option<Class>,
+}
+
+/// The two places between which a move is a lesson.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    /// The Inbox or a kept folder.
+    Kept,
+    /// Junk.
+    Junk,
+}
+
+impl Role {
+    /// Which side a folder is on, if any.
+    pub fn side(self) -> Option<Side> {
+        match self {
+            Self::Inbox | Self::Kept => Some(Side::Kept),
+            Self::Junk => Some(Side::Junk),
+            Self::Sent | Self::Trash => None,
+        }
+    }
+}
+
+/// How a copy came to be where it is, as far as its file or its server can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// It was there before the mailbox's first scan.
+    FirstScan {
+        /// Whether it is among those that the scan learns from.
+        chosen: bool,
+    },
+    /// It looks like new mail.
+    Delivered,
+    /// It is older than its place: someone imported it or put it there.
+    Placed,
+}
+
+/// A copy of a message that was not in its folder before.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    /// What the folder is for.
+    pub role: Role,
+    /// The copy's flags.
+    pub flags: Flags,
+    /// How it came there.
+    pub origin: Origin,
+    /// When the message reached the mailbox.
+    pub arrived: Time,
+    /// A number that a server's own copying keeps, and a second delivery does not; 0 if there is none.
+    pub stamp: i64,
+}
+
+/// What mailweir makes of a message that it meets in a mailbox.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Opinion {
+    /// It scores as spam now.
+    pub spam: bool,
+    /// We called it spam in transit.
+    pub tagged: bool,
+    /// Another filter's header calls it spam, and a ready model is sure that it is ham.
+    pub misfiled: bool,
+}
+
+/// What to do about a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Learn it.
+    Teach(Label),
+    /// Move it from the Inbox to Junk.
+    File,
+}
+
+/// What the sight of a known message means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Again {
+    /// A move that we made, or nothing that a person was seen to do.
+    Nothing,
+    /// The owner filed it, which shows that they look after this mailbox.
+    Filed(Option<Label>),
+    /// It is a move if the known copy leaves soon, and otherwise a second delivery.
+    Unclear,
+}
+
+/// One message's history in one mailbox.
+///
+/// The store keeps this in order of declaration, so a change here needs a new store format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// When it reached the mailbox.
+    pub arrived: Time,
+    stamp: i64,
+    /// The side that it was last seen on.
+    side: Option<Side>,
+    /// It was seen in Trash since.
+    trashed: bool,
+    /// Our verdict, if it came while we were watching.
+    pub called_spam: Option<bool>,
+    /// It was delivered to the Inbox, and neither we nor anyone else has moved it.
+    movable: bool,
+    /// We have decided to move it to this side, and have not yet seen it there.
+    own_move: Option<Side>,
+    filed_by_us: bool,
+    keyword: Option<Class>,
+    /// When [`Record::come_due`] has something to do.
+    pub due: Option<Time>,
+    /// When a copy last left.
+    left_at: Option<Time>,
+}
+
+impl Sighting {
+    /// What the copy would teach at a first scan.
+    pub fn first_lesson(role: Role, flags: Flags) -> Option<Label> {
+        let (class, source) = match (role, flags.keyword) {
+            _ if flags.deleted => return None,
+            (Role::Junk, _) => (Class::Spam, Source::Folder),
+            (Role::Inbox | Role::Kept, Some(class)) => (class, Source::Keyword),
+            (Role::Inbox, None) if flags.seen => (Class::Ham, Source::Folder),
+            (Role::Kept, None) => (Class::Ham, Source::Folder),
+            _ => return None,
+        };
+        Some(Label { class, source })
+    }
+}
+
+impl Record {
+    /// The record of a message that was not known, and what to do about it.
+    pub fn first_seen(sighting: &Sighting, opinion: Opinion, now: Time) -> (Self, Option<Action>) {
+        let Sighting { role, flags, origin, arrived, stamp } = *sighting;
+        let is_new = !matches!(origin, Origin::FirstScan { .. });
+        let mut record = Self {
+            arrived,
+            stamp,
+            side: role.side(),
+            trashed: false,
+            called_spam: (is_new && role.side() == Some(Side::Kept) || opinion.tagged)
+                .then_some(opinion.spam || opinion.tagged),
+            movable: origin == Origin::Delivered
+                && role == Role::Inbox
+                && flags.keyword != Some(Class::Ham),
+            own_move: None,
+            filed_by_us: false,
+            keyword: flags.keyword,
+            due: None,
+            left_at: None,
+        };
+        let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
+            (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,
+            (Origin::FirstScan { chosen }, _) => chosen,
+            (_, Role::Junk) => true,
+            _ => label.source == Source::Keyword,
+        });
+        let is_judged =
+            lesson.is_some() || (!is_new && Sighting::first_lesson(role, flags).is_some());
+        if record.side == Some(Side::Kept) && !is_judged && now - arrived < GIVE_UP {
+            record.due = Some(arrived + RIPE_UNREAD);
+            record.note_reading(flags, now);
+        }
+        let files = opinion.spam && record.may_file(flags);
+        (record, if files { Some(Action::File) } else { lesson.map(Action::Teach) })
+    }
+
+    /// Whether a copy with other bytes but the same alias may be this message, rewritten on the move.
+    /// `present` says on which sides this message has copies.
+    pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
+        let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
+        !matches!(sighting.origin, Origin::FirstScan { .. })
+            && if present.is_empty() { self.just_left(now) } else { crosses }
+    }
+
+    fn just_left(&self, now: Time) -> bool {
+        self.left_at.is_some_and(|left| now - left <= IN_FLIGHT)
+    }
+
+    /// A new copy has appeared. `exact` says whether it has the known bytes, and `present` on which
+    /// sides the other copies are. An unclear sighting changes nothing.
+    pub fn seen_again(
+        &mut self,
+        sighting: &Sighting,
+        exact: bool,
+        present: &[Side],
+        now: Time,
+    ) -> Again {
+        let is_copy = exact
+            && ((self.stamp != 0 && sighting.stamp == self.stamp) || sighting.role == Role::Junk);
+        let Some(side) = sighting.role.side().filter(|_| !sighting.flags.deleted) else {
+            self.trashed |= sighting.role == Role::Trash;
+            self.movable = false;
+            return Again::Nothing;
+        };
+        let is_ours = self.own_move == Some(side);
+        let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
+        let crosses = self.side.is_some_and(|known| known != side)
+            || (self.side.is_none() && side == Side::Junk);
+        if crosses && !is_ours && !is_old && !is_copy && present.iter().any(|&other| other != side)
+        {
+            return Again::Unclear;
+        }
+        // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
+        let is_restored = side == Side::Kept && self.trashed;
+        let teaches = crosses && !is_restored && (is_copy || self.just_left(now));
+        self.settle(side, sighting);
+        if is_ours || is_old {
+            return Again::Nothing;
+        }
+        self.note_reading(sighting.flags, now);
+        let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
+        let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
+        Again::Filed(teaches.then_some(Label { class, source }))
+    }
+
+    /// The message is now on this side, by our move or somebody's.
+    fn settle(&mut self, side: Side, sighting: &Sighting) {
+        self.filed_by_us = side == Side::Junk && self.own_move == Some(side);
+        if self.side != Some(side) {
+            self.due = None;
+        }
+        (self.side, self.stamp, self.keyword) =
+            (Some(side), sighting.stamp, sighting.flags.keyword);
+        (self.trashed, self.movable, self.own_move) = (false, false, None);
+    }
+
+    /// A copy's flags have changed.
+    pub fn reflagged(
+        &mut self,
+        role: Role,
+        before: Flags,
+        flags: Flags,
+        now: Time,
+    ) -> Option<Label> {
+        if flags.deleted && !before.deleted {
+            self.left(now);
+        }
+        let side = role.side().filter(|_| !flags.deleted)?;
+        self.note_reading(flags, now);
+        let class = flags.keyword.filter(|_| flags.keyword != self.keyword);
+        self.keyword = flags.keyword;
+        self.movable &= class != Some(Class::Ham);
+        // Clients mark whatever lies in Junk, and so would hand our own verdict back to us.
+        class
+            .filter(|&class| side == Side::Kept || class == Class::Ham)
+            .map(|class| Label { class, source: Source::Keyword })
+    }
+
+    fn note_reading(&mut self, flags: Flags, now: Time) {
+        if flags.seen && self.own_move.is_none() {
+            self.due = self.due.map(|due| due.min(now + RIPE_AFTER_READING));
+        }
+    }
+
+    /// A copy has left its folder.
+    pub fn left(&mut self, now: Time) {
+        self.left_at = Some(now);
+    }
+
+    /// Its folder was renamed to one with another role, which teaches nothing, now or later.
+    pub fn folder_changed_role(&mut self, role: Role) {
+        (self.side, self.due, self.movable) =
+            (role.side().filter(|&side| side == Side::Junk), None, false);
+    }
+
+    fn may_file(&self, flags: Flags) -> bool {
+        self.movable && !flags.seen && !flags.deleted
+    }
+
+    /// Whether to score its copy in the Inbox again after a correction, and file it if it is spam.
+    pub fn wants_rescoring(&self, flags: Flags, now: Time) -> bool {
+        self.may_file(flags) && now - self.arrived <= RECENT
+    }
+
+    /// The earliest arrival of a message that may want rescoring.
+    pub fn rescoring_horizon(now: Time) -> Time {
+        now - RECENT
+    }
+
+    /// We are about to move it. This is stored first, so that after a crash the move is still ours.
+    pub fn begin_move(&mut self, to: Side, now: Time) {
+        (self.own_move, self.movable, self.due) = (Some(to), false, Some(now + RETRY));
+        self.called_spam = self.called_spam.map(|called| called || to == Side::Junk);
+    }
+
+    /// Our move was made, and the new copy is known.
+    pub fn finish_move(&mut self) {
+        (self.side, self.due) = (self.own_move.take(), None);
+        self.filed_by_us = self.side == Some(Side::Junk);
+    }
+
+    /// Our move was not made, and will not be.
+    pub fn abandon_move(&mut self) {
+        (self.own_move, self.due) = (None, None);
+    }
+
+    /// Whether we moved it to Junk, and nobody has moved it since.
+    pub fn is_where_we_filed_it(&self) -> bool {
+        self.filed_by_us
+    }
+
+    /// Its time has come. `copy` is a copy on the kept side, if there is one; `spam` is how that
+    /// scores now; `active_at` is when the owner last filed or answered mail.
+    pub fn come_due(
+        &mut self,
+        copy: Option<(Role, Flags)>,
+        spam: bool,
+        active_at: Time,
+        now: Time,
+    ) -> Option<Action> {
+        self.due = None;
+        let (role, flags) =
+            copy.filter(|(_, flags)| !flags.deleted && self.side == Some(Side::Kept))?;
+        if self.own_move.take() == Some(Side::Junk) {
+            self.movable = role == Role::Inbox;
+            return self.wants_rescoring(flags, now).then_some(Action::File);
+        }
+        if self.called_spam.unwrap_or(spam) || self.keyword == Some(Class::Spam) || self.trashed {
+            return None;
+        }
+        if active_at < self.arrived {
+            self.due = Some(now + 3 * DAY).filter(|&due| due - self.arrived < GIVE_UP);
+            return None;
+        }
+        Some(Action::Teach(Label { class: Class::Ham, source: Source::Folder }))
+    }
+}

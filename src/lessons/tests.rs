@@ -1,0 +1,187 @@
+use super::*;
+use crate::model::Class::{self, Ham, Spam};
+
+const NOW: Time = 1_000 * DAY;
+const READ: Flags = Flags { seen: true, answered: false, deleted: false, keyword: None };
+
+fn sight(role: Role) -> Sighting {
+    Sighting { role, flags: Flags::default(), origin: Origin::Delivered, arrived: NOW, stamp: 7 }
+}
+
+fn label(class: Class, source: Source) -> Label {
+    Label { class, source }
+}
+
+fn delivered(spam: bool) -> (Record, Option<Action>) {
+    Record::first_seen(&sight(Role::Inbox), Opinion { spam, ..Opinion::default() }, NOW)
+}
+
+fn filed() -> Record {
+    let mut record = delivered(true).0;
+    record.begin_move(Side::Junk, NOW);
+    record.finish_move();
+    record
+}
+
+#[test]
+fn only_unread_new_mail_in_the_inbox_is_filed() {
+    let spam = Opinion { spam: true, ..Opinion::default() };
+    assert_eq!(delivered(true).1, Some(Action::File));
+    for sighting in [
+        Sighting { origin: Origin::FirstScan { chosen: false }, ..sight(Role::Inbox) },
+        Sighting { origin: Origin::Placed, ..sight(Role::Inbox) },
+        Sighting { flags: READ, ..sight(Role::Inbox) },
+        sight(Role::Kept),
+    ] {
+        assert_eq!(Record::first_seen(&sighting, spam, NOW).1, None, "{sighting:?}");
+    }
+}
+
+#[test]
+fn our_own_move_teaches_nothing_even_after_a_crash() {
+    let mut record = delivered(true).0;
+    record.begin_move(Side::Junk, NOW);
+    assert_eq!(record.seen_again(&sight(Role::Junk), true, &[], NOW), Again::Nothing);
+}
+
+#[test]
+fn a_move_that_a_crash_cut_off_is_tried_again() {
+    let mut record = delivered(true).0;
+    record.begin_move(Side::Junk, NOW);
+    let due = record.due.unwrap();
+    assert_eq!(
+        record.come_due(Some((Role::Inbox, Flags::default())), true, 0, due),
+        Some(Action::File)
+    );
+}
+
+#[test]
+fn a_rescue_is_a_correction_and_is_never_filed_again() {
+    let mut record = filed();
+    let meaning = record.seen_again(&sight(Role::Inbox), true, &[Side::Junk], NOW);
+    assert_eq!(meaning, Again::Filed(Some(label(Ham, Source::Correction))));
+    assert!(!record.wants_rescoring(Flags::default(), NOW));
+}
+
+#[test]
+fn moving_old_mail_is_tidying() {
+    let meaning = delivered(false).0.seen_again(&sight(Role::Junk), true, &[], NOW + 31 * DAY);
+    assert_eq!(meaning, Again::Filed(Some(label(Spam, Source::Tidying))));
+}
+
+#[test]
+fn trash_teaches_nothing_on_the_way_in_or_out() {
+    for back_to in [Role::Inbox, Role::Junk] {
+        let mut record = filed();
+        record.left(NOW);
+        assert_eq!(record.seen_again(&sight(Role::Trash), true, &[], NOW), Again::Nothing);
+        assert_eq!(record.seen_again(&sight(back_to), true, &[], NOW), Again::Filed(None));
+    }
+}
+
+#[test]
+fn the_same_bytes_delivered_again_are_no_rescue() {
+    let (mut record, second) = (filed(), Sighting { stamp: 8, ..sight(Role::Inbox) });
+    assert_eq!(record.seen_again(&second, true, &[Side::Junk], NOW), Again::Unclear);
+    record.left(NOW);
+    assert_eq!(record.clone().seen_again(&second, true, &[], NOW + DAY), Again::Filed(None));
+    assert_eq!(
+        record.seen_again(&second, true, &[], NOW + 1),
+        Again::Filed(Some(label(Ham, Source::Correction)))
+    );
+}
+
+#[test]
+fn mail_found_in_junk_is_weak_spam_unless_a_filter_put_it_there() {
+    let found = |opinion| Record::first_seen(&sight(Role::Junk), opinion, NOW).1;
+    assert_eq!(found(Opinion::default()), Some(Action::Teach(label(Spam, Source::Folder))));
+    assert_eq!(found(Opinion { tagged: true, ..Opinion::default() }), None);
+    assert_eq!(found(Opinion { misfiled: true, ..Opinion::default() }), None);
+}
+
+#[test]
+fn kept_mail_ripens_into_ham_only_under_the_line_and_with_a_live_owner() {
+    let (mut record, copy) = (delivered(false).0, Some((Role::Inbox, READ)));
+    assert_eq!(record.due, Some(NOW + 14 * DAY));
+    record.reflagged(Role::Inbox, Flags::default(), READ, NOW + 5);
+    assert_eq!(record.due, Some(NOW + 5 + DAY));
+    assert_eq!(
+        record.clone().come_due(copy, false, NOW + 9, NOW + DAY),
+        Some(Action::Teach(label(Ham, Source::Folder)))
+    );
+    while let Some(due) = record.due {
+        assert_eq!(record.come_due(copy, false, NOW - 1, due), None);
+    }
+    assert_eq!(delivered(true).0.come_due(copy, false, NOW + 9, NOW + DAY), None);
+}
+
+#[test]
+fn keywords_are_weak_and_do_not_echo_our_verdict() {
+    let marked = |class| Flags { keyword: Some(class), ..Flags::default() };
+    let mark = |mut record: Record, role, class| {
+        record.reflagged(role, Flags::default(), marked(class), NOW)
+    };
+    assert_eq!(mark(delivered(false).0, Role::Inbox, Spam), Some(label(Spam, Source::Keyword)));
+    assert_eq!(mark(filed(), Role::Junk, Ham), Some(label(Ham, Source::Keyword)));
+    assert_eq!(mark(filed(), Role::Junk, Spam), None);
+    assert_eq!(mark(filed(), Role::Trash, Ham), None);
+}
+
+#[test]
+fn the_latest_deliberate_label_stands_and_repeats_change_nothing() {
+    let corrected = label(Spam, Source::Correction);
+    assert!(label(Ham, Source::Tidying).replaces(corrected, DAY));
+    assert!(corrected.replaces(label(Spam, Source::Folder), DAY));
+    for weaker in [
+        corrected,
+        label(Spam, Source::Tidying),
+        label(Ham, Source::Keyword),
+        label(Ham, Source::Folder),
+    ] {
+        assert!(!weaker.replaces(corrected, DAY), "{weaker:?}");
+    }
+}
+
+#[test]
+fn a_burst_of_moves_is_tidying_from_its_first_move() {
+    let (mut bursts, mut weak) = (Bursts::default(), Vec::new());
+    for message in 0..30 {
+        let mut given = label(Spam, Source::Correction);
+        weak.extend(bursts.note(&message, &mut given, NOW).into_iter().map(|(message, _)| message));
+        weak.extend(given.is_weak().then_some(message));
+    }
+    assert_eq!(weak, (0..30).collect::<Vec<_>>());
+    let mut later = label(Spam, Source::Correction);
+    bursts.note(&99, &mut later, NOW + 2 * MINUTE);
+    assert!(!later.is_weak());
+}
+
+#[test]
+fn a_first_scan_takes_ham_from_the_period_that_junk_covers() {
+    let ham = (0..3650).flat_map(|day| [(Some(Ham), NOW - day * DAY); 10]);
+    let candidates: Vec<_> = ham.chain((0..30).map(|day| (Some(Spam), NOW - day * DAY))).collect();
+    let chosen = choose_first_lessons(&candidates, 3000);
+    let taken = |class| {
+        candidates.iter().zip(&chosen).filter(move |(c, taken)| **taken && c.0 == Some(class))
+    };
+    assert_eq!((taken(Spam).count(), taken(Ham).count()), (30, 600));
+    assert!(taken(Ham).all(|(candidate, _)| candidate.1 > NOW - 60 * DAY));
+}
+
+#[test]
+fn folders_are_known_in_many_languages_and_by_their_parents() {
+    let names = FolderNames { junk: vec!["Quarantine".into()], ..FolderNames::default() };
+    for (path, role) in [
+        ("INBOX", Role::Inbox),
+        ("INBOX/Spam", Role::Junk),
+        ("[Gmail]/Spam", Role::Junk),
+        ("Indésirables/2026", Role::Junk),
+        ("quarantine", Role::Junk),
+        ("КОРЗИНА/Junk", Role::Trash),
+        ("Projects/Spam", Role::Trash),
+        ("Archive/Sent", Role::Sent),
+        ("INBOX/Spam filters", Role::Kept),
+    ] {
+        assert_eq!(names.role(&path.split('/').collect::<Vec<_>>()), role, "{path}");
+    }
+}

@@ -1,0 +1,210 @@
+//! What mailweir does in a mailbox of its own accord: filing spam, taking that back, and coming back
+//! to kept mail when its time has come.
+//!
+//! A move is stored before it is made. After a crash in between it is tried again; after a crash
+//! just behind it, the copy in Junk is still known to be our doing and teaches nothing.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::info;
+
+use super::is_listed;
+use super::tracker::{Moved, Round, Shelf, Tracker};
+use crate::engine::{Entrance, now};
+use crate::lessons::{Action, Record, Role, Side};
+use crate::message::Digest;
+use crate::store::{Copy, Folder, Known, Move};
+
+/// After a correction, at most this many of the newest unread messages are scored again.
+const MAX_RESCORED: i64 = 300;
+/// Messages whose time has come are handled this many at a time.
+const DUE_PAGE: i64 = 30;
+
+/// A move that was taken back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Undone {
+    /// In which mailbox.
+    pub mailbox: String,
+    /// The message's `Message-ID`.
+    pub message_id: String,
+}
+
+/// A move that has been decided.
+pub(super) struct Planned {
+    digest: Digest,
+    copy: Copy,
+    message_id: String,
+}
+
+impl Tracker {
+    fn copy_in<'a>(&self, known: &'a Known, wanted: impl Fn(Role) -> bool) -> Option<&'a Copy> {
+        known.copies.iter().find(|copy| !copy.flags.deleted && wanted(self.role(copy.folder)))
+    }
+
+    /// The folder that our moves to a side go to. Of several Junks, that is the least nested.
+    fn target(&self, side: Side) -> Option<&Folder> {
+        let role = if side == Side::Junk { Role::Junk } else { Role::Inbox };
+        let folders =
+            self.folders.values().filter(|(_, has)| *has == role).map(|(folder, _)| folder);
+        folders.min_by_key(|folder| {
+            (folder.name.matches(['.', '/']).count(), !folder.name.ends_with("Junk"), folder.id)
+        })
+    }
+
+    pub(super) fn plan_filing(&self, round: &mut Round) -> Vec<Planned> {
+        let (mailbox, mut planned) = (self.mailbox.name.as_str(), Vec::new());
+        for (digest, message_id) in std::mem::take(&mut round.to_file) {
+            let Some(known) = round.known.get_mut(&digest) else { continue };
+            let Some(copy) = self.copy_in(known, |role| role == Role::Inbox).cloned() else {
+                continue;
+            };
+            if self.settings.dry_run {
+                info!(mailbox, id = message_id, "would move to Junk");
+            } else if !is_listed(&self.settings.never_move, mailbox) {
+                known.record.begin_move(Side::Junk, now());
+                round.changes.moves.push(Move {
+                    digest,
+                    at: now(),
+                    message_id: message_id.clone(),
+                });
+                planned.push(Planned { digest, copy, message_id });
+            }
+        }
+        planned
+    }
+
+    /// Makes moves that have been stored. Returns the `Message-ID`s of those that were made.
+    pub(super) async fn make_moves(
+        &self,
+        shelf: &mut impl Shelf,
+        mut round: Round,
+        moves: Vec<Planned>,
+        to: Side,
+    ) -> Result<Vec<String>> {
+        round.known.retain(|digest, _| moves.iter().any(|planned| planned.digest == *digest));
+        let (mailbox, place) =
+            (self.mailbox.name.as_str(), if to == Side::Junk { "junk" } else { "inbox" });
+        let (mut made, mut failure) = (Vec::new(), None);
+        for Planned { digest, copy, message_id } in moves {
+            let (Some(known), Some((folder, _))) =
+                (round.known.get_mut(&digest), self.folders.get(&copy.folder))
+            else {
+                continue;
+            };
+            match shelf.relocate(folder, &copy, to, self.target(to)).await {
+                Ok(Moved::Done(new)) => {
+                    info!(to = %place, mailbox, id = message_id, "moved");
+                    self.engine.metrics.moves.with_label_values(&[place]).inc();
+                    known.copies.retain(|other| *other != copy);
+                    if let Some(new) = new {
+                        known.record.finish_move();
+                        known.copies.push(new);
+                    }
+                    round.changes.left.push((copy.folder, copy.name));
+                    round.changes.undone.extend((to == Side::Kept).then_some(digest));
+                    made.push(message_id);
+                }
+                Ok(Moved::Gone) => {
+                    known.record.abandon_move();
+                    round.changes.undone.push(digest);
+                }
+                Err(cause) => {
+                    // Filing is tried again when it comes due; an undo is the admin's to repeat.
+                    if to == Side::Kept {
+                        known.record.abandon_move();
+                    }
+                    failure = Some(cause);
+                }
+            }
+        }
+        self.save(&mut round).await?;
+        if failure.is_some() || !made.is_empty() {
+            self.engine.note_problem(&format!("moves in {mailbox}"), failure.as_ref());
+        }
+        failure.filter(|_| to == Side::Kept).map_or(Ok(made), Err)
+    }
+
+    /// Moves these messages back to the Inbox, if they are still in Junk. That teaches nothing.
+    pub(super) async fn undo(
+        &self,
+        shelf: &mut impl Shelf,
+        moves: Vec<Move>,
+    ) -> Result<Vec<Undone>> {
+        let mut round =
+            self.begin(&moves.iter().map(|made| made.digest).collect::<Vec<_>>()).await?;
+        let mut planned = Vec::new();
+        for Move { digest, message_id, .. } in moves {
+            if let Some(known) =
+                round.known.get_mut(&digest).filter(|known| known.record.is_where_we_filed_it())
+                && let Some(copy) = self.copy_in(known, |role| role == Role::Junk).cloned()
+            {
+                known.record.begin_move(Side::Kept, now());
+                planned.push(Planned { digest, copy, message_id });
+            }
+        }
+        self.save(&mut round).await?;
+        let made = self.make_moves(shelf, round, planned, Side::Kept).await?;
+        Ok(made
+            .into_iter()
+            .map(|message_id| Undone { mailbox: self.mailbox.name.clone(), message_id })
+            .collect())
+    }
+
+    /// Scores recent unread mail again, and files what is now spam.
+    pub(super) async fn rescore(&mut self, shelf: &mut impl Shelf) -> Result<()> {
+        let since = Record::rescoring_horizon(now());
+        let digests =
+            self.engine.store.messages_unfiled(self.mailbox.id, since, MAX_RESCORED).await?;
+        let mut round = Round::default();
+        for (digest, mut known) in self.begin(&digests).await?.known {
+            let (started, arrived) = (Instant::now(), known.record.arrived);
+            if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
+                && known.record.wants_rescoring(copy.flags, now())
+                && let Some(reading) = self.reread(shelf, copy, arrived).await
+                && let score = self.engine.score(&reading, &self.mailbox.name).score
+                && score.is_spam()
+            {
+                self.engine.announce(
+                    &reading,
+                    &self.mailbox.name,
+                    score,
+                    Entrance::Maildir,
+                    started,
+                );
+                known.record.called_spam = Some(true);
+                round.known.insert(digest, known);
+                round.act(Some(Action::File), digest, reading, arrived);
+            }
+        }
+        self.commit(shelf, round).await
+    }
+
+    /// Handles some of the messages whose time has come. Returns whether there may be more.
+    pub(super) async fn handle_due(&mut self, shelf: &mut impl Shelf) -> Result<bool> {
+        let digests = self.engine.store.messages_due(self.mailbox.id, now(), DUE_PAGE).await?;
+        let mut round = Round::default();
+        for (digest, mut known) in self.begin(&digests).await?.known {
+            let (copy, arrived) = (
+                self.copy_in(&known, |role| role.side() == Some(Side::Kept)),
+                known.record.arrived,
+            );
+            let reading = match copy {
+                Some(copy) => self.reread(shelf, copy, arrived).await,
+                None => None,
+            };
+            let spam = reading.as_ref().is_some_and(|reading| {
+                self.engine.score(reading, &self.mailbox.name).score.is_spam()
+            });
+            let place = copy.map(|copy| (self.role(copy.folder), copy.flags));
+            let action = known.record.come_due(place, spam, self.mailbox.active_at, now());
+            round.known.insert(digest, known);
+            if let Some(reading) = reading {
+                round.act(action, digest, reading, arrived);
+            }
+        }
+        self.commit(shelf, round).await?;
+        Ok(digests.len() as i64 == DUE_PAGE)
+    }
+}

@@ -1,0 +1,171 @@
+//! What the names in a Maildir say: of a message's flags, a folder's place, and a mailbox's owner.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use encodify::utf7;
+
+use crate::engine::now_nanos;
+use crate::lessons::Flags;
+use crate::model::Class;
+
+/// The two folders that hold a Maildir folder's messages.
+pub(super) const SUBFOLDERS: [&str; 2] = ["new", "cur"];
+
+/// Splits a file into the name that it keeps, and a detail such as `cur:2,S` that changes with its flags.
+pub(super) fn split(subfolder: &str, file: &str) -> (String, String) {
+    let (name, info) = file.split_at(file.find(':').unwrap_or(file.len()));
+    (name.to_owned(), format!("{subfolder}{info}"))
+}
+
+/// The subfolder and the file that [`split`] was given.
+pub(super) fn join<'a>(name: &str, detail: &'a str) -> (&'a str, String) {
+    let (subfolder, info) = detail.split_at_checked(3).unwrap_or((detail, ""));
+    (subfolder, format!("{name}{info}"))
+}
+
+/// The flag letters in a detail.
+pub(super) fn letters(detail: &str) -> &str {
+    detail.split_once(":2,").map_or("", |(_, letters)| letters.split(',').next().unwrap_or(letters))
+}
+
+/// What a folder's lower-case flag letters stand for, from its `dovecot-keywords`.
+#[derive(Default)]
+pub(super) struct Keywords(Vec<(char, String)>);
+
+impl Keywords {
+    pub fn parse(file: &str) -> Self {
+        let entry = |line: &str| {
+            let (index, keyword) = line.split_once(' ')?;
+            Some((('a'..='z').nth(index.parse().ok()?)?, keyword.trim().to_ascii_lowercase()))
+        };
+        Self(file.lines().filter_map(entry).collect())
+    }
+
+    fn keyword(&self, letter: char) -> Option<&str> {
+        self.0.iter().find(|(known, _)| *known == letter).map(|(_, keyword)| keyword.as_str())
+    }
+
+    /// Whether every keyword letter is known. Dovecot writes its list after it renames the message.
+    pub fn explain(&self, letters: &str) -> bool {
+        letters.chars().all(|letter| !letter.is_ascii_lowercase() || self.keyword(letter).is_some())
+    }
+
+    pub fn flags(&self, letters: &str) -> Flags {
+        let has = |names: &[&str]| {
+            letters
+                .chars()
+                .filter_map(|letter| self.keyword(letter))
+                .any(|keyword| names.contains(&keyword))
+        };
+        let keyword = match (has(&["$junk", "junk"]), has(&["$notjunk", "notjunk", "nonjunk"])) {
+            (true, false) => Some(Class::Spam),
+            (false, true) => Some(Class::Ham),
+            _ => None,
+        };
+        Flags {
+            seen: letters.contains('S'),
+            answered: letters.contains('R'),
+            deleted: letters.contains('T'),
+            keyword,
+        }
+    }
+
+    /// The same flags in another folder's letters. A keyword that it does not list is dropped.
+    pub fn translate(&self, letters: &str, into: &Self) -> String {
+        let translate = |letter: char| match self.keyword(letter) {
+            Some(keyword) => {
+                into.0.iter().find(|(_, other)| other == keyword).map(|&(letter, _)| letter)
+            }
+            None => Some(letter).filter(|letter| !letter.is_ascii_lowercase()),
+        };
+        let mut letters: Vec<char> = letters.chars().filter_map(translate).collect();
+        letters.sort_unstable();
+        letters.into_iter().collect()
+    }
+}
+
+/// A new name for a message that changes folders.
+///
+/// Dovecot must not meet a name that it has expunged, and mbsync's `U=` belongs to the old folder.
+/// The sizes stay, since Dovecot trusts them.
+pub(super) fn renamed(name: &str) -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let (micros, count) = (now_nanos() / 1000, COUNT.fetch_add(1, Ordering::Relaxed));
+    let unique = format!(
+        "{}.M{}P{}Q{count}.mailweir",
+        micros / 1_000_000,
+        micros % 1_000_000,
+        std::process::id()
+    );
+    let sizes =
+        name.split(',').skip(1).filter(|field| field.starts_with("S=") || field.starts_with("W="));
+    sizes.fold(unique, |name, size| format!("{name},{size}"))
+}
+
+/// The folder names, outermost first, of a directory such as `.A.B` (Maildir++) or `A/B`.
+pub(super) fn folder_path(directory: &str) -> Vec<String> {
+    let parts = directory.split('/').flat_map(|part| match part.strip_prefix('.') {
+        Some(dotted) => dotted.split('.').collect(),
+        // Sync tools flatten a server's `INBOX.Junk` into one directory.
+        None if part.starts_with("INBOX.") || part.starts_with('[') => part.split('.').collect(),
+        None => vec![part],
+    });
+    let decoded =
+        |part: &str| utf7::IMAP.lenient().decode(part).unwrap_or_else(|_| part.to_owned());
+    parts.filter(|part| !part.is_empty()).map(decoded).collect()
+}
+
+/// `ana@example.org` for `/var/vmail/example.org/ana/Maildir`, and `ana` for `/home/ana/Maildir`.
+pub(super) fn mailbox_name(path: &Path) -> String {
+    let is_container = |part: &str| {
+        matches!(part.trim_start_matches('.').to_lowercase().as_str(), "maildir" | "mail")
+    };
+    let mut parts =
+        path.iter().rev().map(|part| part.to_string_lossy()).skip_while(|part| is_container(part));
+    let user =
+        parts.next().filter(|user| user != "/").map_or("mail".into(), |user| user.to_lowercase());
+    let is_domain = |part: &str| {
+        let is_plain =
+            part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+        is_plain
+            && part.trim_matches('.').contains('.')
+            && part.ends_with(|c: char| c.is_ascii_alphabetic())
+    };
+    match parts.next() {
+        Some(domain) if !user.contains('@') && is_domain(&domain) => format!("{user}@{domain}"),
+        _ => user,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mailboxes_are_named_like_their_addresses() {
+        for (path, name) in [
+            ("/var/vmail/example.org/Ana/Maildir", "ana@example.org"),
+            ("/srv/mail/example.org/ana", "ana@example.org"),
+            ("/var/vmail/example.org/ana@example.org/mail", "ana@example.org"),
+            ("/home/ana/.maildir", "ana"),
+        ] {
+            assert_eq!(mailbox_name(Path::new(path)), name);
+        }
+    }
+
+    #[test]
+    fn both_layouts_give_the_same_folder() {
+        for directory in [".Ind&AOk-sirables.Old", "Ind&AOk-sirables/Old", "Indésirables/Old"] {
+            assert_eq!(folder_path(directory), ["Indésirables", "Old"]);
+        }
+    }
+
+    #[test]
+    fn a_move_keeps_sizes_and_translates_keywords() {
+        assert!(renamed("1.M2.host,S=10,U=7,W=12").ends_with(".mailweir,S=10,W=12"));
+        let (from, into) = (Keywords::parse("0 Work\n1 $Junk\n"), Keywords::parse("0 $junk\n"));
+        assert_eq!(from.translate("Fab", &into), "Fa");
+        assert_eq!(from.flags("Sb").keyword, Some(Class::Spam));
+    }
+}

@@ -1,0 +1,180 @@
+//! A Maildir as the place where a tracker reads and moves messages.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::task::block_in_place;
+use tokio::time::Instant;
+
+use super::disk::{Maildir, OpenFolder};
+use super::names;
+use crate::lessons::Side;
+use crate::mailbox::tracker::{Moved, Shelf};
+use crate::store::{Copy, Folder};
+
+/// Dovecot goes on showing a message that was renamed out of `new` until `cur` changes, and notices
+/// a change only if it is this much later than the last that it saw.
+const GHOST_DELAY: Duration = Duration::from_millis(2100);
+
+pub(super) struct MaildirShelf {
+    pub maildir: Maildir,
+    /// Folders that may show a ghost, with the times of their first and their last pending touch.
+    haunted: BTreeMap<String, [Instant; 2]>,
+}
+
+/// The action, the object, the cause and, for the usual cause, the remedy.
+pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Error {
+    if cause.kind() != ErrorKind::PermissionDenied {
+        return anyhow!("cannot {action} {}: {cause}", path.display());
+    }
+    let nearest = path.ancestors().find_map(|part| Some((part, part.metadata().ok()?)));
+    let whose = nearest.map_or(String::new(), |(part, found)| {
+        format!(
+            " and {} belongs to user {} with mode {:o}",
+            part.display(),
+            found.uid(),
+            found.mode() & 0o7777
+        )
+    });
+    anyhow!(
+        "cannot {action} {}: permission denied; we run as user {}{whose}; run mailweir as the user who owns the mail, \
+         or with CAP_DAC_OVERRIDE and CAP_CHOWN as its systemd unit does",
+        path.display(),
+        rustix::process::geteuid().as_raw()
+    )
+}
+
+impl MaildirShelf {
+    pub fn new(maildir: Maildir) -> Self {
+        Self { maildir, haunted: BTreeMap::new() }
+    }
+
+    pub fn cannot(&self, action: &str, below: &str, cause: &io::Error) -> anyhow::Error {
+        cannot(
+            action,
+            &self.maildir.path.join(below).components().collect::<std::path::PathBuf>(),
+            cause,
+        )
+    }
+
+    pub fn next_touch(&self) -> Option<Instant> {
+        self.haunted.values().map(|&[first, _]| first).min()
+    }
+
+    /// Touches the folders whose time has come.
+    pub fn touch(&mut self) {
+        self.haunted.retain(|folder, [first, last]| {
+            let now = Instant::now();
+            if *first <= now {
+                if let Ok(Some(open)) = self.maildir.folder(folder) {
+                    let _ = open.touch();
+                }
+                *first = (*last).max(now + GHOST_DELAY);
+            }
+            *last > now
+        });
+    }
+
+    /// Waits until no folder can show a ghost.
+    pub async fn settle(&mut self) {
+        while let Some(at) = self.next_touch() {
+            tokio::time::sleep_until(at).await;
+            self.touch();
+        }
+    }
+
+    /// Opens the folder to move to. If there is no Junk, it is made in the layout that the mailbox uses.
+    fn open_target(&self, target: Option<&Folder>, to: Side) -> io::Result<(OpenFolder, bool)> {
+        if let Some(open) =
+            target.map(|target| self.maildir.folder(&target.name)).transpose()?.flatten()
+        {
+            return Ok((open, true));
+        }
+        if to == Side::Kept {
+            return Err(io::Error::other("the mailbox has no Inbox"));
+        }
+        let directories = self.maildir.directories()?.0;
+        let folders = || {
+            directories
+                .iter()
+                .filter(|found| !found.subfolders.is_empty() && !found.name.is_empty())
+        };
+        let is_nested =
+            folders().next().is_some() && folders().all(|found| !found.name.starts_with('.'));
+        let name = if is_nested { "Junk" } else { ".Junk" };
+        self.maildir.create_folder(name)?;
+        Ok((self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?, false))
+    }
+
+    fn move_copy(
+        &mut self,
+        folder: &Folder,
+        copy: &Copy,
+        to: Side,
+        target: Option<&Folder>,
+    ) -> io::Result<Moved> {
+        let Some(source) = self.maildir.folder(&folder.name)? else { return Ok(Moved::Gone) };
+        let (open, is_known) = self.open_target(target, to)?;
+        let (name, mut detail) = (names::renamed(&copy.name), copy.detail.clone());
+        // A client that has the Inbox open renames new mail just as we do.
+        for _ in 0..3 {
+            let letters = names::letters(&detail);
+            if to == Side::Junk && letters.contains(['S', 'T']) {
+                break;
+            }
+            let keywords = open.keywords();
+            let letters = source.keywords().translate(letters, &keywords);
+            let new_detail = if letters.is_empty() && detail.starts_with("new") {
+                "new".into()
+            } else {
+                format!("cur:2,{letters}")
+            };
+            if source.move_to([&copy.name, &detail], &open, [&name, &new_detail])? {
+                if detail.starts_with("new") {
+                    let at = Instant::now() + GHOST_DELAY;
+                    self.haunted.entry(folder.name.clone()).or_insert([at; 2])[1] = at;
+                }
+                let new = |target: &Folder| Copy {
+                    folder: target.id,
+                    name,
+                    detail: new_detail,
+                    flags: keywords.flags(&letters),
+                };
+                return Ok(Moved::Done(target.filter(|_| is_known).map(new)));
+            }
+            let Some((_, current)) =
+                source.list()?.into_iter().rfind(|(name, _)| *name == copy.name)
+            else {
+                break;
+            };
+            detail = current;
+        }
+        Ok(Moved::Gone)
+    }
+}
+
+impl Shelf for MaildirShelf {
+    async fn read(&mut self, folder: &Folder, copy: &Copy) -> Result<Option<Vec<u8>>> {
+        let read = || {
+            self.maildir
+                .folder(&folder.name)?
+                .map_or(Ok(None), |open| open.read(&copy.name, &copy.detail))
+        };
+        block_in_place(read).map_err(|cause| self.cannot("read from", &folder.name, &cause))
+    }
+
+    async fn relocate(
+        &mut self,
+        folder: &Folder,
+        copy: &Copy,
+        to: Side,
+        target: Option<&Folder>,
+    ) -> Result<Moved> {
+        block_in_place(|| self.move_copy(folder, copy, to, target))
+            .map_err(|cause| self.cannot("move a message out of", &folder.name, &cause))
+    }
+}

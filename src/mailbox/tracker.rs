@@ -1,0 +1,392 @@
+//! Applies the lesson rules to what was observed in one mailbox, however that mailbox is reached.
+//!
+//! Lessons are stored first, then the records, and moves are made last. After a crash at any point
+//! the same things are observed again, and repeating a lesson changes nothing.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+
+use super::{Settings, is_listed};
+use crate::engine::{Engine, Entrance, Teaching, now};
+use crate::features::{Envelope, Reading};
+use crate::lessons::{
+    Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Sighting, Time,
+};
+use crate::message::{Digest, verdict_headers};
+use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox};
+
+/// Below this margin a ready model is sure that a message is ham.
+const SURELY_HAM: f32 = -0.7;
+/// The owner's last sign of life is stored at most this often.
+const ACTIVITY_STEP: Time = 60;
+
+/// Where a mailbox's messages are.
+pub(super) trait Shelf: Send {
+    /// A copy's bytes, or nothing if it is no longer there.
+    fn read(
+        &mut self,
+        folder: &Folder,
+        copy: &Copy,
+    ) -> impl Future<Output = Result<Option<Vec<u8>>>> + Send;
+    /// Moves a copy to Junk or to the Inbox. `target` is that folder, if it is known to exist.
+    fn relocate(
+        &mut self,
+        folder: &Folder,
+        copy: &Copy,
+        to: Side,
+        target: Option<&Folder>,
+    ) -> impl Future<Output = Result<Moved>> + Send;
+}
+
+/// How a move ended.
+pub(super) enum Moved {
+    /// It was made. The new copy is given if its name and its folder's number are known.
+    Done(Option<Copy>),
+    /// A mail client got there first.
+    Gone,
+}
+
+/// A copy that the store does not know.
+pub(super) struct Appearance {
+    pub copy: Copy,
+    pub sighting: Sighting,
+    /// When it came to its folder.
+    pub moved_at: Time,
+    pub reading: Reading,
+    pub digest: Digest,
+    /// Whether it may be put off until it is clear what it means.
+    pub can_wait: bool,
+    /// When reading it began.
+    pub started: Instant,
+}
+
+/// How folders differ from what the store knows.
+#[derive(Default)]
+pub(super) struct Observed {
+    pub left: Vec<(Digest, FolderId, String)>,
+    pub reflagged: Vec<(Digest, Copy)>,
+    pub appeared: Vec<Appearance>,
+}
+
+/// One mailbox's state and rules.
+pub(super) struct Tracker {
+    pub engine: Arc<Engine>,
+    pub settings: Arc<Settings>,
+    pub mailbox: Mailbox,
+    pub folders: HashMap<FolderId, (Folder, Role)>,
+    bursts: Bursts<Digest>,
+}
+
+/// The messages that one round works on, and what it has decided so far.
+#[derive(Default)]
+pub(super) struct Round {
+    pub known: HashMap<Digest, Known>,
+    pub changes: Changes,
+    pub teachings: Vec<Teaching>,
+    /// Messages to file, with their `Message-ID`.
+    pub to_file: Vec<(Digest, String)>,
+    active_at: Time,
+}
+
+impl Tracker {
+    pub fn new(engine: Arc<Engine>, settings: Arc<Settings>, mailbox: Mailbox) -> Self {
+        Self { engine, settings, mailbox, folders: HashMap::new(), bursts: Bursts::default() }
+    }
+
+    pub fn role(&self, folder: FolderId) -> Role {
+        self.folders.get(&folder).map_or(Role::Trash, |&(_, role)| role)
+    }
+
+    pub async fn begin(&self, digests: &[Digest]) -> Result<Round> {
+        Ok(Round {
+            known: self.engine.store.messages(self.mailbox.id, digests).await?,
+            ..Round::default()
+        })
+    }
+
+    pub fn read(&self, bytes: &[u8], arrived: Time) -> Reading {
+        self.engine.read(bytes, &Envelope::default(), &self.mailbox.name, arrived)
+    }
+
+    /// Reads a known copy again. One that cannot be read is left alone, like one that has gone.
+    pub async fn reread(
+        &self,
+        shelf: &mut impl Shelf,
+        copy: &Copy,
+        arrived: Time,
+    ) -> Option<Reading> {
+        let bytes = shelf.read(&self.folders.get(&copy.folder)?.0, copy).await.ok()??;
+        Some(block_in_place(|| self.read(&bytes, arrived)))
+    }
+
+    /// Acts on what was observed. Returns the copies to show again shortly, whose meaning is unclear.
+    pub async fn observe(
+        &mut self,
+        shelf: &mut impl Shelf,
+        observed: Observed,
+    ) -> Result<Vec<Copy>> {
+        let Observed { left, reflagged, mut appeared } = observed;
+        let digests = left
+            .iter()
+            .map(|(digest, ..)| *digest)
+            .chain(reflagged.iter().map(|(digest, _)| *digest));
+        let mut digests: Vec<_> = digests.chain(appeared.iter().map(|seen| seen.digest)).collect();
+        let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
+        let aliases: Vec<_> =
+            appeared.iter().filter(is_new).map(|seen| seen.reading.message.alias()).collect();
+        digests.extend(self.engine.store.messages_aliased(self.mailbox.id, &aliases).await?);
+        let (mut round, now) = (self.begin(&digests).await?, now());
+        let tagged = self.engine.tagged(&aliases).await?;
+
+        for (digest, folder, name) in left {
+            if let Some(known) = round.known.get_mut(&digest) {
+                // One that was marked deleted left then, and not now that it is expunged.
+                let gone = known
+                    .copies
+                    .extract_if(.., |copy| copy.folder == folder && copy.name == name)
+                    .next();
+                if gone.is_some_and(|copy| !copy.flags.deleted) {
+                    known.record.left(now);
+                }
+            }
+            round.changes.left.push((folder, name));
+        }
+        for (digest, copy) in reflagged {
+            self.on_reflagged(shelf, &mut round, digest, copy).await;
+        }
+        let is_sent = |seen: &&Appearance| seen.sighting.role == Role::Sent;
+        if !is_listed(&self.settings.never_learn, &self.mailbox.name) {
+            let counts =
+                |seen: &&Appearance| seen.sighting.origin != Origin::FirstScan { chosen: false };
+            let letters: Vec<_> = appeared
+                .iter()
+                .filter(is_sent)
+                .filter(counts)
+                .map(|seen| (&seen.reading.message, seen.sighting.arrived))
+                .collect();
+            self.engine.note_sent(&self.mailbox.name, &letters).await?;
+        }
+        // A client may copy a message out of Junk and put the original in Trash.
+        appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
+        let unclear = block_in_place(|| {
+            let appear = |seen: Appearance| {
+                let tagged = !tagged.is_empty() && tagged.contains(&seen.reading.message.alias());
+                self.on_appeared(&mut round, seen, tagged, now)
+            };
+            appeared.into_iter().filter_map(appear).collect()
+        });
+        self.commit(shelf, round).await?;
+        Ok(unclear)
+    }
+
+    async fn on_reflagged(
+        &self,
+        shelf: &mut impl Shelf,
+        round: &mut Round,
+        digest: Digest,
+        copy: Copy,
+    ) {
+        let Some(Known { record, copies, .. }) = round.known.get_mut(&digest) else { return };
+        let Some(stored) = copies
+            .iter_mut()
+            .find(|stored| stored.folder == copy.folder && stored.name == copy.name)
+        else {
+            return;
+        };
+        let before = std::mem::replace(stored, copy.clone()).flags;
+        if copy.flags.answered && !before.answered {
+            round.active_at = now();
+        }
+        if let Some(label) = record.reflagged(self.role(copy.folder), before, copy.flags, now()) {
+            let reading = self.reread(shelf, &copy, record.arrived).await;
+            round.teachings.push(Teaching {
+                digest,
+                label: Some(label),
+                reading,
+                arrived: record.arrived,
+            });
+        }
+    }
+
+    fn sides(&self, known: &Known) -> Vec<Side> {
+        let present = known.copies.iter().filter(|copy| !copy.flags.deleted);
+        present.filter_map(|copy| self.role(copy.folder).side()).collect()
+    }
+
+    /// Returns the copy if it has to wait.
+    fn on_appeared(
+        &mut self,
+        round: &mut Round,
+        seen: Appearance,
+        tagged: bool,
+        now: Time,
+    ) -> Option<Copy> {
+        let alias = (!seen.reading.message.id().is_empty()).then(|| seen.reading.message.alias());
+        let exact = round.known.contains_key(&seen.digest);
+        let rewritten = |(_, known): &(&Digest, &Known)| {
+            alias.is_some()
+                && known.alias == alias
+                && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
+        };
+        let digest = if exact {
+            Some(seen.digest)
+        } else {
+            round.known.iter().find(rewritten).map(|(digest, _)| *digest)
+        };
+        if let Some((digest, known)) =
+            digest.and_then(|digest| Some((digest, round.known.get_mut(&digest)?)))
+        {
+            if known
+                .copies
+                .iter()
+                .any(|copy| copy.folder == seen.copy.folder && copy.name == seen.copy.name)
+            {
+                return None;
+            }
+            let present = self.sides(known);
+            let meaning = known.record.seen_again(&seen.sighting, exact, &present, now);
+            if meaning == Again::Unclear && seen.can_wait {
+                return Some(seen.copy);
+            }
+            if meaning != Again::Unclear || exact {
+                known.copies.push(seen.copy);
+                if let Again::Filed(label) = meaning {
+                    round.active_at = round.active_at.max(seen.moved_at);
+                    let arrived = known.record.arrived;
+                    if let Some(label) = label {
+                        self.teach_move(
+                            round,
+                            Teaching {
+                                digest,
+                                label: Some(label),
+                                reading: Some(seen.reading),
+                                arrived,
+                            },
+                            seen.moved_at,
+                        );
+                    }
+                }
+                return None;
+            }
+        }
+        self.on_first_sight(round, seen, alias, tagged, now);
+        None
+    }
+
+    fn teach_move(&mut self, round: &mut Round, mut teaching: Teaching, moved_at: Time) {
+        let weakened = teaching
+            .label
+            .as_mut()
+            .map(|label| self.bursts.note(&teaching.digest, label, moved_at));
+        let again = |(digest, label): (Digest, Label)| Teaching {
+            digest,
+            label: Some(label),
+            reading: None,
+            arrived: 0,
+        };
+        round.teachings.extend(weakened.into_iter().flatten().map(again));
+        round.teachings.push(teaching);
+    }
+
+    fn on_first_sight(
+        &self,
+        round: &mut Round,
+        seen: Appearance,
+        alias: Option<i64>,
+        tagged: bool,
+        now: Time,
+    ) {
+        let Appearance { copy, sighting, reading, digest, started, .. } = seen;
+        let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
+        let mut opinion = Opinion { tagged, ..Opinion::default() };
+        match sighting.role.side() {
+            Some(Side::Kept) if is_new => {
+                let score = self.engine.score(&reading, &self.mailbox.name).score;
+                self.engine.announce(
+                    &reading,
+                    &self.mailbox.name,
+                    score,
+                    Entrance::Maildir,
+                    started,
+                );
+                opinion.spam = score.is_spam();
+            }
+            Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
+                let verdict = self.engine.score(&reading, &self.mailbox.name);
+                opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
+            }
+            _ if is_new && sighting.role == Role::Sent && !reading.message.is_automatic() => {
+                round.active_at = round.active_at.max(sighting.arrived);
+            }
+            _ => {}
+        }
+        let (record, action) = Record::first_seen(&sighting, opinion, now);
+        round.known.insert(digest, Known { alias, record, copies: vec![copy] });
+        round.act(action, digest, reading, sighting.arrived);
+    }
+
+    /// Stores a round's lessons and records, and then makes its moves.
+    pub async fn commit(&mut self, shelf: &mut impl Shelf, mut round: Round) -> Result<()> {
+        let teachings = std::mem::take(&mut round.teachings);
+        if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
+            self.engine.learn(&self.mailbox.name, teachings).await?;
+        }
+        if round.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
+            self.mailbox.active_at = round.active_at;
+            self.engine.store.put_mailboxes(std::slice::from_mut(&mut self.mailbox)).await?;
+        }
+        let moves = self.plan_filing(&mut round);
+        self.save(&mut round).await?;
+        self.make_moves(shelf, round, moves, Side::Junk).await.map(drop)
+    }
+
+    pub async fn save(&self, round: &mut Round) -> Result<()> {
+        let mut changes = std::mem::take(&mut round.changes);
+        changes.messages =
+            round.known.iter().map(|(digest, known)| (*digest, known.clone())).collect();
+        if changes.messages.is_empty() && changes.left.is_empty() && changes.undone.is_empty() {
+            return Ok(());
+        }
+        self.engine.store.put_changes(self.mailbox.id, &changes, now()).await
+    }
+
+    /// Notes that a folder was renamed to one with another role, or deleted.
+    pub async fn on_folder_changed(&self, folder: FolderId, role: Option<Role>) -> Result<()> {
+        let copies = self.engine.store.copies(folder, None).await?;
+        for digests in
+            copies.into_values().map(|(_, digest)| digest).collect::<Vec<_>>().chunks(1000)
+        {
+            let mut round = self.begin(digests).await?;
+            for known in round.known.values_mut() {
+                match role {
+                    Some(role) => known.record.folder_changed_role(role),
+                    None => {
+                        known.copies.retain(|copy| copy.folder != folder);
+                        known.record.left(now());
+                    }
+                }
+            }
+            self.save(&mut round).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Round {
+    pub fn act(&mut self, action: Option<Action>, digest: Digest, reading: Reading, arrived: Time) {
+        match action {
+            Some(Action::File) => self.to_file.push((digest, reading.message.id().to_owned())),
+            Some(Action::Teach(label)) => self.teachings.push(Teaching {
+                digest,
+                label: Some(label),
+                reading: Some(reading),
+                arrived,
+            }),
+            None => {}
+        }
+    }
+}

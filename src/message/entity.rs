@@ -1,0 +1,182 @@
+//! Splits a MIME entity into its headers and body, and a multipart into its parts.
+//!
+//! mailparse reads each header and its parameters. The splitting is done here, because real mail
+//! lacks blank lines and boundaries, and a mail client shows it all the same.
+
+use mailparse::{MailHeader, ParsedContentType};
+use memchr::{memchr, memmem};
+
+use super::limits::{MAX_HEADER_BYTES, MAX_HEADERS};
+use super::{Oddity, decode};
+
+/// A line that is no header is skipped if a header follows within this many lines.
+const STRAY_LINES: usize = 4;
+
+/// A message or one of its parts.
+pub(super) struct Entity<'a> {
+    pub headers: Vec<MailHeader<'a>>,
+    pub body: &'a [u8],
+    pub oddity: Option<Oddity>,
+}
+
+impl<'a> Entity<'a> {
+    pub fn split(bytes: &'a [u8]) -> Self {
+        let mut entity = Self { headers: Vec::with_capacity(32), body: bytes, oddity: None };
+        while !entity.body.is_empty() {
+            let rest = entity.body;
+            if let Some(body) = rest.strip_prefix(b"\n").or(rest.strip_prefix(b"\r\n")) {
+                entity.body = body;
+                break;
+            }
+            if let Some(name) = header_name(rest)
+                && let Ok((header, length)) = mailparse::parse_header(rest)
+            {
+                entity.keep(name, header);
+                entity.body = &rest[length..];
+                continue;
+            }
+            entity.oddity.get_or_insert(Oddity::BrokenHeaders);
+            match next_header(rest) {
+                Some(next) => entity.body = next,
+                None => break,
+            }
+        }
+        entity
+    }
+
+    fn keep(&mut self, name: &[u8], header: MailHeader<'a>) {
+        if self.headers.len() >= MAX_HEADERS {
+            self.oddity = Some(Oddity::PastLimit);
+            if !is_essential(name) || self.headers.len() >= 2 * MAX_HEADERS {
+                return;
+            }
+        }
+        self.headers.push(header);
+    }
+
+    /// The undecoded value of the first header with this name, or nothing.
+    pub fn raw(&self, name: &str) -> &[u8] {
+        let named = |header: &&MailHeader<'_>| {
+            header.get_key_raw().trim_ascii_end().eq_ignore_ascii_case(name.as_bytes())
+        };
+        self.headers.iter().find(named).map_or(&[], bounded_value)
+    }
+
+    pub fn value(&self, name: &str) -> String {
+        let mut value = String::new();
+        decode::header(self.raw(name), "", &mut value);
+        value
+    }
+
+    pub fn transfer(&self) -> decode::Transfer {
+        decode::Transfer::named(self.raw("content-transfer-encoding"))
+    }
+
+    /// The type, which is empty if none was given, and its parameters.
+    pub fn content_type(&self) -> ParsedContentType {
+        // Not decoded as a header: a boundary may look like an encoded word.
+        let value = String::from_utf8_lossy(self.raw("content-type"));
+        let mut parsed = mailparse::parse_content_type(&value.replace(['\r', '\n'], ""));
+        if let Some((kind, rest)) = parsed.mimetype.split_once([' ', '\t', ',']) {
+            // The semicolon before the first parameter is missing.
+            let rest = value.get(value.len().min(kind.len() + 1)..).unwrap_or(rest);
+            parsed = mailparse::parse_content_type(&format!("{kind};{rest}"));
+        }
+        parsed
+    }
+
+    /// The name under which a client would save this part.
+    pub fn file_name(&self) -> Option<String> {
+        let parameter = |header: &str, key: &str| {
+            mailparse::parse_content_disposition(&self.value(header)).params.remove(key)
+        };
+        let mentions =
+            |header: &str| self.raw(header).windows(4).any(|w| w.eq_ignore_ascii_case(b"name"));
+        [("content-disposition", "filename"), ("content-type", "name")]
+            .into_iter()
+            .filter(|(header, _)| mentions(header))
+            .find_map(|(header, key)| parameter(header, key))
+    }
+}
+
+pub(super) fn bounded_value<'a>(header: &'a MailHeader<'_>) -> &'a [u8] {
+    let value = header.get_value_raw().trim_ascii();
+    &value[..value.len().min(MAX_HEADER_BYTES)]
+}
+
+/// Whether a header is one that a flood of others must not push out.
+pub(super) fn is_essential(name: &[u8]) -> bool {
+    ["from", "to", "subject", "date", "message-id", "content-type", "content-transfer-encoding"]
+        .iter()
+        .any(|essential| name.eq_ignore_ascii_case(essential.as_bytes()))
+}
+
+/// The name of the header that starts here, if one does (RFC 5322, 2.2 and 4.5).
+pub(super) fn header_name(line: &[u8]) -> Option<&[u8]> {
+    let length =
+        line.iter().take(100).position(|&byte| byte == b':' || !byte.is_ascii_graphic())?;
+    let (name, rest) = line.split_at(length);
+    let value = rest.strip_prefix(b":").or(rest.strip_prefix(b" :"))?;
+    let plausible = name.first()?.is_ascii_alphanumeric() && !value.starts_with(b"//");
+    plausible.then_some(name)
+}
+
+/// Whether this line is a header, and not prose such as "Note: ...".
+pub(super) fn is_surely_header(line: &[u8]) -> bool {
+    header_name(line).is_some_and(|name| {
+        name.contains(&b'-') || is_essential(name) || name.eq_ignore_ascii_case(b"received")
+    })
+}
+
+fn next_header(mut rest: &[u8]) -> Option<&[u8]> {
+    for _ in 0..STRAY_LINES {
+        rest = &rest[memchr(b'\n', rest)? + 1..];
+        if rest.starts_with(b"\n") || rest.starts_with(b"\r\n") {
+            return None;
+        }
+        if is_surely_header(rest) {
+            return Some(rest);
+        }
+    }
+    None
+}
+
+/// The parts between a multipart's delimiters. A missing last delimiter ends the last part.
+pub(super) fn parts<'a>(body: &'a [u8], boundary: &str, most: usize) -> Vec<&'a [u8]> {
+    let delimiter = format!("--{}", boundary.trim_end());
+    let (mut parts, mut start) = (Vec::new(), None);
+    for at in memmem::find_iter(body, &delimiter) {
+        if at > 0 && body[at - 1] != b'\n' {
+            continue;
+        }
+        let after = at + delimiter.len();
+        let end = memchr(b'\n', &body[after..]).map_or(body.len(), |length| after + length + 1);
+        // Anything else on the line makes it another boundary, which extends this one.
+        let closes = match body[after..end].trim_ascii() {
+            b"" => false,
+            b"--" => true,
+            _ => continue,
+        };
+        parts.extend(start.take().and_then(|start| body.get(start..at)));
+        if closes || parts.len() >= most {
+            return parts;
+        }
+        start = Some(end);
+    }
+    parts.extend(start.map(|start| &body[start..]));
+    parts
+}
+
+/// The boundary that a body really uses, if it opens like a multipart.
+pub(super) fn apparent_boundary(body: &[u8]) -> Option<&str> {
+    let mut lines = body.split(|&byte| byte == b'\n').take(50).peekable();
+    while let Some(line) = lines.next() {
+        if let Some(boundary) = line.strip_prefix(b"--")
+            && boundary.len() < MAX_HEADER_BYTES
+            && lines.peek().is_some_and(|next| is_surely_header(next))
+        {
+            return str::from_utf8(boundary).ok();
+        }
+    }
+    None
+}

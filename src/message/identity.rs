@@ -1,0 +1,47 @@
+//! Says when two files are the same message.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Message, verdict_headers};
+
+/// A hash that identifies a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Digest(pub [u8; 16]);
+
+impl Digest {
+    fn of<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Self {
+        // One long input lets the hash use its vector code.
+        let mut joined = Vec::new();
+        for piece in pieces {
+            joined.extend_from_slice(piece.as_bytes());
+            joined.push(0);
+        }
+        let mut digest = [0; 16];
+        digest.copy_from_slice(&blake3::hash(&joined).as_bytes()[..16]);
+        Self(digest)
+    }
+}
+
+impl Message {
+    /// The hash of the content, without what filters and mail clients write into a message.
+    ///
+    /// It covers `Received`, so the same mail sent twice is two messages. Otherwise a sender could
+    /// make a second delivery look like a rescue from Junk.
+    pub fn digest(&self) -> Digest {
+        let kept = |(name, _): &(&str, &str)| !verdict_headers::is_added_later(name);
+        let headers = self.headers.iter().filter(kept).flat_map(|(name, value)| [name, value]);
+        let parts =
+            [&self.text, &self.hidden, &self.alternative, &self.calendar].map(String::as_str);
+        let lists = [&self.links, &self.images, &self.attachments].map(|list| list.as_str());
+        Digest::of(headers.chain(parts).chain(lists))
+    }
+
+    /// A short hash of `Message-ID`, `From` and `Date`, which survive delivery and a client's rewriting.
+    pub fn alias(&self) -> i64 {
+        let id = self.id().trim_matches(['<', '>', ' ']);
+        let sender = self.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
+        let date = self.header("date").and_then(|date| mailparse::dateparse(date).ok());
+        let Digest(hash) = Digest::of([id, &sender, &date.unwrap_or(0).to_string()]);
+        u128::from_le_bytes(hash) as i64
+    }
+}

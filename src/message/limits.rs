@@ -1,0 +1,26 @@
+//! The bounds of reading. Past any of them a message is scored on the part that was read.
+
+/// Later bytes of a message, after decompression, are not read.
+pub const MAX_BYTES: usize = 40 << 20;
+/// Parts nested deeper are not opened.
+pub const MAX_DEPTH: usize = 30;
+/// Later parts are not read.
+pub const MAX_PARTS: usize = 500;
+/// Later headers of a message or part are skipped, except those that say how to read it.
+pub const MAX_HEADERS: usize = 500;
+/// The rest of a header's value is dropped.
+pub const MAX_HEADER_BYTES: usize = 2 << 10;
+/// Once the kept headers are this long, only the essential ones are added.
+pub const MAX_ALL_HEADER_BYTES: usize = 32 << 10;
+/// Text and HTML parts are decoded until they add up to this.
+pub const MAX_DECODED_BYTES: usize = 2 << 20;
+/// Later visible text is dropped.
+pub const MAX_TEXT_BYTES: usize = 32 << 10;
+/// Later hidden, alternative or calendar text, and later markup, is dropped.
+pub const MAX_ASIDE_BYTES: usize = 4 << 10;
+/// Later links, pictures and attachments are dropped.
+pub const MAX_ITEMS: usize = 100;
+/// The rest of a link's address or text, or of a file name, is dropped.
+pub const MAX_ITEM_BYTES: usize = 160;
+/// HTML elements nested deeper take the style of their parent.
+pub const MAX_HTML_DEPTH: usize = 200;

@@ -1,0 +1,242 @@
+//! Takes lessons one at a time, between retrains.
+//!
+//! A lesson is one step of the SVM's solver on the new example and on a few dozen earlier ones,
+//! which repair what that step broke. Each lesson's dual is kept, so any can be withdrawn exactly.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::fisher::{Fisher, Vector};
+use super::fit::{Census, Topics};
+use super::line::HamMargins;
+use super::standing::Standings;
+use super::{Class, Model, Owner, Score, Settings, Summary};
+use crate::features::Key;
+use crate::knob;
+use crate::learning::counts::Bags;
+use crate::learning::svm::{Example, Weights};
+
+/// How many of the newest lessons stay at hand.
+const RECENT: usize = 64;
+/// How many older support vectors stay at hand.
+const RESERVE: usize = 768;
+/// Gradients smaller than this are not worth a step.
+const SLACK: f32 = 0.02;
+
+/// A lesson's number in the store.
+pub type LessonId = i64;
+
+/// That a message is of a class, for one mailbox or for all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lesson {
+    /// Which lesson it is. A relabelled lesson keeps its number.
+    pub id: LessonId,
+    /// What the message is.
+    pub class: Class,
+    /// Whether it was inferred, and not given on purpose.
+    pub weak: bool,
+    /// Whose opinion it is.
+    pub owner: Option<Owner>,
+    /// What the live model made of the message before it was taught.
+    pub before: Option<Score>,
+}
+
+/// What the weights hold of one lesson.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Held {
+    pub class: Class,
+    pub dual: f32,
+    pub say: f32,
+}
+
+/// What a model remembers of its lessons.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Memory {
+    pub held: BTreeMap<LessonId, Held>,
+    pub standings: Standings,
+    pub ham_margins: HamMargins,
+    /// How many lessons have changed since the last retrain.
+    pub changes: usize,
+}
+
+/// A model that can be taught.
+pub struct Learner {
+    /// The model as it stands.
+    pub model: Model,
+    pub(super) memory: Memory,
+    pub(super) settings: Settings,
+    /// The newest lessons, newest first, and a sample of older support vectors.
+    at_hand: [VecDeque<(LessonId, Example<Vector>)>; 2],
+    rng: Rng,
+}
+
+impl Lesson {
+    /// The example for the solver, with a dual of zero.
+    pub(super) fn example(&self, x: Vector, summary: &Summary) -> Example<Vector> {
+        let [own, all] = [summary.lessons[self.class as usize], summary.lessons.iter().sum()]
+            .map(|n| n as f32 + 2.0);
+        let balance = (all / (2.0 * own)).powf(knob!(BAL, 0.5));
+        let cost = summary.cost * balance * x.say * if self.weak { 0.5 } else { 1.0 };
+        Example { x, sign: self.class.sign(), cost, dual: 0.0 }
+    }
+}
+
+impl Learner {
+    /// A model that knows nothing.
+    pub fn untrained(key: Key, settings: Settings) -> Self {
+        let fisher = Fisher::fit(settings.kernel, &Census::new(), &Topics::default());
+        Self::new(Model { summary: Summary::untrained(key), fisher }, Memory::default(), settings)
+    }
+
+    pub(super) fn new(model: Model, memory: Memory, settings: Settings) -> Self {
+        let rng = Rng::with_seed(memory.held.len() as u64);
+        let mut learner = Self { model, memory, settings, at_hand: Default::default(), rng };
+        learner.place_line();
+        learner
+    }
+
+    /// Uses other settings from now on.
+    pub fn configure(&mut self, settings: Settings) {
+        self.settings = settings;
+        self.place_line();
+    }
+
+    /// Whether enough has changed to be worth a retrain.
+    pub fn wants_retrain(&self) -> bool {
+        let (changes, held) = (self.memory.changes, self.memory.held.len());
+        changes >= ((held as f32 * knob!(EVERY, 0.15)) as usize).clamp(10, 5000)
+    }
+
+    /// How many lessons have changed since the last retrain.
+    pub fn changes(&self) -> usize {
+        self.memory.changes
+    }
+
+    /// Starts counting changes anew, after a retrain whose candidate was turned down.
+    pub fn postpone_retrain(&mut self) {
+        self.memory.changes = 0;
+    }
+
+    /// Teaches a lesson, in place of any earlier one with its number.
+    pub fn teach(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
+        let is_new = !self.withdraw(lesson.id, lesson.owner, &tokens);
+        let (image, common_margin) = self.model.fisher.project(&tokens);
+        let standings = &mut self.memory.standings;
+        standings.count(lesson.owner, 1);
+        if is_new {
+            standings.judge(lesson.owner, lesson.class, common_margin);
+            self.memory.changes += 1;
+        }
+        let say = standings.say(lesson.owner, lesson.class);
+        if let (Class::Ham, Some(score), true) = (lesson.class, lesson.before, say > 0.1) {
+            self.memory.ham_margins.record(score);
+        }
+        self.model.summary.lessons[lesson.class as usize] += 1;
+        self.memory.held.insert(lesson.id, Held { class: lesson.class, dual: 0.0, say });
+        let vector = Vector { tokens, image, owner: lesson.owner, say };
+        self.keep_at_hand(lesson.id, lesson.example(vector, &self.model.summary));
+        self.step();
+        self.place_line();
+    }
+
+    /// Takes a lesson out of the weights. Returns whether they held it.
+    pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> bool {
+        let Some(held) = self.memory.held.remove(&id) else { return false };
+        let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.say);
+        self.model.fisher.add(&vector, -held.dual * held.class.sign());
+        self.at_hand.iter_mut().for_each(|examples| examples.retain(|(kept, _)| *kept != id));
+        self.model.summary.lessons[held.class as usize] -= 1;
+        self.memory.standings.count(owner, -1);
+        self.memory.changes += 1;
+        self.place_line();
+        true
+    }
+
+    /// Steps on the newest lesson, on recent and random others, and on the newest again.
+    fn step(&mut self) {
+        self.step_on(0, 0);
+        if self.at_hand[0][0].1.dual == 0.0 {
+            return;
+        }
+        let [recent, reserve] = [0, 1].map(|list| self.at_hand[list].len());
+        for _ in 0..(knob!(RANDOM, 20.0) as usize).min(reserve) {
+            let index = self.rng.usize(..reserve);
+            self.step_on(1, index);
+        }
+        for _ in 0..(knob!(RRANDOM, 8.0) as usize).min(recent) {
+            let index = self.rng.usize(..recent);
+            self.step_on(0, index);
+        }
+        for index in (0..(knob!(RECENT, 8.0) as usize).min(recent)).rev() {
+            self.step_on(0, index);
+        }
+    }
+
+    fn step_on(&mut self, list: usize, index: usize) {
+        let (id, example) = &mut self.at_hand[list][index];
+        example.step(&mut self.model.fisher, SLACK);
+        if let Some(held) = self.memory.held.get_mut(id) {
+            held.dual = example.dual;
+        }
+    }
+
+    /// Keeps a lesson as the newest. One that is no longer recent may replace one of the reserve.
+    pub(super) fn keep_at_hand(&mut self, id: LessonId, example: Example<Vector>) {
+        let [recent, reserve] = &mut self.at_hand;
+        recent.push_front((id, example));
+        if recent.len() > RECENT
+            && let Some(old) = recent.pop_back().filter(|(_, example)| example.dual > 0.0)
+        {
+            if reserve.len() == RESERVE {
+                reserve.swap_remove_back(self.rng.usize(..RESERVE));
+            }
+            reserve.push_back(old);
+        }
+    }
+
+    /// The lessons that a model just loaded would like at hand, oldest first.
+    pub fn wanted_at_hand(&self) -> Vec<LessonId> {
+        let at_hand = |id: &LessonId| self.at_hand.iter().flatten().any(|(kept, _)| kept == id);
+        let support =
+            self.memory.held.iter().rev().filter(|(id, held)| held.dual > 0.0 && !at_hand(id));
+        let mut ids: Vec<_> = support.map(|(&id, _)| id).take(RECENT + RESERVE).collect();
+        ids.reverse();
+        ids
+    }
+
+    /// Puts a lesson that the weights already hold at hand for later steps.
+    pub fn recall(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
+        if let Some(&held) =
+            self.memory.held.get(&lesson.id).filter(|held| held.class == lesson.class)
+        {
+            let example = lesson.example(
+                self.model.fisher.vector(tokens, lesson.owner, held.say),
+                &self.model.summary,
+            );
+            self.keep_at_hand(lesson.id, Example { dual: held.dual, ..example });
+        }
+    }
+
+    fn place_line(&mut self) {
+        let summary = &mut self.model.summary;
+        summary.line =
+            self.memory.ham_margins.line(self.settings.lost_ham_percent, summary.lessons);
+    }
+}
+
+impl Summary {
+    pub(super) fn untrained(key: Key) -> Self {
+        Self {
+            key,
+            version: 0,
+            trained_at: 0,
+            revision: 0,
+            lessons: [0; 2],
+            cost: knob!(C0, 10.0),
+            line: None,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What commands ask of the engine. The daemon serves it over HTTP; without one, a command serves itself.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use tokio::task::block_in_place;
+
+use crate::engine::{Engine, Learned, Retrained, Status, Teaching, now};
+use crate::features::Envelope;
+use crate::lessons::Time;
+use crate::mailbox::{self, Undone, Watcher};
+use crate::model::{Class, Explanation, Score};
+use crate::store::ModelEntry;
+
+/// A command's request. A `mailbox` is a name or an address, and empty for none.
+#[derive(Debug, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Request {
+    /// Scores messages, and leaves no trace.
+    Score { mailbox: String, messages: Vec<ByteBuf> },
+    /// Says why a message scores as it does.
+    Explain { mailbox: String, message: ByteBuf },
+    /// Teaches messages as a class, or with none withdraws their lessons.
+    Learn { mailbox: String, class: Option<Class>, messages: Vec<ByteBuf> },
+    /// Retrains: in any case, or only if that is due.
+    Train { only_if_due: bool },
+    /// Brings the model's file up to date.
+    Save,
+    /// The state of the filter.
+    Status,
+    /// The stored models.
+    Models,
+    /// Makes a stored model the live one, and holds it.
+    RollBack(i64),
+    /// Ends a rollback.
+    Release,
+    /// Takes back the moves made since a time, in one mailbox or in all.
+    Undo { mailbox: String, since: Time },
+    /// Deletes all that is kept of a mailbox.
+    Erase { mailbox: String },
+}
+
+/// The answer to a [`Request`].
+#[derive(Debug, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Reply {
+    Done,
+    Scores(Vec<Score>),
+    Explained(Explanation),
+    Learned(Vec<Learned>),
+    Retrained(Retrained),
+    Status(Status),
+    Models(Vec<ModelEntry>, Status),
+    /// The moves that were taken back, and why others could not be.
+    Undone(Vec<Undone>, Option<String>),
+    /// How many lessons went.
+    Erased(u64),
+}
+
+impl Request {
+    /// The `User-Agent` of a command. Requests are understood only by the version that made them.
+    pub const AGENT: &str = concat!("mailweir/", env!("CARGO_PKG_VERSION"));
+
+    /// Whether it needs no password.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Score { .. })
+    }
+}
+
+/// Serves requests.
+pub struct Control {
+    /// The engine.
+    pub engine: Arc<Engine>,
+    /// The watcher, whose tasks must keep out of the way of an undo or an erasure.
+    pub watcher: Arc<Watcher>,
+}
+
+impl Control {
+    /// Serves one request.
+    pub async fn execute(&self, request: Request) -> Result<Reply> {
+        let engine = &self.engine;
+        let read =
+            |bytes: &[u8], mailbox: &str| engine.read(bytes, &Envelope::default(), mailbox, now());
+        Ok(match request {
+            Request::Score { mailbox, messages } => {
+                let mailbox = engine.mailbox_for(&mailbox);
+                let score = |bytes: &ByteBuf| engine.score(&read(bytes, &mailbox), &mailbox).score;
+                Reply::Scores(block_in_place(|| messages.iter().map(score).collect()))
+            }
+            Request::Explain { mailbox, message } => {
+                let mailbox = engine.mailbox_for(&mailbox);
+                Reply::Explained(block_in_place(|| {
+                    engine.explain(&read(&message, &mailbox), &mailbox)
+                }))
+            }
+            Request::Learn { mailbox, class, messages } => {
+                let mailbox = engine.mailbox_for(&mailbox);
+                let teaching = |bytes: ByteBuf| Teaching::correction(read(&bytes, &mailbox), class);
+                let teachings = block_in_place(|| messages.into_iter().map(teaching).collect());
+                Reply::Learned(engine.learn(&mailbox, teachings).await?)
+            }
+            Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
+            Request::Train { .. } => Reply::Retrained(engine.retrain().await?),
+            Request::Save => engine.save_model().await.map(|()| Reply::Done)?,
+            Request::Status => Reply::Status(engine.status().await?),
+            Request::Models => Reply::Models(engine.store.models().await?, engine.status().await?),
+            Request::RollBack(version) => engine.roll_back(version).await.map(|()| Reply::Done)?,
+            Request::Release => engine.release().await.map(|()| Reply::Done)?,
+            Request::Undo { mailbox, since } => {
+                let mailbox = Some(engine.mailbox_for(&mailbox)).filter(|name| !name.is_empty());
+                let undo = |settings| mailbox::undo(engine, settings, mailbox.as_deref(), since);
+                let (undone, failure) = self.watcher.paused(mailbox.as_deref(), undo).await?;
+                Reply::Undone(undone, failure.map(|cause| format!("{cause:#}")))
+            }
+            Request::Erase { mailbox } => {
+                let mailbox = engine.mailbox_for(&mailbox);
+                anyhow::ensure!(!mailbox.is_empty(), "name the mailbox to erase");
+                Reply::Erased(
+                    self.watcher.paused(Some(&mailbox), |_| engine.erase(&mailbox)).await?,
+                )
+            }
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! The HTTP listener: its routes, its password, and how a body is read.
+
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request as HttpRequest, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http_body_util::BodyExt;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::intake::Intake;
+use super::listener::{IDLE, Stream};
+use super::{Request, Service, rspamd};
+
+/// A command's request may be this long: one message of the largest size, beside a batch of others.
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+
+pub(super) type Shared = State<Arc<Service>>;
+
+/// A refusal, in the shape that Rspamd gives one.
+pub(super) struct Refusal(pub StatusCode, pub String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({ "error": self.1 }))).into_response()
+    }
+}
+
+impl From<anyhow::Error> for Refusal {
+    fn from(cause: anyhow::Error) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, format!("{cause:#}"))
+    }
+}
+
+pub(super) fn monitoring() -> Router<Arc<Service>> {
+    Router::new().route("/metrics", get(metrics)).route("/healthz", get(health))
+}
+
+pub(super) fn routes() -> Router<Arc<Service>> {
+    monitoring().merge(rspamd::routes()).route("/control", post(control))
+}
+
+pub(super) async fn serve(stream: Stream, router: Router, stop: CancellationToken) {
+    let mut builder = hyper::server::conn::http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .half_close(true)
+        .auto_date_header(false);
+    let mut connection = std::pin::pin!(
+        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+    );
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+impl Service {
+    pub(super) fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let cause = match headers.get("password") {
+            Some(given) if self.accepts(given.as_bytes()) => return Ok(()),
+            Some(_) => "the password is wrong",
+            None => "this needs a Password header",
+        };
+        let remedy = "it is the daemon's MAILWEIR_PASSWORD, or else in the file `password` in its state folder";
+        Err(Refusal(StatusCode::UNAUTHORIZED, format!("{cause}; {remedy}")))
+    }
+
+    /// Reads a body to its end, and keeps as much as the limits allow.
+    pub(super) async fn receive(&self, mut body: Body) -> Result<Intake<'_>, Refusal> {
+        let mut intake = self.budget.intake(body.size_hint().lower() as usize);
+        let silent =
+            |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
+        while let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)? {
+            let frame =
+                frame.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+            frame.data_ref().inspect(|data| intake.push(data));
+        }
+        Ok(intake)
+    }
+}
+
+async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], service.engine().render_metrics()?)
+        .into_response())
+}
+
+/// Names only the kinds of trouble, since this is open and the details name mailboxes.
+///
+/// Trouble in a mailbox leaves the rest working, so it does not fail the check.
+async fn health(State(service): Shared) -> Response {
+    let parts = service.engine().troubled_parts();
+    let mut kinds: Vec<_> = parts.iter().filter_map(|part| part.split(' ').next()).collect();
+    kinds.dedup();
+    let (code, status) = match &kinds[..] {
+        [] => (StatusCode::OK, "ok"),
+        kinds if kinds.iter().all(|kind| kind.starts_with("mail") || *kind == "moves") => {
+            (StatusCode::OK, "degraded")
+        }
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "failing"),
+    };
+    (code, Json(json!({ "status": status, "trouble": kinds }))).into_response()
+}
+
+/// Serves a command. This is private to one version of mailweir, and no interface for other programs.
+async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>, Refusal> {
+    let (parts, body) = request.into_parts();
+    let bad = |cause: String| Refusal(StatusCode::BAD_REQUEST, cause);
+    if parts.headers.get(header::USER_AGENT).is_none_or(|agent| agent != Request::AGENT) {
+        return Err(bad(format!(
+            "the daemon is {}, and this command is not; restart the daemon",
+            Request::AGENT
+        )));
+    }
+    let authorised = service.authorise(&parts.headers);
+    let bytes = if authorised.is_ok() {
+        axum::body::to_bytes(body, MAX_REQUEST_BYTES)
+            .await
+            .map_err(|cause| bad(cause.to_string()))?
+    } else {
+        service.receive(body).await?.bytes().to_vec().into()
+    };
+    let request = postcard::from_bytes::<Request>(&bytes);
+    if !request.as_ref().is_ok_and(Request::is_open) {
+        authorised?;
+    }
+    let request = request.map_err(|cause| bad(cause.to_string()))?;
+    // The work goes on to its end even if the command is interrupted.
+    let reply = tokio::spawn(async move { service.control.execute(request).await })
+        .await
+        .map_err(anyhow::Error::from)??;
+    Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)
+}

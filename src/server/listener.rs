@@ -1,0 +1,199 @@
+//! Accepts connections on a TCP or Unix socket, up to a limit.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
+use tokio::sync::Semaphore;
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+/// Further clients of one listener wait in the kernel's queue.
+const MAX_CONNECTIONS: u32 = 2000;
+/// A client that sends nothing for this long is dropped.
+pub(super) const IDLE: Duration = Duration::from_secs(330);
+/// At a stop, connections get this long to finish what they have begun.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) type Stream = Either<TcpStream, UnixStream>;
+
+/// Where to listen: `127.0.0.1:11380`, `[::1]:11380`, `localhost:11380`, or the path of a Unix socket.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Address {
+    /// A TCP port.
+    Tcp(SocketAddr),
+    /// A Unix socket.
+    Unix(PathBuf),
+}
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if let Some(path) =
+            text.strip_prefix("unix:").or(Some(text).filter(|text| text.starts_with(['/', '.'])))
+        {
+            return std::path::absolute(path).map(Self::Unix).map_err(|cause| cause.to_string());
+        }
+        let numeric =
+            text.strip_prefix("inet:").unwrap_or(text).replacen("localhost:", "127.0.0.1:", 1);
+        let complaint = |_| {
+            format!(
+                "{text:?} is not an address; write an IP address and a port, like 127.0.0.1:11380, or a socket's path"
+            )
+        };
+        numeric.parse().map(Self::Tcp).map_err(complaint)
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => address.fmt(out),
+            Self::Unix(path) => path.display().fmt(out),
+        }
+    }
+}
+
+impl Address {
+    /// Where a client on this host connects to reach a listener with this address.
+    pub fn from_this_host(&self) -> Self {
+        match self {
+            Self::Tcp(address) if address.ip().is_unspecified() => {
+                let loopback: IpAddr = if address.is_ipv4() {
+                    Ipv4Addr::LOCALHOST.into()
+                } else {
+                    Ipv6Addr::LOCALHOST.into()
+                };
+                Self::Tcp((loopback, address.port()).into())
+            }
+            other => other.clone(),
+        }
+    }
+
+    /// Connects to it.
+    pub async fn connect(&self) -> io::Result<Stream> {
+        match self {
+            Self::Tcp(address) => {
+                let stream = TcpStream::connect(address).await?;
+                stream.set_nodelay(true).map(|()| Either::Left(stream))
+            }
+            Self::Unix(path) => UnixStream::connect(path).await.map(Either::Right),
+        }
+    }
+}
+
+pub(super) struct Listener {
+    name: &'static str,
+    socket: Either<TcpListener, UnixListener>,
+    pub address: Address,
+}
+
+impl Listener {
+    /// `name` is the listener's key in the configuration.
+    pub fn bind(name: &'static str, address: &Address) -> Result<Self> {
+        let bound = match address {
+            Address::Tcp(address) => bind_tcp(*address)
+                .and_then(|socket| Ok((Address::Tcp(socket.local_addr()?), Either::Left(socket)))),
+            Address::Unix(path) => {
+                bind_unix(path).map(|socket| (address.clone(), Either::Right(socket)))
+            }
+        };
+        let (address, socket) = bound.map_err(|cause| {
+            let cause = match cause.kind() {
+                ErrorKind::AddrInUse => "another program has taken that address; stop it".into(),
+                _ => format!("{cause}; mend that"),
+            };
+            anyhow!("cannot listen on {address}: {cause}, or set another address with --{name} or as `{name}` under [listen]")
+        })?;
+        Ok(Self { name, socket, address })
+    }
+
+    async fn accept(&self) -> io::Result<Stream> {
+        match &self.socket {
+            Either::Left(socket) => socket.accept().await.map(|(stream, _)| {
+                let _ = stream.set_nodelay(true);
+                Either::Left(stream)
+            }),
+            Either::Right(socket) => socket.accept().await.map(|(stream, _)| Either::Right(stream)),
+        }
+    }
+
+    /// Gives each connection a task of its own, so that a slow or crashing one hurts no other.
+    pub async fn serve<F>(
+        self,
+        stop: CancellationToken,
+        talk: impl Fn(Stream, CancellationToken) -> F,
+    ) where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        info!(on = %self.name, address = %self.address, "listening");
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
+        let next = async || (Arc::clone(&places).acquire_owned().await, self.accept().await);
+        while let Some((place, stream)) = stop.run_until_cancelled(next()).await {
+            match stream {
+                Ok(stream) => {
+                    let talking = talk(stream, stop.child_token());
+                    tokio::spawn(async move {
+                        talking.await;
+                        drop(place);
+                    });
+                }
+                Err(cause) => {
+                    warn!("cannot accept a connection on {}: {cause}", self.address);
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            }
+        }
+        drop(self.socket);
+        if let Address::Unix(path) = &self.address {
+            let _ = std::fs::remove_file(path);
+        }
+        let _ = tokio::time::timeout(GRACE, places.acquire_many(MAX_CONNECTIONS)).await;
+    }
+}
+
+fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(MAX_CONNECTIONS)
+}
+
+/// The socket is open to every local user, as a port on loopback is. Its folder can restrict that.
+fn bind_unix(path: &Path) -> io::Result<UnixListener> {
+    let is_socket = path.symlink_metadata().is_ok_and(|found| found.file_type().is_socket());
+    if is_socket
+        && std::os::unix::net::UnixStream::connect(path)
+            .is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused)
+    {
+        std::fs::remove_file(path)?;
+    }
+    let socket = UnixListener::bind(path)?;
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o666)).map(|()| socket)
+}

@@ -1,0 +1,176 @@
+//! The watched mailboxes, their folders, and the moves that we made in them.
+
+use anyhow::Result;
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::rows::decoded;
+use super::{Setting, Store};
+use crate::lessons::Time;
+use crate::message::Digest;
+
+/// A mailbox's number in the store.
+pub type MailboxId = i64;
+/// A folder's number in the store. It survives a rename.
+pub type FolderId = i64;
+
+/// A watched mailbox.
+#[derive(Clone, Debug)]
+pub struct Mailbox {
+    /// Its number, or 0 before it is stored.
+    pub id: MailboxId,
+    /// The name that lessons and addresses know it by.
+    pub name: String,
+    /// Its Maildir's path.
+    pub location: String,
+    /// In nanoseconds: mail from before this was there at the first scan.
+    pub since: i64,
+    /// Whether the first scan is complete.
+    pub scanned: bool,
+    /// When its owner last filed or answered mail.
+    pub active_at: Time,
+}
+
+/// One folder of a mailbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    /// Its number, or 0 before it is stored.
+    pub id: FolderId,
+    /// Its name, as the disk or the server spells it.
+    pub name: String,
+    /// What stays the same when it is renamed.
+    pub identity: i64,
+    /// What stays the same while its messages do, or 0 if it has to be listed.
+    pub stamp: i64,
+}
+
+/// A move to Junk that we made, or were about to make.
+#[derive(Clone, Debug)]
+pub struct Move {
+    /// Which message.
+    pub digest: Digest,
+    /// When.
+    pub at: Time,
+    /// Its `Message-ID`, for the log.
+    pub message_id: String,
+}
+
+fn mailbox(row: &AnyRow) -> Result<Mailbox> {
+    Ok(Mailbox {
+        id: row.try_get(0)?,
+        name: row.try_get(1)?,
+        location: row.try_get(2)?,
+        since: row.try_get(3)?,
+        scanned: row.try_get::<i64, _>(4)? != 0,
+        active_at: row.try_get(5)?,
+    })
+}
+
+impl Store {
+    /// All mailboxes, by name.
+    pub async fn mailboxes(&self) -> Result<Vec<Mailbox>> {
+        self.select("SELECT * FROM mailboxes ORDER BY name", &[])
+            .await?
+            .iter()
+            .map(mailbox)
+            .collect()
+    }
+
+    /// Stores new and changed mailboxes, and gives the new ones their numbers.
+    pub async fn put_mailboxes(&self, mailboxes: &mut [Mailbox]) -> Result<()> {
+        let mut write = self.write().await?;
+        let ids = write
+            .reserve(Setting::LastId, mailboxes.iter().filter(|mailbox| mailbox.id == 0).count())
+            .await?..;
+        mailboxes
+            .iter_mut()
+            .filter(|mailbox| mailbox.id == 0)
+            .zip(ids)
+            .for_each(|(mailbox, id)| mailbox.id = id);
+        let rows: Vec<_> = mailboxes
+            .iter()
+            .map(|Mailbox { id, name, location, since, scanned, active_at }| {
+                [
+                    (*id).into(),
+                    name.as_str().into(),
+                    location.as_str().into(),
+                    (*since).into(),
+                    i64::from(*scanned).into(),
+                    (*active_at).into(),
+                ]
+            })
+            .collect();
+        let sql = "INSERT INTO mailboxes VALUES .. ON CONFLICT (id) DO UPDATE SET \
+                   location = excluded.location, scanned = excluded.scanned, active = excluded.active";
+        write.insert(sql, &rows).await?;
+        write.commit().await
+    }
+
+    /// A mailbox's folders.
+    pub async fn folders(&self, mailbox: MailboxId) -> Result<Vec<Folder>> {
+        let rows = self
+            .select(
+                "SELECT id, name, identity, stamp FROM folders WHERE mailbox = $1",
+                &[mailbox.into()],
+            )
+            .await?;
+        let folder = |row: &AnyRow| {
+            Ok(Folder {
+                id: row.try_get(0)?,
+                name: row.try_get(1)?,
+                identity: row.try_get(2)?,
+                stamp: row.try_get(3)?,
+            })
+        };
+        rows.iter().map(folder).collect()
+    }
+
+    /// Stores new and changed folders, giving the new ones their numbers, and forgets others.
+    pub async fn put_folders(
+        &self,
+        mailbox: MailboxId,
+        folders: &mut [Folder],
+        gone: &[FolderId],
+    ) -> Result<()> {
+        let mut write = self.write().await?;
+        let ids = write
+            .reserve(Setting::LastId, folders.iter().filter(|folder| folder.id == 0).count())
+            .await?..;
+        folders
+            .iter_mut()
+            .filter(|folder| folder.id == 0)
+            .zip(ids)
+            .for_each(|(folder, id)| folder.id = id);
+        let rows: Vec<_> = folders
+            .iter()
+            .map(|folder| {
+                [
+                    folder.id.into(),
+                    mailbox.into(),
+                    folder.name.as_str().into(),
+                    folder.identity.into(),
+                    folder.stamp.into(),
+                ]
+            })
+            .collect();
+        let sql = "INSERT INTO folders VALUES .. ON CONFLICT (id) DO UPDATE SET \
+                   name = excluded.name, identity = excluded.identity, stamp = excluded.stamp";
+        write.insert(sql, &rows).await?;
+        let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
+        write.execute_in("DELETE FROM folders WHERE id IN (..)", &[], &gone).await?;
+        write.commit().await
+    }
+
+    /// The moves made since a time and not undone, oldest first.
+    pub async fn moves(&self, since: Time) -> Result<Vec<(MailboxId, Move)>> {
+        let rows =
+            self.select("SELECT * FROM moves WHERE at >= $1 ORDER BY at", &[since.into()]).await?;
+        let entry = |row: &AnyRow| {
+            Ok((
+                row.try_get(0)?,
+                Move { digest: decoded(row, 1)?, at: row.try_get(2)?, message_id: row.try_get(3)? },
+            ))
+        };
+        rows.iter().map(entry).collect()
+    }
+}

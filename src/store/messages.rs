@@ -1,0 +1,229 @@
+//! What is known of each message in each mailbox, and where its copies were last seen.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::rows::{Value, decoded};
+use super::{FolderId, MailboxId, Move, Store};
+use crate::lessons::{Flags, Record, Time};
+use crate::message::Digest;
+
+/// One copy of a message in a folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Copy {
+    /// The folder.
+    pub folder: FolderId,
+    /// What names it there for as long as it stays.
+    pub name: String,
+    /// The part of its address that changes with its flags.
+    pub detail: String,
+    /// Its flags.
+    pub flags: Flags,
+}
+
+/// A message that has been seen in a mailbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Known {
+    /// What identifies it if a client rewrites it.
+    pub alias: Option<i64>,
+    /// Its history.
+    pub record: Record,
+    /// Where it is.
+    pub copies: Vec<Copy>,
+}
+
+/// Changes to one mailbox, stored all or none.
+#[derive(Debug, Default)]
+pub struct Changes {
+    /// New and changed messages, with all their copies.
+    pub messages: Vec<(Digest, Known)>,
+    /// Copies that have left.
+    pub left: Vec<(FolderId, String)>,
+    /// Moves about to be made.
+    pub moves: Vec<Move>,
+    /// Messages whose move was undone.
+    pub undone: Vec<Digest>,
+}
+
+fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
+    rows.iter().map(|row| decoded(row, 0)).collect()
+}
+
+impl Store {
+    /// The messages with these digests.
+    pub async fn messages(
+        &self,
+        mailbox: MailboxId,
+        digests: &[Digest],
+    ) -> Result<HashMap<Digest, Known>> {
+        let (fixed, list) = ([mailbox.into()], digests.iter().map(Value::from).collect::<Vec<_>>());
+        let sql =
+            "SELECT digest, alias, record FROM messages WHERE mailbox = $1 AND digest IN (..)";
+        let mut found = HashMap::new();
+        for row in self.select_in(sql, &fixed, &list).await? {
+            found.insert(
+                decoded(&row, 0)?,
+                Known { alias: row.try_get(1)?, record: decoded(&row, 2)?, copies: Vec::new() },
+            );
+        }
+        let digests: Vec<Digest> = found.keys().copied().collect();
+        let list: Vec<_> = digests.iter().map(Value::from).collect();
+        let sql = "SELECT folder, name, detail, flags, digest FROM copies \
+                   WHERE digest IN (..) AND folder IN (SELECT id FROM folders WHERE mailbox = $1)";
+        for row in self.select_in(sql, &fixed, &list).await? {
+            let copy = Copy {
+                folder: row.try_get(0)?,
+                name: row.try_get(1)?,
+                detail: row.try_get(2)?,
+                flags: decoded(&row, 3)?,
+            };
+            found.entry(decoded(&row, 4)?).and_modify(|known| known.copies.push(copy));
+        }
+        Ok(found)
+    }
+
+    /// The messages with these aliases.
+    pub async fn messages_aliased(
+        &self,
+        mailbox: MailboxId,
+        aliases: &[i64],
+    ) -> Result<Vec<Digest>> {
+        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
+        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND alias IN (..) LIMIT 2000";
+        digests(&self.select_in(sql, &[mailbox.into()], &list).await?)
+    }
+
+    /// Up to `most` messages whose time has come.
+    pub async fn messages_due(
+        &self,
+        mailbox: MailboxId,
+        now: Time,
+        most: i64,
+    ) -> Result<Vec<Digest>> {
+        // The `+ 0` keeps the planner from walking all of the mailbox's messages.
+        let sql = "SELECT digest FROM messages WHERE due <= $2 AND mailbox + 0 = $1 LIMIT $3";
+        digests(&self.select(sql, &[mailbox.into(), now.into(), most.into()]).await?)
+    }
+
+    /// The mailboxes that have a message whose time has come.
+    pub async fn mailboxes_due(&self, now: Time) -> Result<HashSet<MailboxId>> {
+        let rows = self
+            .select("SELECT DISTINCT mailbox + 0 FROM messages WHERE due <= $1", &[now.into()])
+            .await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    /// The newest `most` messages that came since a time and may yet be filed.
+    pub async fn messages_unfiled(
+        &self,
+        mailbox: MailboxId,
+        since: Time,
+        most: i64,
+    ) -> Result<Vec<Digest>> {
+        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND unfiled >= $2 ORDER BY unfiled DESC LIMIT $3";
+        digests(&self.select(sql, &[mailbox.into(), since.into(), most.into()]).await?)
+    }
+
+    /// Each copy's detail and digest by its name: all in a folder, or only those with these names.
+    pub async fn copies(
+        &self,
+        folder: FolderId,
+        names: Option<&[&str]>,
+    ) -> Result<HashMap<String, (String, Digest)>> {
+        let fixed = [folder.into()];
+        let rows = if let Some(names) = names {
+            let list: Vec<_> = names.iter().map(|&name| name.into()).collect();
+            self.select_in(
+                "SELECT name, detail, digest FROM copies WHERE folder = $1 AND name IN (..)",
+                &fixed,
+                &list,
+            )
+            .await?
+        } else {
+            self.select("SELECT name, detail, digest FROM copies WHERE folder = $1", &fixed).await?
+        };
+        rows.iter().map(|row| Ok((row.try_get(0)?, (row.try_get(1)?, decoded(row, 2)?)))).collect()
+    }
+
+    /// Stores changes to a mailbox.
+    pub async fn put_changes(
+        &self,
+        mailbox: MailboxId,
+        changes: &Changes,
+        now: Time,
+    ) -> Result<()> {
+        let (mut messages, mut copies) = (Vec::new(), Vec::new());
+        for (digest, Known { alias, record, copies: own }) in &changes.messages {
+            let gone = own.is_empty().then_some(now);
+            let unfiled = (gone.is_none() && record.wants_rescoring(Flags::default(), now))
+                .then_some(record.arrived);
+            let [alias, due, unfiled, gone] =
+                [*alias, record.due, unfiled, gone].map(Value::Integer);
+            messages.push([
+                mailbox.into(),
+                digest.into(),
+                alias,
+                due,
+                unfiled,
+                gone,
+                Value::encoded(record)?,
+            ]);
+            for Copy { folder, name, detail, flags } in own {
+                copies.push([
+                    (*folder).into(),
+                    name.as_str().into(),
+                    detail.as_str().into(),
+                    Value::encoded(flags)?,
+                    digest.into(),
+                ]);
+            }
+        }
+        let mut left: BTreeMap<FolderId, Vec<Value<'_>>> = BTreeMap::new();
+        changes
+            .left
+            .iter()
+            .for_each(|(folder, name)| left.entry(*folder).or_default().push(name.as_str().into()));
+        let moves: Vec<_> = changes
+            .moves
+            .iter()
+            .map(|made| {
+                [
+                    mailbox.into(),
+                    (&made.digest).into(),
+                    made.at.into(),
+                    made.message_id.as_str().into(),
+                ]
+            })
+            .collect();
+        let undone: Vec<_> = changes.undone.iter().map(Value::from).collect();
+
+        let mut write = self.write().await?;
+        for (folder, names) in &left {
+            write
+                .execute_in(
+                    "DELETE FROM copies WHERE folder = $1 AND name IN (..)",
+                    &[(*folder).into()],
+                    names,
+                )
+                .await?;
+        }
+        let sql = "INSERT INTO messages VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
+                   due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record";
+        write.insert(sql, &messages).await?;
+        let sql = "INSERT INTO copies VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
+                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest";
+        write.insert(sql, &copies).await?;
+        write.insert("INSERT INTO moves VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at", &moves).await?;
+        write
+            .execute_in(
+                "DELETE FROM moves WHERE mailbox = $1 AND digest IN (..)",
+                &[mailbox.into()],
+                &undone,
+            )
+            .await?;
+        write.commit().await
+    }
+}

@@ -1,0 +1,58 @@
+//! What scoring reads and writes without waiting: correspondents, and spam verdicts given in transit.
+
+use anyhow::Result;
+use sqlx::Row;
+
+use super::Store;
+use crate::lessons::Time;
+
+/// Older verdicts than this many are dropped, even before their time.
+const MAX_VERDICTS: i64 = 500_000;
+
+impl Store {
+    /// Every pair of a mailbox and someone it has written to, with the time of the first letter.
+    pub async fn correspondents(&self) -> Result<Vec<(i64, Time)>> {
+        let rows = self.select("SELECT pair, since FROM correspondents", &[]).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    }
+
+    /// Stores pairs, each with its mailbox and time. No pair may be given twice.
+    pub async fn put_correspondents(&self, pairs: &[(String, i64, Time)]) -> Result<()> {
+        let rows: Vec<_> = pairs
+            .iter()
+            .map(|(mailbox, pair, since)| {
+                [mailbox.as_str().into(), (*pair).into(), (*since).into()]
+            })
+            .collect();
+        let mut write = self.write().await?;
+        write.insert("INSERT INTO correspondents VALUES .. ON CONFLICT (mailbox, pair) DO UPDATE SET since = excluded.since", &rows).await?;
+        write.commit().await
+    }
+
+    /// Notes that the messages with these aliases were called spam. No alias may be given twice.
+    pub async fn put_verdicts(&self, aliases: &[i64], now: Time) -> Result<()> {
+        let rows: Vec<_> = aliases.iter().map(|&alias| [alias.into(), now.into()]).collect();
+        let mut write = self.write().await?;
+        write
+            .insert(
+                "INSERT INTO verdicts VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
+                &rows,
+            )
+            .await?;
+        write.commit().await
+    }
+
+    /// Those of these aliases that were called spam.
+    pub async fn verdicts_on(&self, aliases: &[i64]) -> Result<Vec<i64>> {
+        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
+        let rows =
+            self.select_in("SELECT alias FROM verdicts WHERE alias IN (..)", &[], &list).await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    /// Drops the oldest verdicts beyond the limit.
+    pub async fn prune_verdicts(&self) -> Result<()> {
+        let sql = "DELETE FROM verdicts WHERE alias IN (SELECT alias FROM verdicts ORDER BY at DESC LIMIT 1000000000 OFFSET $1)";
+        self.execute(sql, &[MAX_VERDICTS.into()]).await.map(drop)
+    }
+}
