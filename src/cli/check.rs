@@ -17,6 +17,9 @@ use crate::server::{Reply, Request};
 /// `explain` shows this many reasons in each direction.
 const REASONS: usize = 12;
 
+/// For more files than this, reading the model pays for itself.
+const MANY_FILES: usize = 1000;
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Print a JSON object for each message, with `path`, `score` and `spam`
@@ -53,7 +56,7 @@ struct Line<'a> {
 pub(super) enum Scorer {
     /// The model's file, which opens at once and is shared by all threads.
     File(Box<Model>),
-    /// The engine: for one mailbox's verdict, or when the file is private or damaged.
+    /// The engine: for one mailbox's verdict, or when the file is private, damaged or behind.
     Engine(Session),
 }
 
@@ -66,7 +69,7 @@ impl Scorer {
                     Learner::untrained(Key::from_seed(0), config.model.clone()).model,
                 )));
             }
-            Ok(true) if !for_mailbox => {
+            Ok(true) if !for_mailbox && !state.was_left_open()? => {
                 if state.daemon()?.is_some() {
                     // A daemon that cannot answer still has a file, at most a minute old.
                     let _ = Session::open(config, IfMissing::Refuse)
@@ -107,7 +110,10 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         Ok(out.flush()?)
     };
     match Scorer::open(config, args.mailbox.is_some())? {
-        Scorer::File(model) => {
+        Scorer::File(mut model) => {
+            if inputs.files.len() > MANY_FILES {
+                model.load();
+            }
             if model.summary.line.is_none() {
                 let state = config.state();
                 eprintln!(

@@ -132,6 +132,7 @@ impl Engine {
     /// Opens the store and the model in a state folder, which the caller has locked.
     pub async fn open(state: StateDir, settings: Settings) -> Result<Arc<Self>> {
         let store = Store::open(&state.store_file()?).await?;
+        state.mark_open(true)?;
         let key = Key::from_seed(store.get(Setting::Seed).await? as u64);
         let (learner, from_file) = versions::load(&state, &store, key, &settings.model).await?;
         let engine = Arc::new(Self {
@@ -272,6 +273,6 @@ impl Engine {
     pub async fn close(&self) -> Result<()> {
         let saved = self.save_verdicts().await.and(self.save_model().await);
         self.store.close().await;
-        saved
+        saved.and_then(|()| self.state.mark_open(false))
     }
 }

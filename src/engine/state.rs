@@ -17,7 +17,7 @@ const MODEL: &str = "model";
 const PASSWORD: &str = "password";
 /// Locked by the daemon for its life; it holds a [`Daemon`].
 const DAEMON: &str = "daemon";
-/// Locked by whichever process has the engine open.
+/// Locked by whichever process has the engine open, and not empty until that has saved the model.
 const LOCK: &str = "lock";
 
 /// How a command reaches the running daemon.
@@ -165,6 +165,20 @@ impl StateDir {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(self.cannot("lock", LOCK, cause)),
         }
+    }
+
+    /// Notes that the engine is open, or that it was closed with its model saved.
+    pub(super) fn mark_open(&self, is_open: bool) -> Result<()> {
+        self.create(LOCK)?
+            .set_len(is_open.into())
+            .map_err(|cause| self.cannot("write", LOCK, cause))
+    }
+
+    /// Whether a process died with the engine open, so that the model's file may lack lessons.
+    pub fn was_left_open(&self) -> Result<bool> {
+        Ok(self.open(LOCK)?.is_some_and(|file| {
+            file.metadata().is_ok_and(|found| found.len() > 0) && file.try_lock_shared().is_ok()
+        }))
     }
 
     /// Claims the folder for a daemon, until the file is dropped.

@@ -120,7 +120,14 @@ impl Protocol {
                     "cannot make {folds} folds of {} messages",
                     samples.len()
                 );
-                (0..folds).try_for_each(|fold| hold_out(&|index| index % folds == fold))?;
+                // Each class is dealt out in turn, so every fold has its share of both.
+                let mut dealt = [0; 2];
+                let deal = |sample: &Sample| {
+                    dealt[sample.class as usize] += 1;
+                    dealt[sample.class as usize] % folds
+                };
+                let fold_of: Vec<_> = samples.iter().map(deal).collect();
+                (0..folds).try_for_each(|fold| hold_out(&|index| fold_of[index] == fold))?;
             }
             Self::Replay { warm_up, mistakes_only } => {
                 let mut filter = Filter::new(settings);

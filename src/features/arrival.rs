@@ -104,8 +104,7 @@ impl Settings {
 
     /// The first outside client, and the number of `Received` headers down to the one that names it.
     fn client<'a>(&self, message: &'a Message, envelope: &'a Envelope) -> (usize, Hop<'a>) {
-        let received = message.headers.iter().filter(|&(name, _)| name == "received");
-        let mut hops = received.map(|(_, value)| Hop::parse(value));
+        let mut hops = message.headers.all("received").map(Hop::parse);
         let is_outside = |hop: &Hop<'_>| hop.address.is_some_and(|address| !self.is_own(address));
         let address = envelope.address.map(|address| address.to_canonical());
         let connected = Hop { helo: &envelope.helo, host: &envelope.host, address };

@@ -24,11 +24,28 @@ impl Key {
     }
 
     /// Hashes bytes, continuing from `hash`.
+    #[inline]
     pub fn hash(self, hash: u64, bytes: &[u8]) -> u64 {
         let (words, rest) = bytes.as_chunks::<8>();
         let last = match bytes.last_chunk::<8>() {
             Some(last) => u64::from_le_bytes(*last),
-            None => rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            // Pieces that overlap cover every byte without a loop.
+            None => match (rest.first_chunk(), rest.last_chunk(), rest) {
+                (Some(&head), Some(&tail), _) => {
+                    u64::from(u32::from_le_bytes(head)) << 32 | u64::from(u32::from_le_bytes(tail))
+                }
+                (.., [first, ..]) => u64::from_le_bytes([
+                    *first,
+                    rest[rest.len() / 2],
+                    rest[rest.len() - 1],
+                    0,
+                    0,
+                    0,
+                    0,
+                    0,
+                ]),
+                _ => 0,
+            },
         };
         let start = hash.wrapping_add(bytes.len() as u64);
         self.mix(
@@ -45,10 +62,14 @@ fn fold_multiply(first: u64, second: u64) -> u64 {
 
 /// Takes note of what tokens stand for. Scoring uses `()`, and then the notes cost nothing.
 pub(super) trait Namer {
+    const LISTENS: bool;
+
     fn name(&mut self, field: Field, token: u32, name: impl FnOnce() -> String);
 }
 
 impl Namer for () {
+    const LISTENS: bool = false;
+
     fn name(&mut self, _: Field, _: u32, _: impl FnOnce() -> String) {}
 }
 
@@ -64,6 +85,8 @@ impl Names {
 }
 
 impl Namer for Names {
+    const LISTENS: bool = true;
+
     fn name(&mut self, field: Field, token: u32, name: impl FnOnce() -> String) {
         self.0.entry((field, token)).or_insert_with(name);
     }
@@ -130,6 +153,7 @@ impl<'a, N: Namer> Collector<'a, N> {
     }
 
     /// Adds one token, exactly as given.
+    #[inline]
     pub fn token(&mut self, field: Field, label: &str, value: &str) {
         let token =
             token_of(field, self.key.hash(self.key.hash(0, label.as_bytes()), value.as_bytes()));
@@ -173,33 +197,34 @@ impl<'a, N: Namer> Collector<'a, N> {
         let disguise = folded.fold(text);
         let salt = key.hash(0, how.label.as_bytes());
         hashes.clear();
-        let singles = &mut occurrences[how.field as usize];
-        let mut previous = None;
-        folded.for_each_word(|word| {
-            let [low, high] = word.packed(how.serials);
-            let hash = key.mix(low.wrapping_add(salt), high);
-            singles.push(token_of(how.field, hash));
-            namer.name(how.field, token_of(how.field, hash), || labelled(how.label, &word.text()));
-            if let (Some(field), Some((before, before_word))) =
-                (how.pairs, previous.replace((hash, word)))
-            {
-                let pair = hash ^ u64::rotate_left(before, 21).wrapping_add(1);
-                hashes.push(pair);
-                let name =
-                    || labelled(how.label, &format!("{} {}", before_word.text(), word.text()));
-                namer.name(field, token_of(field, pair), name);
-            }
-        });
+        let hash = |[low, high]: [u64; 2]| key.mix(low.wrapping_add(salt), high);
+        if how.serials {
+            hashes.extend(folded.words().map(|word| hash(word.packed(true))));
+        } else {
+            hashes.extend(folded.words().map(|word| hash(word.packed(false))));
+        }
+        let single = |hash: &u64| token_of(how.field, *hash);
+        occurrences[how.field as usize].extend(hashes.iter().map(single));
+        let words: Vec<_> =
+            if N::LISTENS { folded.words().map(|word| word.text()).collect() } else { Vec::new() };
+        for (hash, word) in hashes.iter().zip(&words) {
+            namer.name(how.field, single(hash), || labelled(how.label, word));
+        }
         if let Some(field) = how.pairs {
-            occurrences[field as usize].extend(hashes.iter().map(|&pair| token_of(field, pair)));
+            let pair =
+                |two: &[u64]| token_of(field, two[1] ^ two[0].rotate_left(21).wrapping_add(1));
+            occurrences[field as usize].extend(hashes.windows(2).map(pair));
+            for (hashes, words) in hashes.windows(2).zip(words.windows(2)) {
+                namer.name(field, pair(hashes), || labelled(how.label, &words.join(" ")));
+            }
         }
         disguise
     }
 
     /// Adds each run of four characters among a text's first `most`. An ideograph counts as two.
     pub fn grams(&mut self, field: Field, text: &str, most: usize) {
-        let (multiplier, shift) = (self.key.0[0], 64 - field.bits());
-        let token = |window: u64| (window.wrapping_mul(multiplier) >> shift) as u32;
+        let ([salt, multiplier], shift) = (self.key.0, 64 - field.bits());
+        let token = |window: u64| (fold_multiply(window ^ salt, multiplier) >> shift) as u32;
         let out = &mut self.scratch.occurrences[field as usize];
         let (mut window, mut at, mut left) = (0x0020_0020_0020_0020u64, 0, most);
         let bytes = text.as_bytes();

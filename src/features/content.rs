@@ -7,7 +7,7 @@ use crate::message::{Message, Oddity};
 pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
     let prose = Words::prose(Field::Words, "").paired(Field::Pairs);
     let text =
-        &message.text[..message.text.floor_char_boundary(crate::knob!(TEXT, 8000.0) as usize)];
+        &message.text[..message.text.floor_char_boundary(crate::knob!(TEXT, 10000.0) as usize)];
     out.words(prose, message.subject());
     out.words(prose, &message.calendar);
     let disguise = out.words(prose, text);
@@ -17,7 +17,7 @@ pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
     out.grams(
         Field::Grams,
         if text.is_empty() { &message.calendar } else { text },
-        crate::knob!(GRAMS, 1500.0) as usize,
+        crate::knob!(GRAMS, 600.0) as usize,
     );
 
     for word in message.markup.split_ascii_whitespace() {
@@ -26,9 +26,7 @@ pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
     let hidden =
         &message.hidden[..message.hidden.floor_char_boundary(crate::knob!(HID, 300.0) as usize)];
     out.words(Words::prose(Field::Markup, "hidden"), hidden);
-    let alternative = &message.alternative
-        [..message.alternative.floor_char_boundary(crate::knob!(ALT, 300.0) as usize)];
-    out.words(Words::prose(Field::Markup, "plain version"), alternative);
+    out.amount("hundreds of bytes in a plain version", message.alternative.len().div_ceil(100));
     out.amount("hundreds of bytes of text", message.text.len() / 100);
     out.amount(
         "hundreds of letters of hidden text",

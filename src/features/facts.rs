@@ -9,11 +9,12 @@ use crate::message::{Address, Message, addresses, registered_domain};
 
 /// The registered domain of a lower-case address or host.
 pub(super) fn domain_of(address: &str) -> &str {
-    registered_domain(address.rsplit('@').next().unwrap_or(address))
+    registered_domain(&address[memchr::memrchr(b'@', address.as_bytes()).map_or(0, |at| at + 1)..])
 }
 
 /// The registered domain that a short text spells out, if it does.
 pub(super) fn named_domain(text: &str) -> Option<String> {
+    memchr::memchr(b'.', text.as_bytes())?;
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-');
     let host = words
         .find(|word| word.trim_matches('.').contains('.'))?
@@ -82,9 +83,8 @@ pub(super) fn collect(reading: &Reading, home: &str, out: &mut Collector<'_, imp
 }
 
 fn signatures(message: &Message, home: &str, out: &mut Collector<'_, impl Namer>) {
-    let headers = message.headers.iter().filter(|&(name, _)| name == "dkim-signature");
-    let signers =
-        headers.filter_map(|(_, value)| signature_tags(value).find(|&(tag, _)| tag == "d"));
+    let headers = message.headers.all("dkim-signature");
+    let signers = headers.filter_map(|value| signature_tags(value).find(|&(tag, _)| tag == "d"));
     let (mut own, mut other) = (false, false);
     for (_, signer) in signers {
         *if domain_of(&signer.to_lowercase()) == home { &mut own } else { &mut other } = true;
@@ -137,8 +137,8 @@ fn identity(
         },
     );
 
-    let listed = message.headers.iter().filter(|&(name, _)| name == "to" || name == "cc");
-    let recipients: Vec<_> = listed.flat_map(|(_, list)| addresses(list)).collect();
+    let listed = message.headers.all("to").chain(message.headers.all("cc"));
+    let recipients: Vec<_> = listed.flat_map(addresses).collect();
     out.amount("recipients", recipients.len());
     if let Some(first) = recipients.first() {
         out.fact_if(

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::collector::{Collector, Namer, Words};
 use super::facts::domain_of;
@@ -14,11 +17,13 @@ const VALUE_BYTES: usize = 100;
 /// Later hops are not read.
 const MAX_HOPS: usize = 8;
 
+static QUEUE_ID: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(" id "));
+
 pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
-    let mut text = String::new();
+    let mut text = String::with_capacity(2 * VALUE_BYTES);
     origin(&reading.arrival, &mut text, out);
     let (mut previous, mut hops) = ("first header", 0);
-    let mut grams_left = crate::knob!(HG, 600.0) as usize;
+    let mut grams_left = crate::knob!(HG, 400.0) as usize;
     for (name, value) in reading.message.headers.iter().filter(|&(name, _)| counts(name)) {
         if name == "received" {
             hops += 1;
@@ -104,8 +109,9 @@ fn relay(header: &str, text: &mut String, out: &mut Collector<'_, impl Namer>) {
     if let Some(address) = Hop::parse(header).address {
         network(Field::Headers, "relay", address, text, out);
     }
-    let route = header.rsplit_once(';').map_or(header, |(route, _date)| route);
-    let route = route.split_once(" id ").map_or(route, |(route, _queue_id)| route);
+    // The queue id and the date come last.
+    let route = &header[..memchr::memrchr(b';', header.as_bytes()).unwrap_or(header.len())];
+    let route = &route[..QUEUE_ID.find(route.as_bytes()).unwrap_or(route.len())];
     out.words(
         Words::machine(Field::Headers, "received"),
         &route[..route.floor_char_boundary(2 * VALUE_BYTES)],

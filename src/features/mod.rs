@@ -71,8 +71,8 @@ impl Field {
     const fn bits(self) -> u32 {
         match self {
             Self::Facts => 13,
-            Self::Links | Self::Markup => 15,
-            Self::Subject | Self::Sender | Self::Headers | Self::HeaderGrams => 16,
+            Self::Subject | Self::HeaderGrams | Self::Links | Self::Markup => 15,
+            Self::Sender | Self::Headers => 16,
             Self::Words => 17,
             Self::Pairs | Self::Grams => 18,
         }

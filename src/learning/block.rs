@@ -29,10 +29,7 @@ pub struct Row {
 impl Row {
     fn new(metric: f32, alpha: f32) -> Self {
         let half = |value: f32| (value.to_bits() + 0x8000) >> 16;
-        Self {
-            weight: 0.0,
-            shape: half(metric * metric) << 16 | half(alpha) | u32::from(metric < 0.0) << 15,
-        }
+        Self { weight: 0.0, shape: half(metric * metric) << 16 | half(alpha) }
     }
 
     /// `m²`.
@@ -42,7 +39,7 @@ impl Row {
 
     /// `α`.
     pub fn alpha(self) -> f32 {
-        f32::from_bits(self.shape << 16).abs()
+        f32::from_bits(self.shape << 16)
     }
 
     /// `g − 1` for a token that occurs `count` times, from 2 to 4.
@@ -102,17 +99,6 @@ impl Block {
         Self { precision: dcm.precision, dense_norm, ..Self::default() }
     }
 
-    pub fn nb(rows: &[Row], bag: Bag<'_>) -> f32 {
-        let [a, b] = sums(rows, bag.tokens, |row| {
-            let m = row.metric_squared();
-            [
-                (m.powf(crate::knob!(NBP, 0.33)) - 1.0).max(0.0)
-                    * if row.shape & 0x8000 != 0 { -1.0 } else { 1.0 },
-                1.0,
-            ]
-        });
-        a / (b + 10.0)
-    }
     /// `s`.
     pub fn precision(&self) -> f64 {
         self.precision
@@ -168,6 +154,16 @@ impl Block {
         }
         self.dense_weight -= f64::from(step * of.length_term);
         self.dense_overlap += f64::from(step * of.overlap);
+    }
+
+    /// `w`, dense.
+    #[cfg(test)]
+    pub fn dense_weights(&self, rows: &[Row]) -> Vec<f64> {
+        let weight = |row: &Row| {
+            let metric = f64::from(row.metric_squared()).sqrt();
+            f64::from(row.weight) / metric + self.dense_weight * metric * f64::from(row.alpha())
+        };
+        rows.iter().map(weight).collect()
     }
 
     /// Each token's part of `w · φ`; a repeated token has two. The rest depends only on the length.

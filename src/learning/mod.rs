@@ -8,3 +8,5 @@ pub mod dirichlet;
 pub mod mixture;
 pub mod slab;
 pub mod svm;
+#[cfg(test)]
+mod tests;

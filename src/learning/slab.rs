@@ -6,6 +6,8 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// A fixed-length table. Pages that are never written cost no memory.
 pub struct Slab<T> {
     pages: MmapMut,
@@ -17,11 +19,23 @@ impl<T: Pod> Slab<T> {
     /// A table of zeros.
     pub fn zeroed(length: usize) -> Self {
         let bytes = length * size_of::<T>();
-        let pages = MmapMut::map_anon(bytes.max(1)).expect("out of memory");
+        let pages = MmapMut::map_anon(if bytes < HUGE_PAGE / 2 {
+            bytes.max(1)
+        } else {
+            bytes.next_multiple_of(HUGE_PAGE)
+        })
+        .expect("out of memory");
         // Lookups are random, so address translation is much of their cost. This is only advice.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
         Self { pages, bytes, of: PhantomData }
+    }
+
+    /// A table with these entries.
+    pub fn copied(entries: &[T]) -> Self {
+        let mut table = Self::zeroed(entries.len());
+        table.copy_from_slice(entries);
+        table
     }
 
     /// The table in these pages, which start at a multiple of `T`'s alignment.

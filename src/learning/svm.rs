@@ -50,9 +50,8 @@ impl<X> Example<X> {
     ///
     /// No step is made for a gradient within `slack` of zero, which saves half the work.
     pub fn step(&mut self, weights: &mut impl Weights<X>, slack: f32) -> f32 {
-        let diag = crate::knob!(DIAG, 0.0);
-        let gradient = self.sign * weights.dot(&self.x) - 1.0 + diag * self.dual;
-        let norm = weights.norm(&self.x) + diag;
+        let gradient = self.sign * weights.dot(&self.x) - 1.0;
+        let norm = weights.norm(&self.x);
         if norm > 0.0 && (gradient.abs() > slack || self.dual > self.cost) {
             self.set_dual(weights, (self.dual - gradient / norm).clamp(0.0, self.cost));
         }

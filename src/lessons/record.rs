@@ -83,6 +83,8 @@ pub struct Sighting {
     pub arrived: Time,
     /// A number that a server's own copying keeps, and a second delivery does not; 0 if there is none.
     pub stamp: i64,
+    /// A hash of its newest `Received` header, which differs for each delivery; 0 if it has none.
+    pub delivery: i64,
 }
 
 /// What mailweir makes of a message that it meets in a mailbox.
@@ -124,6 +126,7 @@ pub struct Record {
     /// When it reached the mailbox.
     pub arrived: Time,
     stamp: i64,
+    delivery: i64,
     /// The side that it was last seen on.
     side: Option<Side>,
     /// It was seen in Trash since.
@@ -160,11 +163,12 @@ impl Sighting {
 impl Record {
     /// The record of a message that was not known, and what to do about it.
     pub fn first_seen(sighting: &Sighting, opinion: Opinion, now: Time) -> (Self, Option<Action>) {
-        let Sighting { role, flags, origin, arrived, stamp } = *sighting;
+        let Sighting { role, flags, origin, arrived, stamp, delivery } = *sighting;
         let is_new = !matches!(origin, Origin::FirstScan { .. });
         let mut record = Self {
             arrived,
             stamp,
+            delivery,
             side: role.side(),
             trashed: false,
             called_spam: (is_new && role.side() == Some(Side::Kept) || opinion.tagged)
@@ -198,7 +202,9 @@ impl Record {
     /// `present` says on which sides this message has copies.
     pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
         let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
-        !matches!(sighting.origin, Origin::FirstScan { .. })
+        // A sender can use a `Message-ID` twice, but our own server's header tells the deliveries apart.
+        [0, self.delivery].contains(&sighting.delivery)
+            && !matches!(sighting.origin, Origin::FirstScan { .. })
             && if present.is_empty() { self.just_left(now) } else { crosses }
     }
 

@@ -5,7 +5,14 @@ const NOW: Time = 1_000 * DAY;
 const READ: Flags = Flags { seen: true, answered: false, deleted: false, keyword: None };
 
 fn sight(role: Role) -> Sighting {
-    Sighting { role, flags: Flags::default(), origin: Origin::Delivered, arrived: NOW, stamp: 7 }
+    Sighting {
+        role,
+        flags: Flags::default(),
+        origin: Origin::Delivered,
+        arrived: NOW,
+        stamp: 7,
+        delivery: 0,
+    }
 }
 
 fn label(class: Class, source: Source) -> Label {

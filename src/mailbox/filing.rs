@@ -6,7 +6,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
@@ -75,9 +75,38 @@ impl Tracker {
         planned
     }
 
+    async fn relocate(&mut self, shelf: &mut impl Shelf, copy: &Copy, to: Side) -> Result<Moved> {
+        let Some((folder, _)) = self.folders.get(&copy.folder).cloned() else {
+            return Ok(Moved::Gone);
+        };
+        if let Some(target) = self.target(to)
+            && let moved @ (Moved::Done(_) | Moved::Gone) =
+                shelf.relocate(&folder, copy, target, to).await?
+        {
+            return Ok(moved);
+        }
+        ensure!(to == Side::Junk, "the mailbox {} has no Inbox", self.mailbox.name);
+        let mut junk = shelf.create_junk().await?;
+        match self
+            .folders
+            .values()
+            .find(|(known, _)| known.identity == junk.identity && known.name == junk.name)
+        {
+            Some((known, _)) => junk = known.clone(),
+            None => {
+                self.engine
+                    .store
+                    .put_folders(self.mailbox.id, std::slice::from_mut(&mut junk), &[])
+                    .await?
+            }
+        }
+        self.folders.insert(junk.id, (junk.clone(), Role::Junk));
+        shelf.relocate(&folder, copy, &junk, to).await
+    }
+
     /// Makes moves that have been stored. Returns the `Message-ID`s of those that were made.
     pub(super) async fn make_moves(
-        &self,
+        &mut self,
         shelf: &mut impl Shelf,
         mut round: Round,
         moves: Vec<Planned>,
@@ -85,15 +114,11 @@ impl Tracker {
     ) -> Result<Vec<String>> {
         round.known.retain(|digest, _| moves.iter().any(|planned| planned.digest == *digest));
         let (mailbox, place) =
-            (self.mailbox.name.as_str(), if to == Side::Junk { "junk" } else { "inbox" });
+            (&self.mailbox.name.clone(), if to == Side::Junk { "junk" } else { "inbox" });
         let (mut made, mut failure) = (Vec::new(), None);
         for Planned { digest, copy, message_id } in moves {
-            let (Some(known), Some((folder, _))) =
-                (round.known.get_mut(&digest), self.folders.get(&copy.folder))
-            else {
-                continue;
-            };
-            match shelf.relocate(folder, &copy, to, self.target(to)).await {
+            let Some(known) = round.known.get_mut(&digest) else { continue };
+            match self.relocate(shelf, &copy, to).await {
                 Ok(Moved::Done(new)) => {
                     info!(to = %place, mailbox, id = message_id, "moved");
                     self.engine.metrics.moves.with_label_values(&[place]).inc();
@@ -106,7 +131,7 @@ impl Tracker {
                     round.changes.undone.extend((to == Side::Kept).then_some(digest));
                     made.push(message_id);
                 }
-                Ok(Moved::Gone) => {
+                Ok(Moved::Gone | Moved::NoTarget) => {
                     known.record.abandon_move();
                     round.changes.undone.push(digest);
                 }
@@ -128,7 +153,7 @@ impl Tracker {
 
     /// Moves these messages back to the Inbox, if they are still in Junk. That teaches nothing.
     pub(super) async fn undo(
-        &self,
+        &mut self,
         shelf: &mut impl Shelf,
         moves: Vec<Move>,
     ) -> Result<Vec<Undone>> {

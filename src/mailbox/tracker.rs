@@ -32,22 +32,26 @@ pub(super) trait Shelf: Send {
         folder: &Folder,
         copy: &Copy,
     ) -> impl Future<Output = Result<Option<Vec<u8>>>> + Send;
-    /// Moves a copy to Junk or to the Inbox. `target` is that folder, if it is known to exist.
+    /// Moves a copy to another folder, which is on the side `to`.
     fn relocate(
         &mut self,
         folder: &Folder,
         copy: &Copy,
+        target: &Folder,
         to: Side,
-        target: Option<&Folder>,
     ) -> impl Future<Output = Result<Moved>> + Send;
+    /// Makes a Junk folder, unless one has appeared under that name.
+    fn create_junk(&mut self) -> impl Future<Output = Result<Folder>> + Send;
 }
 
 /// How a move ended.
 pub(super) enum Moved {
-    /// It was made. The new copy is given if its name and its folder's number are known.
+    /// It was made. The new copy is given if its name is known.
     Done(Option<Copy>),
     /// A mail client got there first.
     Gone,
+    /// The folder to move to is no longer there.
+    NoTarget,
 }
 
 /// A copy that the store does not know.

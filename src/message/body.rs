@@ -61,8 +61,8 @@ impl Body {
     /// Reads the whole message, and returns its headers.
     pub fn read_top(&mut self, top: &Entity<'_>) -> Pairs {
         let kind = top.content_type();
-        let mut headers = Pairs::with_capacity(2048);
-        let (mut name, mut value) = (String::new(), String::new());
+        let mut headers = Pairs::with_capacity(top.headers.len(), 4096);
+        let (mut name, mut value) = (String::with_capacity(64), String::with_capacity(512));
         for header in &top.headers {
             let key = header.get_key_raw().trim_ascii_end();
             let length = headers.as_str().len();
@@ -237,6 +237,11 @@ impl Body {
             let hash = self.marked.hasher().hash_one(value);
             self.marked.insert(hash)
         }
+    }
+
+    /// Makes room for a page's markup at once, since growing step by step costs more than filling it.
+    pub fn expect_markup(&mut self, html_bytes: usize) {
+        self.marked.reserve((html_bytes / 32).min(800));
     }
 
     pub fn note(&mut self, oddity: Oddity) {

@@ -7,7 +7,7 @@ use encodify::{base64, qp, rfc2047, utf7};
 use encoding_rs::Encoding;
 
 /// Detection is slow, and this much text from the first 8-bit byte is enough for it.
-const DETECTION_BYTES: usize = 400;
+const DETECTION_BYTES: usize = 256;
 
 /// A `Content-Transfer-Encoding`.
 #[derive(Clone, Copy)]
@@ -87,7 +87,7 @@ pub(super) fn charset<'a>(label: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     if labelled.is_none_or(Encoding::is_ascii_compatible)
         && memchr::memchr(0x1b, bytes).is_none()
         && Encoding::for_bom(bytes).is_none()
-        && let Ok(text) = str::from_utf8(bytes)
+        && let Ok(text) = simdutf8::basic::from_utf8(bytes)
     {
         return Cow::Borrowed(text);
     }
@@ -119,6 +119,17 @@ fn detect(bytes: &[u8]) -> &'static Encoding {
 
 /// Unfolds a header's value and decodes it into `out`. Raw 8-bit bytes are taken to be in `label`.
 pub(super) fn header(value: &[u8], label: &str, out: &mut String) {
+    out.clear();
+    if !value.iter().fold(false, |found, &byte| found | (byte == b'?') | !byte.is_ascii()) {
+        // Nearly every header is plain, and then there is only the folding to undo.
+        let (plain, mut start) = (simdutf8::basic::from_utf8(value).unwrap_or_default(), 0);
+        for end in memchr::memchr_iter(b'\n', value) {
+            out.push_str(plain[start..end].trim_ascii());
+            out.push(' ');
+            start = end;
+        }
+        return out.push_str(plain[start..].trim_ascii());
+    }
     let text;
     let value = if value.is_ascii() {
         value
@@ -129,6 +140,5 @@ pub(super) fn header(value: &[u8], label: &str, out: &mut String) {
     let word = |label: &[u8], bytes: &[u8], out: &mut String| {
         out.push_str(&charset(&String::from_utf8_lossy(label), bytes));
     };
-    out.clear();
     rfc2047::decode_text_append(value, word, out);
 }

@@ -9,6 +9,10 @@ use super::{Message, verdict_headers};
 pub struct Digest(pub [u8; 16]);
 
 impl Digest {
+    fn short(self) -> i64 {
+        u128::from_le_bytes(self.0) as i64
+    }
+
     fn of<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Self {
         // One long input lets the hash use its vector code.
         let mut joined = Vec::new();
@@ -41,7 +45,11 @@ impl Message {
         let id = self.id().trim_matches(['<', '>', ' ']);
         let sender = self.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
         let date = self.header("date").and_then(|date| mailparse::dateparse(date).ok());
-        let Digest(hash) = Digest::of([id, &sender, &date.unwrap_or(0).to_string()]);
-        u128::from_le_bytes(hash) as i64
+        Digest::of([id, &sender, &date.unwrap_or(0).to_string()]).short()
+    }
+
+    /// A short hash of the newest `Received` header, however it is folded, or 0 if there is none.
+    pub fn delivery(&self) -> i64 {
+        self.header("received").map_or(0, |hop| Digest::of(hop.split_ascii_whitespace()).short())
     }
 }

@@ -76,8 +76,9 @@ impl Message {
     }
 
     /// The first header with this lower-case name.
+    #[inline]
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find_map(|(key, value)| (key == name).then_some(value))
+        self.headers.all(name).next()
     }
 
     /// The `Message-ID`, or nothing.

@@ -1,5 +1,7 @@
 //! Collects text up to a limit, and makes text safe to print.
 
+use wide::u8x16;
+
 /// Text in which each run of white space is one character: a line break if it held one.
 ///
 /// Runs collapse before the limit applies, so padding and CRLF do not change what is kept.
@@ -22,23 +24,44 @@ impl Text {
         }
     }
 
+    /// Finds white space a block at a time, and copies the stretches between its runs.
     fn collapse(&mut self, more: &[u8]) {
-        let mut end = self.bytes.len();
-        if end == 0 && more[0] <= b' ' {
-            let first = more.iter().position(|&byte| byte > b' ');
-            return first.map_or((), |first| self.collapse(&more[first..]));
+        const BLOCK: usize = 32;
+        self.bytes.reserve(more.len() + 8 * BLOCK);
+        for chunk in more.chunks(BLOCK) {
+            // The second half lets every copy have one size, which needs no call.
+            let mut block = [b'.'; 2 * BLOCK];
+            match chunk.first_chunk::<BLOCK>() {
+                Some(whole) => block[..BLOCK].copy_from_slice(whole),
+                None => block[..chunk.len()].copy_from_slice(chunk),
+            }
+            let (mut blanks, mut breaks) = (0, 0);
+            for (shift, lane) in [0, 16].into_iter().zip(block.as_chunks_mut::<16>().0) {
+                let (bytes, space) = (u8x16::from_array(*lane), u8x16::splat(b' '));
+                let (clean, is_break) = (bytes.max(space), bytes.simd_eq(u8x16::splat(b'\n')));
+                blanks |= u64::from(clean.simd_eq(space).to_bitmask()) << shift;
+                breaks |= u64::from(is_break.to_bitmask()) << shift;
+                *lane = is_break.select(bytes, clean).to_array();
+            }
+            let mut surplus = blanks
+                & (blanks << 1 | u64::from(self.bytes.last().is_none_or(|&last| last <= b' ')));
+            let mut from = 0;
+            loop {
+                let to = chunk.len().min(surplus.trailing_zeros() as usize);
+                let length = self.bytes.len() + to - from;
+                self.bytes.extend_from_slice(&block[from..from + BLOCK]);
+                self.bytes.truncate(length);
+                if surplus == 0 {
+                    break;
+                }
+                from = to + (surplus >> to).trailing_ones() as usize;
+                let run = surplus & ((1 << from) - 1);
+                if let Some(last) = self.bytes.last_mut() {
+                    *last = if breaks & run == 0 { *last } else { b'\n' };
+                }
+                surplus ^= run;
+            }
         }
-        let mut last = self.bytes.last().copied().unwrap_or(b'.');
-        self.bytes.resize(end + more.len(), 0);
-        for &byte in more {
-            let merges = byte.max(last) <= b' ';
-            let clean = if byte == b'\n' { byte } else { byte.max(b' ') };
-            last = if merges { last.min(clean) } else { clean };
-            end -= usize::from(merges);
-            self.bytes[end] = last;
-            end += 1;
-        }
-        self.bytes.truncate(end);
     }
 
     pub fn is_full(&self) -> bool {

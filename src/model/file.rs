@@ -110,6 +110,11 @@ impl Model {
         Self::assemble(&header, &first, file)
     }
 
+    /// Copies a mapped model's main table into memory, where lookups are quicker.
+    pub fn load(&mut self) {
+        self.fisher.rows = Slab::copied(&self.fisher.rows);
+    }
+
     fn assemble(header: &Header, first: &[u8], source: &(impl Source + ?Sized)) -> Result<Self> {
         let (summary, shape): (Summary, Shape) =
             postcard::from_bytes(first).context("it is damaged")?;

@@ -180,7 +180,7 @@ pub(super) fn push_common(bags: &mut Bags, tokens: &Bags, kernel: Kernel, names:
 }
 
 fn bias_share() -> f32 {
-    crate::knob!(BIAS, 0.01)
+    crate::knob!(BIAS, 0.002)
 }
 
 fn inner(first: &Lanes, second: &Lanes) -> f32 {

@@ -62,7 +62,7 @@ impl Kernel {
     }
 
     pub(super) fn mixture_share(self) -> f32 {
-        if self == Self::Textbook { 1.0 } else { knob!(MIX, 0.2) }
+        if self == Self::Textbook { 1.0 } else { knob!(MIX, 0.1) }
     }
 
     /// Log-likelihoods grow with length, so untempered responsibilities are all but 0 or 1.
@@ -71,7 +71,7 @@ impl Kernel {
     }
 
     pub(super) fn mixes(self, field: Field) -> bool {
-        self == Self::Textbook || (knob!(MIXF, 0b1110001111 as f32) as u32) >> field as u32 & 1 == 1
+        self == Self::Textbook || (knob!(MIXF, 902.0) as u32) >> field as u32 & 1 == 1
     }
 
     fn common_tokens(self) -> usize {
@@ -182,7 +182,7 @@ impl Fisher {
         let mut rows: Slab<Row> = Slab::zeroed(FIELD_ROWS + common_tokens * components.len());
         let (shared, own) = rows.split_at_mut(FIELD_ROWS);
         let fields = Field::ALL.map(|field| {
-            fit_field(kernel, &census.fields[field as usize], &mut shared[rows_of(field)])
+            fit_field(kernel, field, &census.fields[field as usize], &mut shared[rows_of(field)])
         });
         let blocks = components.iter().zip(own.chunks_mut(common_tokens.max(1))).map(
             |((weight, dcm), own)| {
@@ -198,15 +198,15 @@ impl Fisher {
             logit_weights: Default::default(),
             bias: 0.0,
         };
-        let table = topics.mixture.log_table();
-        let mut logs = Slab::zeroed(table.len());
-        logs.copy_from_slice(&table);
+        let logs = Slab::copied(&topics.mixture.log_table());
         Self { shape, rows, common_names: topics.names(), logs, private: Private::new() }
     }
 }
 
-fn fit_field(kernel: Kernel, [ham, spam]: &[Tally; 2], rows: &mut [Row]) -> Block {
-    let both = ham.merged(spam);
+fn fit_field(kernel: Kernel, field: Field, [ham, spam]: &[Tally; 2], rows: &mut [Row]) -> Block {
+    let both = Tally::blend([(ham, 1.0), (spam, 1.0)]);
+    let text = matches!(field, Field::Words | Field::Pairs | Field::Subject);
+    let gram = field == Field::Grams;
     if kernel == Kernel::TfIdf {
         // At α = 2 the count term is close to 1 + ln x, and an endless precision leaves no dense part.
         let dcm = Dirichlet { alpha: vec![2.0; rows.len()], precision: 1e30 };
@@ -217,35 +217,46 @@ fn fit_field(kernel: Kernel, [ham, spam]: &[Tally; 2], rows: &mut [Row]) -> Bloc
             rows,
         );
     }
-    let mut dcm = both.fit(|_| 1e-4, 3);
-    let shrink = knob!(CENTER, 1.0);
-    if shrink == 0.0 {
-        dcm.precision = 1e30;
+    let (nh, ns) = (ham.weight() as f32, spam.weight() as f32);
+    let even = |n: f32| ((nh + ns) / (2.0 * n + 1.0)).powf(knob!(BALC, 0.0));
+    let mut dcm = Tally::blend([(ham, even(nh)), (spam, even(ns))]).fit(|_| 1e-4, 3);
+    let shrink = if text || gram { knob!(CENTERT, 0.0) } else { knob!(CENTER, 1.0) } * nh.min(ns)
+        / (nh.min(ns) + knob!(CENK, 5.0));
+    dcm.precision /= f64::from(shrink).max(1e-20);
+    if text && knob!(CNT, 0.0) > 0.0 {
+        dcm.alpha.iter_mut().for_each(|a| *a = knob!(CNT, 0.0));
     }
     if kernel == Kernel::Textbook {
         return Block::new(&dcm, std::iter::repeat(1.0), rows);
     }
-    let total = |tally: &Tally| {
-        if knob!(BYTOK, 0.0) > 0.0 {
-            tally.present().iter().sum::<f32>() + 1.0
-        } else {
-            tally.weight() as f32 + 1.0
-        }
+    let idf_power = if gram {
+        knob!(IDFG, 0.0)
+    } else if text {
+        knob!(IDFT, 1.0)
+    } else {
+        knob!(IDFH, 0.0)
     };
-    let (ham_total, spam_total) = (total(ham), total(spam));
-    let prior = knob!(PRIOR, 1.0) * 2.0 / (ham_total + spam_total);
-    let (power, base) = (knob!(POW, 1.5), knob!(BASE, 1.0));
-    let unseen = knob!(UNSEEN, 1.0) * base.powf(power);
+    let power = if gram {
+        knob!(POWG, 1.5)
+    } else if text {
+        knob!(POWT, 1.5)
+    } else {
+        knob!(POW, 1.5)
+    };
+    let all = nh + ns + 2.0;
+    let (prior, kappa) = (knob!(PRIOR, 1.0) * 2.0 / all, knob!(KAPPA, 0.5));
+    let idf =
+        |seen: f32| ((1.0 + (all / (seen + knob!(IDF0, 1.0))).ln().max(0.0)) / 4.0).powf(idf_power);
+    let unseen = knob!(UNSEEN, 1.0) * idf(0.0);
     let metric = ham.present().iter().zip(spam.present()).map(|(&ham, &spam)| {
-        let idf = (1.0
-            + ((ham_total + spam_total) / (ham + spam + knob!(IDF0, 1.0))).ln().max(0.0))
-            / 4.0;
-        let idf = if knob!(IDF, 0.0) == 0.0 { 1.0 } else { idf.powf(knob!(IDF, 0.0)) };
         if ham + spam == 0.0 {
-            return unseen * idf;
+            return unseen;
         }
-        let contrast = ((spam / spam_total + prior) / (ham / ham_total + prior)).ln();
-        (base + contrast.abs()).powf(power) * idf * contrast.signum()
+        let pooled = kappa * (ham + spam) / all;
+        let contrast = (((spam + pooled) / (ns + kappa) + prior)
+            / ((ham + pooled) / (nh + kappa) + prior))
+            .ln();
+        (knob!(BASE, 1.0) + contrast.abs()).powf(power) * idf(ham + spam)
     });
     Block::new(&dcm, metric, rows)
 }

@@ -40,7 +40,7 @@ impl Score {
             _ if rise <= 0.0 => POINTS_PER_MARGIN * rise,
             Some(line) if rise >= line => SPAM_POINTS + POINTS_PER_MARGIN * (rise - line),
             Some(line) => SPAM_POINTS * rise / line,
-            None => 0.95 * SPAM_POINTS * rise.tanh(),
+            None => 0.98 * SPAM_POINTS * (3.0 * rise).tanh(),
         };
         Self { points, margin }
     }
@@ -95,8 +95,9 @@ impl HamMargins {
         let evidence = seen / (seen + 100.0);
         let scale = evidence * scale + (1.0 - evidence) * 0.25;
         let reach = (TAIL / (lost_ham_percent as f32 / 100.0)).ln();
-        let ceiling = knob!(CEIL, 0.45) + knob!(THIN, 0.45) * 5.0 / (ham as f32 + 5.0);
-        let floor = knob!(FLOOR, 0.1);
+        let ceiling = knob!(CEIL, 0.42)
+            + knob!(THIN, 0.2) * knob!(THINK, 100.0) / (ham as f32 + knob!(THINK, 100.0));
+        let floor = knob!(FLOOR, 0.25);
         let fitted = (start + scale * reach).clamp(floor, ceiling);
         Some(evidence * fitted + (1.0 - evidence) * ceiling)
     }

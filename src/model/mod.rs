@@ -121,20 +121,13 @@ impl Model {
     /// Scores tokens that were hashed with this model's key.
     pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
         let margin = self.fisher.project(tokens).1 + self.fisher.private.margin(tokens, owner);
-        Score::new(margin, &self.summary)
+        let [ham, spam] = self.summary.lessons.map(|count| count as f32 + 1.0);
+        Score::new(
+            margin - (crate::knob!(OFFS, 0.05) * (spam / ham).ln()).clamp(-0.25, 0.25),
+            &self.summary,
+        )
     }
 
-    pub fn nb(&self, tokens: &Bags) -> String {
-        crate::features::Field::ALL
-            .map(|f| {
-                crate::learning::block::Block::nb(
-                    &self.fisher.rows[fisher::rows_of(f)],
-                    tokens.get(f as usize),
-                )
-                .to_string()
-            })
-            .join(" ")
-    }
     /// Whether it knows enough of both classes to overrule another filter.
     pub fn is_ready(&self) -> bool {
         self.summary.lessons.iter().all(|&count| count >= Self::READY_LESSONS)

@@ -186,6 +186,15 @@ impl Maildir {
     }
 }
 
+/// What a directory keeps when it is renamed. An inode's number is used again at once, but not with
+/// the same time of birth.
+fn identity(directory: &File) -> io::Result<i64> {
+    let found = directory.metadata()?;
+    let born =
+        found.created().ok().and_then(|born| born.duration_since(std::time::UNIX_EPOCH).ok());
+    Ok(found.ino() as i64 ^ born.map_or(0, |born| (born.as_nanos() as i64).rotate_left(32)))
+}
+
 fn walk(
     directory: &File,
     name: String,
@@ -204,11 +213,7 @@ fn walk(
             subfolders.push(subfolder);
         }
     }
-    // An inode's number is used again at once, but not with the same time of birth.
-    let own = directory.metadata()?;
-    let born = own.created().ok().and_then(|born| born.duration_since(std::time::UNIX_EPOCH).ok());
-    let identity =
-        own.ino() as i64 ^ born.map_or(0, |born| (born.as_nanos() as i64).rotate_left(32));
+    let identity = identity(directory)?;
     let is_leaf = name.starts_with('.') || name.matches('/').count() >= MAX_DEPTH;
     let prefix = if name.is_empty() { String::new() } else { format!("{name}/") };
     found.push(Directory { name, identity, subfolders, stamp: if settled { stamp } else { 0 } });
@@ -271,6 +276,15 @@ pub(super) struct OpenFolder {
 }
 
 impl OpenFolder {
+    pub fn identity(&self) -> io::Result<i64> {
+        identity(&self.directory)
+    }
+
+    /// Whether it has both `new` and `cur`.
+    pub fn is_whole(&self) -> bool {
+        self.subfolders.iter().all(Option::is_some)
+    }
+
     fn subfolder(&self, name: &str) -> Option<&File> {
         self.subfolders[usize::from(name == SUBFOLDERS[1])].as_ref()
     }

@@ -321,6 +321,7 @@ impl Worker {
                 origin,
                 arrived,
                 stamp: times.written,
+                delivery: reading.message.delivery(),
             },
             moved_at: times.changed / NANOS,
             digest: reading.message.digest(),

@@ -87,16 +87,8 @@ impl MaildirShelf {
         }
     }
 
-    /// Opens the folder to move to. If there is no Junk, it is made in the layout that the mailbox uses.
-    fn open_target(&self, target: Option<&Folder>, to: Side) -> io::Result<(OpenFolder, bool)> {
-        if let Some(open) =
-            target.map(|target| self.maildir.folder(&target.name)).transpose()?.flatten()
-        {
-            return Ok((open, true));
-        }
-        if to == Side::Kept {
-            return Err(io::Error::other("the mailbox has no Inbox"));
-        }
+    /// Junk is made in the layout that the mailbox uses.
+    fn make_junk(&self) -> io::Result<Folder> {
         let directories = self.maildir.directories()?.0;
         let folders = || {
             directories
@@ -107,18 +99,24 @@ impl MaildirShelf {
             folders().next().is_some() && folders().all(|found| !found.name.starts_with('.'));
         let name = if is_nested { "Junk" } else { ".Junk" };
         self.maildir.create_folder(name)?;
-        Ok((self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?, false))
+        let identity = self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?.identity()?;
+        Ok(Folder { id: 0, name: name.into(), identity, stamp: 0 })
     }
 
     fn move_copy(
         &mut self,
         folder: &Folder,
         copy: &Copy,
+        target: &Folder,
         to: Side,
-        target: Option<&Folder>,
     ) -> io::Result<Moved> {
         let Some(source) = self.maildir.folder(&folder.name)? else { return Ok(Moved::Gone) };
-        let (open, is_known) = self.open_target(target, to)?;
+        let is_target = |open: &OpenFolder| {
+            open.is_whole() && open.identity().is_ok_and(|found| found == target.identity)
+        };
+        let Some(open) = self.maildir.folder(&target.name)?.filter(is_target) else {
+            return Ok(Moved::NoTarget);
+        };
         let (name, mut detail) = (names::renamed(&copy.name), copy.detail.clone());
         // A client that has the Inbox open renames new mail just as we do.
         for _ in 0..3 {
@@ -138,13 +136,12 @@ impl MaildirShelf {
                     let at = Instant::now() + GHOST_DELAY;
                     self.haunted.entry(folder.name.clone()).or_insert([at; 2])[1] = at;
                 }
-                let new = |target: &Folder| Copy {
+                return Ok(Moved::Done(Some(Copy {
                     folder: target.id,
                     name,
                     detail: new_detail,
                     flags: keywords.flags(&letters),
-                };
-                return Ok(Moved::Done(target.filter(|_| is_known).map(new)));
+                })));
             }
             let Some((_, current)) =
                 source.list()?.into_iter().rfind(|(name, _)| *name == copy.name)
@@ -171,10 +168,15 @@ impl Shelf for MaildirShelf {
         &mut self,
         folder: &Folder,
         copy: &Copy,
+        target: &Folder,
         to: Side,
-        target: Option<&Folder>,
     ) -> Result<Moved> {
-        block_in_place(|| self.move_copy(folder, copy, to, target))
-            .map_err(|cause| self.cannot("move a message out of", &folder.name, &cause))
+        block_in_place(|| self.move_copy(folder, copy, target, to))
+            .map_err(|cause| self.cannot("move a message to", &target.name, &cause))
+    }
+
+    async fn create_junk(&mut self) -> Result<Folder> {
+        block_in_place(|| self.make_junk())
+            .map_err(|cause| self.cannot("make a Junk folder in", "", &cause))
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Notify, Semaphore};
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -41,6 +41,8 @@ pub(super) struct Shared {
     /// How many messages scans have been through.
     pub scanned: AtomicUsize,
     pub warn_of_polling: Once,
+    /// A task has been started.
+    started: Notify,
 }
 
 struct Task {
@@ -92,6 +94,7 @@ impl Watcher {
             mailboxes: AtomicUsize::new(0),
             scanned: AtomicUsize::new(0),
             warn_of_polling: Once::new(),
+            started: Notify::new(),
         };
         let tasks =
             Tasks { settings: Arc::new(settings), running: HashMap::new(), looked_at: None };
@@ -177,6 +180,8 @@ impl Watcher {
             Tracker::new(Arc::clone(&self.shared.engine), Arc::clone(settings), mailbox),
             MaildirShelf::new(maildir.clone()),
         );
+        self.shared.engine.metrics.mailboxes.with_label_values(&["scanning"]).inc();
+        self.shared.started.notify_one();
         let done = tokio::spawn(Watch::run(
             worker,
             Arc::clone(&self.shared),
@@ -237,18 +242,21 @@ impl Watcher {
     }
 
     async fn show_progress(&self) {
-        let (gauge, mut was_scanning) =
-            (self.shared.engine.metrics.mailboxes.with_label_values(&["scanning"]), false);
-        for second in 0u64.. {
-            let (left, messages) = (gauge.get(), self.shared.scanned.load(Ordering::Relaxed));
-            let mailboxes = self.shared.mailboxes.load(Ordering::Relaxed) as i64;
-            if left > 0 && second % 5 == 4 {
-                info!(done = mailboxes - left, mailboxes, messages, "scanning");
-            } else if left == 0 && was_scanning {
-                info!(mailboxes, messages, "scan complete");
+        let Shared { engine, started, mailboxes, scanned, .. } = &*self.shared;
+        let scanning = engine.metrics.mailboxes.with_label_values(&["scanning"]);
+        loop {
+            started.notified().await;
+            for tenths in 1.. {
+                let (left, messages) = (scanning.get(), scanned.load(Ordering::Relaxed));
+                let mailboxes = mailboxes.load(Ordering::Relaxed) as i64;
+                if left == 0 {
+                    info!(mailboxes, messages, "scan complete");
+                    break;
+                } else if tenths % 50 == 0 {
+                    info!(done = mailboxes - left, mailboxes, messages, "scanning");
+                }
+                sleep(Duration::from_millis(100)).await;
             }
-            was_scanning = left > 0;
-            sleep(Duration::from_secs(1)).await;
         }
     }
 }

@@ -136,11 +136,14 @@ pub(super) struct Watch {
     stop: CancellationToken,
     watched: HashSet<(PathBuf, i64)>,
     is_polled: bool,
+    /// It has compared all folders with the store since the start.
+    has_looked: bool,
     /// The label of the gauge that counts this mailbox.
     state: &'static str,
 }
 
 impl Watch {
+    /// The caller has counted the mailbox as scanning.
     pub async fn run(
         worker: Worker,
         shared: Arc<Shared>,
@@ -157,9 +160,9 @@ impl Watch {
             stop,
             watched: HashSet::new(),
             is_polled: false,
+            has_looked: false,
             state: "scanning",
         };
-        gauge(watch.state).inc();
         while let Err(cause) = watch.serve(&part).await {
             engine.note_problem(&part, Some(&cause));
             watch.enter("failed");
@@ -221,6 +224,7 @@ impl Watch {
             turn = None;
             if std::mem::take(&mut inbox.hints.lock().everything) {
                 self.look_everywhere().await?;
+                self.has_looked = true;
                 let poll = POLL * (1 + shared.mailboxes.load(Ordering::Relaxed) as u32 / 1000);
                 sweep_at = Instant::now()
                     + if self.is_polled { poll } else { SWEEP.mul_f32(0.5 + fastrand::f32()) };
@@ -242,7 +246,7 @@ impl Watch {
 
     fn report(&mut self, part: &str) {
         self.worker.tracker.engine.note_problem(part, self.worker.unread.values().next());
-        self.enter(match (self.worker.tracker.mailbox.scanned, self.is_polled) {
+        self.enter(match (self.has_looked, self.is_polled) {
             (false, _) => "scanning",
             (true, true) => "polling",
             (true, false) => "watching",

@@ -10,12 +10,16 @@ use super::Page;
 const MAX_ATTRIBUTES: usize = 64;
 
 pub(super) fn tokenize(html: &str, page: &mut Page<'_>) {
-    let relay = Relay { page, tag: Tag::default(), is_end: false, raw_name: Vec::new() };
+    let relay = Relay {
+        page,
+        tag: Tag { bytes: Vec::with_capacity(1024), names: Vec::with_capacity(16) },
+        is_end: false,
+        raw_name: Vec::new(),
+    };
     let Ok(()) = Tokenizer::new_with_emitter(html, relay).finish();
 }
 
 /// A tag's name, then each attribute's name and value, end to end.
-#[derive(Default)]
 pub(super) struct Tag {
     bytes: Vec<u8>,
     /// Where each attribute's name starts and ends.

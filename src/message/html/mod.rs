@@ -20,9 +20,10 @@ pub(super) fn looks_like(text: &str) -> bool {
 }
 
 pub(super) fn read(html: &str, body: &mut Body) {
+    body.expect_markup(html.len());
     let mut page = Page {
         body,
-        open: Vec::new(),
+        open: Vec::with_capacity(64),
         raw: None,
         sheet: Sheet::default(),
         styles: HashMap::default(),
