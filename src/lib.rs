@@ -1,6 +1,6 @@
 //! mailweir: a spam filter that learns from where people file their mail.
 //!
-//! Each module uses only those listed before it. `docs/architecture.md` says what each is for.
+//! `docs/architecture.md` says what each module is for, and which others it may use.
 
 pub mod cli;
 pub mod engine;
@@ -13,13 +13,3 @@ pub mod message;
 pub mod model;
 pub mod server;
 pub mod store;
-
-#[macro_export]
-macro_rules! knob {
-    ($n:ident, $d:expr) => {{
-        static V: std::sync::OnceLock<f32> = std::sync::OnceLock::new();
-        *V.get_or_init(|| {
-            std::env::var(concat!("K_", stringify!($n))).ok().map_or($d, |v| v.parse().unwrap())
-        })
-    }};
-}

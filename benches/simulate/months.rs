@@ -67,7 +67,9 @@ impl Site {
         let (now, Some(held)) = (self.now, &mut self.held[number]) else { return Ok(()) };
         self.events.extend(held.record.due.map(|due| Reverse((due, number, Event::Due))));
         match action {
-            Some(Action::Teach(label)) if held.label.is_none_or(|(old, at)| label.replaces(old, now - at)) => {
+            Some(Action::Teach(label))
+                if held.label.is_none_or(|(old, at)| label.replaces(old, now - at)) =>
+            {
                 held.label = Some((label, now));
                 self.filter.teach(number, &self.samples[number], Some(label), owner(number))?;
             }
@@ -76,7 +78,10 @@ impl Site {
                 held.record.finish_move();
                 held.copy = Some((Role::Junk, Flags::default()));
                 self.events.push(Reverse((now + MONTH - now % MONTH, number, Event::Deletion)));
-                if self.samples[number].class == Class::Ham && number % MAILBOXES != ABANDONED && self.rng.f32() < 0.3 {
+                if self.samples[number].class == Class::Ham
+                    && number % MAILBOXES != ABANDONED
+                    && self.rng.f32() < 0.3
+                {
                     self.plan(number, Event::Rescue, 7 * DAY);
                 }
             }
@@ -85,25 +90,52 @@ impl Site {
         Ok(())
     }
 
-    fn first_sight(&mut self, number: usize, role: Role, flags: Flags, origin: Origin) -> Result<()> {
+    fn first_sight(
+        &mut self,
+        number: usize,
+        role: Role,
+        flags: Flags,
+        origin: Origin,
+    ) -> Result<()> {
         let sighting = Sighting { role, flags, origin, arrived: self.now, stamp: 1, delivery: 0 };
-        let (record, action) = Record::first_seen(&sighting, Opinion { spam: self.is_spam(number), ..Opinion::default() }, self.now);
+        let (record, action) = Record::first_seen(
+            &sighting,
+            Opinion { spam: self.is_spam(number), ..Opinion::default() },
+            self.now,
+        );
         self.held[number] = Some(Held { record, copy: Some((role, flags)), label: None });
         self.act(number, action)
     }
 
     fn move_by_hand(&mut self, number: usize, role: Role) -> Result<()> {
-        let (mailbox, now, Some(held)) = (number % MAILBOXES, self.now, &mut self.held[number]) else { return Ok(()) };
+        let (mailbox, now, Some(held)) = (number % MAILBOXES, self.now, &mut self.held[number])
+        else {
+            return Ok(());
+        };
         let flags = Flags { seen: true, ..Flags::default() };
-        let sighting = Sighting { role, flags, origin: Origin::Placed, arrived: held.record.arrived, stamp: 1, delivery: 0 };
+        let sighting = Sighting {
+            role,
+            flags,
+            origin: Origin::Placed,
+            arrived: held.record.arrived,
+            stamp: 1,
+            delivery: 0,
+        };
         held.copy = Some((role, flags));
         self.active_at[mailbox] = now;
-        let Again::Filed(Some(mut label)) = held.record.seen_again(&sighting, true, &[], now) else { return Ok(()) };
-        for (number, label) in self.bursts[mailbox].note(&number, &mut label, now).into_iter().chain([(number, label)]) {
+        let Again::Filed(Some(mut label)) = held.record.seen_again(&sighting, true, &[], now)
+        else {
+            return Ok(());
+        };
+        for (number, label) in
+            self.bursts[mailbox].note(&number, &mut label, now).into_iter().chain([(number, label)])
+        {
             self.act(number, Some(Action::Teach(label)))?;
         }
         for other in (mailbox..self.held.len()).step_by(MAILBOXES).filter(|_| role == Role::Junk) {
-            let is_waiting = |held: &Held| held.copy.is_some_and(|(_, flags)| held.record.wants_rescoring(flags, now));
+            let is_waiting = |held: &Held| {
+                held.copy.is_some_and(|(_, flags)| held.record.wants_rescoring(flags, now))
+            };
             if self.held[other].as_ref().is_some_and(is_waiting) && self.is_spam(other) {
                 self.act(other, Some(Action::File))?;
             }
@@ -112,7 +144,8 @@ impl Site {
     }
 
     fn handle(&mut self, number: usize, event: Event) -> Result<()> {
-        let (mailbox, now, spam) = (number % MAILBOXES, self.now, event == Event::Due && self.is_spam(number));
+        let (mailbox, now, spam) =
+            (number % MAILBOXES, self.now, event == Event::Due && self.is_spam(number));
         let Some(held) = &mut self.held[number] else {
             if mailbox != ABANDONED {
                 self.plan(number, Event::Reading, 2 * DAY);
@@ -132,14 +165,23 @@ impl Site {
                 }
                 return self.act(number, None);
             }
-            (Event::MoveToJunk, Some((Role::Inbox, _))) => return self.move_by_hand(number, Role::Junk),
-            (Event::Rescue, Some((Role::Junk, _))) => return self.move_by_hand(number, Role::Inbox),
+            (Event::MoveToJunk, Some((Role::Inbox, _))) => {
+                return self.move_by_hand(number, Role::Junk);
+            }
+            (Event::Rescue, Some((Role::Junk, _))) => {
+                return self.move_by_hand(number, Role::Inbox);
+            }
             (Event::Deletion, Some((Role::Junk, _))) => {
                 held.copy = None;
                 held.record.left(now);
             }
             (Event::Due, copy) if held.record.due == Some(now) => {
-                let action = held.record.come_due(copy.filter(|(role, _)| *role == Role::Inbox), spam, self.active_at[mailbox], now);
+                let action = held.record.come_due(
+                    copy.filter(|(role, _)| *role == Role::Inbox),
+                    spam,
+                    self.active_at[mailbox],
+                    now,
+                );
                 return self.act(number, action);
             }
             _ => {}
@@ -151,38 +193,76 @@ impl Site {
 pub fn run(mut mail: crate::Mail) -> Result<()> {
     let mut rng = Rng::with_seed(1);
     rng.shuffle(&mut mail);
-    let samples: Vec<_> = mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
+    let samples: Vec<_> =
+        mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
     let (count, old) = (samples.len(), samples.len() / OLD_SHARE);
-    let arrival = |number: usize| Reverse(((number - old) as Time * MONTHS * MONTH / (count - old) as Time, number, Event::Delivery));
+    let arrival = |number: usize| {
+        Reverse((
+            (number - old) as Time * MONTHS * MONTH / (count - old) as Time,
+            number,
+            Event::Delivery,
+        ))
+    };
     let (events, held) = ((old..count).map(arrival).collect(), (0..count).map(|_| None).collect());
     let filter = Filter::new(&Settings::default());
-    let mut site = Site { samples, held, filter, active_at: [-1; MAILBOXES], bursts: Default::default(), events, rng, now: 0 };
+    let mut site = Site {
+        samples,
+        held,
+        filter,
+        active_at: [-1; MAILBOXES],
+        bursts: Default::default(),
+        events,
+        rng,
+        now: 0,
+    };
     for number in (0..old).filter(|number| number % MAILBOXES != ABANDONED) {
         let role = if site.samples[number].class == Class::Spam { Role::Junk } else { Role::Inbox };
-        site.first_sight(number, role, Flags { seen: true, ..Flags::default() }, Origin::FirstScan { chosen: true })?;
+        site.first_sight(
+            number,
+            role,
+            Flags { seen: true, ..Flags::default() },
+            Origin::FirstScan { chosen: true },
+        )?;
     }
 
-    println!("month  1-ROCA %  ham lost %  spam missed %  line  ham lessons  spam lessons  from the abandoned mailbox");
+    println!(
+        "month  1-ROCA %  ham lost %  spam missed %  line  ham lessons  spam lessons  from the abandoned mailbox"
+    );
     for month in 1..=MONTHS {
         let mut outcomes = Vec::new();
         for day in 1..=30 {
             let end = (month - 1) * MONTH + day * DAY;
-            while let Some(&Reverse((at, index, event))) = site.events.peek().filter(|Reverse((at, ..))| *at < end) {
+            while let Some(&Reverse((at, index, event))) =
+                site.events.peek().filter(|Reverse((at, ..))| *at < end)
+            {
                 site.events.pop();
                 site.now = at;
                 if event == Event::Delivery {
                     let sample = &site.samples[index];
-                    outcomes.push(Outcome { index, class: sample.class, score: site.filter.score(sample, owner(index)) });
+                    outcomes.push(Outcome {
+                        index,
+                        class: sample.class,
+                        score: site.filter.score(sample, owner(index)),
+                    });
                 }
                 site.handle(index, event)?;
             }
             site.filter.retrain()?;
         }
         let summary = &site.filter.model().summary;
-        let abandoned = site.held.iter().step_by(MAILBOXES).flatten().filter(|held| held.label.is_some()).count();
-        let [roca, lost, missed] = Measures::of(&outcomes).map_or([f64::NAN; 3], |run| run.error_rates().map(|rate| rate.value));
+        let abandoned = site
+            .held
+            .iter()
+            .step_by(MAILBOXES)
+            .flatten()
+            .filter(|held| held.label.is_some())
+            .count();
+        let [roca, lost, missed] = Measures::of(&outcomes)
+            .map_or([f64::NAN; 3], |run| run.error_rates().map(|rate| rate.value));
         let (line, [ham, spam]) = (summary.line.unwrap_or(f32::NAN), summary.lessons);
-        println!("{month:>5} {roca:>9.3} {lost:>11.2} {missed:>14.2} {line:>5.2} {ham:>12} {spam:>13} {abandoned:>27}");
+        println!(
+            "{month:>5} {roca:>9.3} {lost:>11.2} {missed:>14.2} {line:>5.2} {ham:>12} {spam:>13} {abandoned:>27}"
+        );
     }
     Ok(())
 }

@@ -40,7 +40,10 @@ fn replay<'a>(turns: impl Iterator<Item = Turn<'a>>) -> Result<Vec<Outcome>> {
 }
 
 fn show(name: &str, outcomes: &[Outcome]) -> Result<()> {
-    let [roca, lost, missed] = Measures::of(outcomes).context("the index needs both classes")?.error_rates().map(|rate| rate.value);
+    let [roca, lost, missed] = Measures::of(outcomes)
+        .context("the index needs both classes")?
+        .error_rates()
+        .map(|rate| rate.value);
     println!("{name:<52} {roca:>8.4} {lost:>11.2} {missed:>14.2}");
     Ok(())
 }
@@ -54,9 +57,14 @@ fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
             ham.push(reading.message.text.clone());
         } else if !ham.is_empty() {
             let texts = std::iter::repeat_with(|| &ham[rng.usize(..ham.len())]).take(PADDING_WORDS);
-            let padding = texts.flat_map(|text| text.split_whitespace()).take(PADDING_WORDS).collect::<Vec<_>>().join(" ");
+            let padding = texts
+                .flat_map(|text| text.split_whitespace())
+                .take(PADDING_WORDS)
+                .collect::<Vec<_>>()
+                .join(" ");
             let text = &mut reading.message.text;
-            *text = if in_front { format!("{padding}\n{text}") } else { format!("{text}\n{padding}") };
+            *text =
+                if in_front { format!("{padding}\n{text}") } else { format!("{text}\n{padding}") };
         }
         Sample::new(String::new(), &reading, *class)
     };
@@ -64,29 +72,44 @@ fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
 }
 
 pub fn run(mail: &Mail) -> Result<()> {
-    let samples: Vec<_> = mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
+    let samples: Vec<_> =
+        mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
     println!("{:<52} 1-ROCA %  ham lost %  spam missed %", "");
     show("plain", &replay(samples.iter().map(plain))?)?;
 
     let mut rng = Rng::with_seed(1);
     let wrong: Vec<bool> = samples.iter().map(|_| rng.f32() < 0.02).collect();
-    let mislabel = |(sample, &is_wrong)| Turn { label: if is_wrong { other(plain(sample).label) } else { plain(sample).label }, ..plain(sample) };
+    let mislabel = |(sample, &is_wrong)| Turn {
+        label: if is_wrong { other(plain(sample).label) } else { plain(sample).label },
+        ..plain(sample)
+    };
     show("2% wrong labels", &replay(samples.iter().zip(&wrong).map(mislabel))?)?;
 
     for (place, in_front) in [("after", false), ("before", true)] {
         let padded = padded(mail, in_front);
         let turns = |teach_padded: bool| {
-            samples.iter().zip(&padded).map(move |(sample, scored)| Turn { scored, taught: if teach_padded { scored } else { sample }, ..plain(sample) })
+            samples.iter().zip(&padded).map(move |(sample, scored)| Turn {
+                scored,
+                taught: if teach_padded { scored } else { sample },
+                ..plain(sample)
+            })
         };
         show(&format!("ham words {place} all spam, taught as it comes"), &replay(turns(true))?)?;
         show(&format!("ham words {place} all spam, never taught"), &replay(turns(false))?)?;
     }
 
     let mailboxes: Vec<usize> = samples.iter().map(|_| rng.usize(..10)).collect();
-    for (name, is_backwards) in [("nine mailboxes beside an honest tenth", false), ("nine mailboxes beside one that labels backwards", true)] {
+    for (name, is_backwards) in [
+        ("nine mailboxes beside an honest tenth", false),
+        ("nine mailboxes beside one that labels backwards", true),
+    ] {
         let turn = |(sample, &mailbox)| {
             let label = plain(sample).label;
-            Turn { label: if is_backwards && mailbox == 0 { other(label) } else { label }, mailbox: Some(mailbox), ..plain(sample) }
+            Turn {
+                label: if is_backwards && mailbox == 0 { other(label) } else { label },
+                mailbox: Some(mailbox),
+                ..plain(sample)
+            }
         };
         let mut outcomes = replay(samples.iter().zip(&mailboxes).map(turn))?;
         outcomes.retain(|outcome| mailboxes[outcome.index] != 0);
@@ -98,22 +121,38 @@ pub fn run(mail: &Mail) -> Result<()> {
 /// The five commonest senders of ham write to two mailboxes in turn, one of which calls them spam.
 fn dispute(samples: &[Sample], mailboxes: &[usize]) -> Result<()> {
     let mut by_sender: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for (index, sample) in samples.iter().enumerate().filter(|(_, sample)| sample.class == Class::Ham && !sample.from.is_empty()) {
+    for (index, sample) in samples
+        .iter()
+        .enumerate()
+        .filter(|(_, sample)| sample.class == Class::Ham && !sample.from.is_empty())
+    {
         by_sender.entry(&sample.from).or_default().push(index);
     }
     let mut senders: Vec<_> = by_sender.into_values().collect();
     senders.sort_by_key(|messages| std::cmp::Reverse(messages.len()));
-    let issues: BTreeMap<usize, usize> = senders.iter().take(5).flat_map(|messages| messages.iter().copied().zip(0..)).collect();
+    let issues: BTreeMap<usize, usize> =
+        senders.iter().take(5).flat_map(|messages| messages.iter().copied().zip(0..)).collect();
     let turn = |(index, sample): (usize, _)| {
-        let (label, mailbox) = issues.get(&index).map_or((samples[index].class, mailboxes[index]), |issue| (Class::BOTH[issue % 2], issue % 2));
+        let (label, mailbox) =
+            issues.get(&index).map_or((samples[index].class, mailboxes[index]), |issue| {
+                (Class::BOTH[issue % 2], issue % 2)
+            });
         Turn { scored: sample, taught: sample, label, mailbox: Some(mailbox) }
     };
     let outcomes = replay(samples.iter().enumerate().map(turn))?;
     for class in Class::BOTH {
         // Each mailbox has said what it wants twice by then.
-        let later: Vec<_> = issues.iter().filter(|&(_, &issue)| issue >= 4 && issue % 2 == class as usize).collect();
-        let right = later.iter().filter(|&&(&index, _)| outcomes[index].score.class() == class).count();
-        println!("disputed senders, the mailbox that calls them {}: {right} of {} its way", class.name(), later.len());
+        let later: Vec<_> = issues
+            .iter()
+            .filter(|&(_, &issue)| issue >= 4 && issue % 2 == class as usize)
+            .collect();
+        let right =
+            later.iter().filter(|&&(&index, _)| outcomes[index].score.class() == class).count();
+        println!(
+            "disputed senders, the mailbox that calls them {}: {right} of {} its way",
+            class.name(),
+            later.len()
+        );
     }
     Ok(())
 }

@@ -123,7 +123,8 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
             }
             inputs.read(
                 |_, path, bytes| {
-                    (path, model.score(&config.trust.read(&bytes, &Envelope::default()), None))
+                    let reading = config.trust.read(&bytes, &Envelope::default());
+                    (path, config.rules.verdict(&reading, model.score(&reading, None), true).score)
                 },
                 print,
             )
@@ -162,7 +163,8 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
     let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
     let explanation = match Scorer::open(config, args.mailbox.is_some())? {
         Scorer::File(model) => {
-            model.explain(&config.trust.read(&message, &Envelope::default()), None)
+            let reading = config.trust.read(&message, &Envelope::default());
+            config.rules.explain(&reading, model.explain(&reading, None))
         }
         Scorer::Engine(session) => {
             let request = Request::Explain {

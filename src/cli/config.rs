@@ -22,6 +22,7 @@ pub(super) struct Config {
     pub model: model::Settings,
     pub trust: features::Settings,
     pub store: store::Settings,
+    pub rules: engine::Rules,
 }
 
 /// A text file as an editor saved it, with or without a byte-order mark.
@@ -53,11 +54,28 @@ impl Config {
             (0.001..=5.0).contains(&budget),
             "lost_ham_percent is {budget}, and must be from 0.001 to 5"
         );
+        let is_low = config
+            .rules
+            .reject_score
+            .is_some_and(|points| points.is_nan() || points < model::SPAM_POINTS);
+        ensure!(
+            !is_low,
+            "reject_score must be 5.0 or more, or it would refuse mail that is not even spam"
+        );
+        ensure!(
+            config.rules.allow.is_empty() || !config.trust.authentication_hosts.is_empty(),
+            "`allow` counts only for authenticated mail, so it needs authentication_hosts under [trust]"
+        );
         // The daemon and the commands run in different folders, and must mean the same paths.
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         config.state = config.state.map(|state| resolve(&base, &state));
         for pattern in &mut config.watch.maildirs {
             *pattern = resolve(&base, Path::new(pattern)).to_string_lossy().into_owned();
+        }
+        for account in &mut config.watch.imap {
+            for path in [&mut account.password_file, &mut account.ca_file].into_iter().flatten() {
+                *path = resolve(&base, path);
+            }
         }
         Ok(config)
     }
@@ -86,6 +104,7 @@ impl Config {
             trust: self.trust.clone(),
             model: self.model.clone(),
             store: self.store.clone(),
+            rules: self.rules.clone(),
         }
     }
 }

@@ -16,7 +16,7 @@ use super::config::{Config, password_from_environment, resolve};
 use super::session::lock_unless;
 use crate::engine::{Daemon, Engine, StateDir};
 use crate::mailbox::Watcher;
-use crate::server::{Address, Control, Listeners, Service};
+use crate::server::{Address, Control, Keeper, Listeners, Service};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,6 +26,12 @@ pub(super) struct Args {
     /// Where to serve HTTP [default: 127.0.0.1:11380]
     #[arg(long, value_name = "ADDR")]
     http: Option<Address>,
+    /// Where to serve the milter protocol, for Postfix
+    #[arg(long, value_name = "ADDR")]
+    milter: Option<Address>,
+    /// Where to serve spamd's protocol, for spamc and Exim
+    #[arg(long, value_name = "ADDR")]
+    spamd: Option<Address>,
     /// Learn and log as usual, but move no message
     #[arg(long)]
     dry_run: bool,
@@ -40,6 +46,8 @@ impl Args {
             config.watch.maildirs = self.maildir.iter().map(resolve).collect();
         }
         config.listen.http = self.http.clone().unwrap_or(config.listen.http);
+        config.listen.milter = self.milter.clone().or(config.listen.milter);
+        config.listen.spamd = self.spamd.clone().or(config.listen.spamd);
         config.watch.dry_run = self.dry_run;
         config
     }
@@ -85,14 +93,16 @@ async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
     Watcher::check(&config.watch)?;
     let state = config.state();
     let claim = state.claim()?;
-    let listeners = Listeners::bind(&config.listen).await?;
+    let listeners = Listeners::bind(&config.listen)?;
     let _lock = lock_unless(&state, || Ok(false))?;
     let engine = Engine::open(state.clone(), config.engine()).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await?;
-    let service =
-        Service::new(Control { engine: Arc::clone(&engine), watcher: Arc::clone(&watcher) });
+    let service = Service::new(Control {
+        engine: Arc::clone(&engine),
+        keeper: Keeper::Watcher(Arc::clone(&watcher)),
+    });
     let daemon = Daemon {
         pid: std::process::id(),
         address: listeners.http_address().to_string(),

@@ -7,6 +7,7 @@ mod corpus;
 mod daemon;
 mod demo;
 mod eval;
+mod filter;
 mod inputs;
 mod learn;
 mod log;
@@ -55,6 +56,8 @@ enum Command {
     Explain(check::ExplainArgs),
     /// Teach messages as spam or ham, or withdraw their lessons
     Learn(learn::Args),
+    /// Copy a message from standard input to standard output, with verdict headers
+    Filter(filter::Args),
     /// Measure the filter on labelled mail, without touching its state
     Eval(eval::Args),
     /// Retrain from all lessons now
@@ -69,21 +72,23 @@ enum Command {
     Erase(admin::EraseArgs),
 }
 
-fn run(Cli { command, places }: Cli) -> Result<()> {
-    let config = Config::load(&places)?;
-    match command {
+fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
+    let config = || Config::load(&places);
+    let outcome = match command {
+        Command::Filter(args) => return Ok(filter::run(&args, &places)),
         Command::Demo => demo::run(),
-        Command::Run(args) => daemon::run(&args, &places, config),
-        Command::Check(args) => check::run(&args, &config),
-        Command::Explain(args) => check::explain(&args, &config),
-        Command::Learn(args) => learn::run(&args, &config),
-        Command::Eval(args) => eval::run(&args, &config),
-        Command::Train => admin::train(&config),
-        Command::Status(args) => admin::status(&args, &config),
-        Command::Models(args) => admin::models(&args, &config),
-        Command::Undo(args) => admin::undo(&args, &config),
-        Command::Erase(args) => admin::erase(&args, &config),
-    }
+        Command::Run(args) => daemon::run(&args, &places, config()?),
+        Command::Check(args) => check::run(&args, &config()?),
+        Command::Explain(args) => check::explain(&args, &config()?),
+        Command::Learn(args) => learn::run(&args, &config()?),
+        Command::Eval(args) => eval::run(&args, &config()?),
+        Command::Train => admin::train(&config()?),
+        Command::Status(args) => admin::status(&args, &config()?),
+        Command::Models(args) => admin::models(&args, &config()?),
+        Command::Undo(args) => admin::undo(&args, &config()?),
+        Command::Erase(args) => admin::erase(&args, &config()?),
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Says what went wrong, on standard error.
@@ -96,7 +101,7 @@ fn complain(cause: &anyhow::Error) {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         // Whoever reads our output has all that they wanted.
         Err(cause)
             if cause

@@ -11,8 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::config::{Config, password_from_environment};
 use crate::engine::{Engine, StateDir};
-use crate::mailbox::{self, Watcher};
-use crate::server::{Address, Control, Reply, Request};
+use crate::server::{Address, Control, Keeper, Reply, Request};
 
 /// What to do if there is no state yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,11 +80,8 @@ impl Session {
             );
         };
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let control = runtime.block_on(async {
-            let engine = Engine::open(state, config.engine()).await?;
-            let settings = mailbox::Settings { maildirs: Vec::new(), ..config.watch.clone() };
-            anyhow::Ok(Control { watcher: Watcher::start(engine.clone(), settings).await?, engine })
-        })?;
+        let engine = runtime.block_on(Engine::open(state, config.engine()))?;
+        let control = Control { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
         Ok(Self { link: Link::Own { control, _lock }, runtime })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::Engine;
 use crate::features::{Key, Reading};
@@ -14,19 +14,43 @@ use crate::store::Store;
 /// A letter to more people than this says nothing of any one of them.
 const MAX_RECIPIENTS: usize = 50;
 
+/// Pairs beyond this many that wait for the store are not noted.
+const MAX_UNSAVED: usize = 100_000;
+
 pub(super) struct Correspondents {
     key: Key,
     /// When each pair's first letter was sent.
     since: RwLock<HashMap<i64, Time>>,
+    /// The pairs that the store lacks, each with its mailbox.
+    unsaved: Mutex<HashMap<i64, (String, Time)>>,
 }
 
 impl Correspondents {
     pub async fn load(store: &Store, key: Key) -> Result<Self> {
-        Ok(Self { key, since: RwLock::new(store.correspondents().await?.into_iter().collect()) })
+        Ok(Self {
+            key,
+            unsaved: Mutex::default(),
+            since: RwLock::new(store.correspondents().await?.into_iter().collect()),
+        })
     }
 
     pub async fn reload(&self, store: &Store) -> Result<()> {
         *self.since.write() = store.correspondents().await?.into_iter().collect();
+        Ok(())
+    }
+
+    pub async fn save(&self, store: &Store) -> Result<()> {
+        let rows: Vec<_> = self
+            .unsaved
+            .lock()
+            .iter()
+            .map(|(&pair, (mailbox, since))| (mailbox.clone(), pair, *since))
+            .collect();
+        if !rows.is_empty() {
+            store.put_correspondents(&rows).await?;
+            let mut unsaved = self.unsaved.lock();
+            rows.iter().for_each(|(_, pair, _)| _ = unsaved.remove(pair));
+        }
         Ok(())
     }
 
@@ -45,40 +69,46 @@ impl Correspondents {
 }
 
 impl Engine {
-    /// Notes whom these letters of a mailbox went to, each with the time that it was sent.
+    /// Notes whom these letters from a mailbox's Sent went to, each with the time that it was sent.
+    pub async fn note_sent(&self, mailbox: &str, letters: &[(&Message, Time)]) -> Result<()> {
+        for &(letter, sent) in letters {
+            let listed = ["to", "cc", "bcc"].into_iter().flat_map(|name| letter.headers.all(name));
+            self.note_letter(
+                mailbox,
+                letter,
+                &listed.flat_map(addresses).map(|to| to.address).collect::<Vec<_>>(),
+                sent,
+            );
+        }
+        if letters.is_empty() { Ok(()) } else { self.correspondents.save(&self.store).await }
+    }
+
+    /// Notes whom a mailbox's letter goes to, without waiting for the store.
     ///
     /// Spam often forges its recipient's own address, and auto-replies answer spam, so neither counts.
-    pub async fn note_sent(&self, mailbox: &str, letters: &[(&Message, Time)]) -> Result<()> {
-        let mut new: HashMap<i64, Time> = HashMap::new();
-        for &(letter, sent) in letters.iter().filter(|(letter, _)| !letter.is_automatic()) {
-            let listed =
-                letter.headers.iter().filter(|(name, _)| matches!(*name, "to" | "cc" | "bcc"));
-            let recipients: Vec<_> =
-                listed.flat_map(|(_, list)| addresses(list)).map(|to| to.address).collect();
-            let from = letter.sender().map_or("", |sender| sender.address);
-            let is_own = |address: &str| {
-                address.eq_ignore_ascii_case(from) || self.mailbox_for(address) == mailbox
-            };
-            for address in recipients
-                .iter()
-                .filter(|address| recipients.len() <= MAX_RECIPIENTS && !is_own(address))
+    pub fn note_letter(
+        &self,
+        mailbox: &str,
+        letter: &Message,
+        recipients: &[impl AsRef<str>],
+        sent: Time,
+    ) {
+        if letter.is_automatic() || recipients.len() > MAX_RECIPIENTS {
+            return;
+        }
+        let from = letter.sender().map_or("", |sender| sender.address);
+        let is_other = |address: &&str| {
+            !address.eq_ignore_ascii_case(from) && self.mailbox_for(address) != mailbox
+        };
+        let Correspondents { since, unsaved, .. } = &self.correspondents;
+        for address in recipients.iter().map(AsRef::as_ref).filter(is_other) {
+            let (pair, mut unsaved) = (self.correspondents.pair(mailbox, address), unsaved.lock());
+            if since.read().get(&pair).is_none_or(|&known| sent < known)
+                && unsaved.len() < MAX_UNSAVED
             {
-                let pair = self.correspondents.pair(mailbox, address);
-                let known = new
-                    .get(&pair)
-                    .copied()
-                    .or_else(|| self.correspondents.since.read().get(&pair).copied());
-                if known.is_none_or(|since| sent < since) {
-                    new.insert(pair, sent);
-                }
+                since.write().insert(pair, sent);
+                unsaved.insert(pair, (mailbox.to_owned(), sent));
             }
         }
-        if !new.is_empty() {
-            let rows: Vec<_> =
-                new.iter().map(|(&pair, &since)| (mailbox.to_owned(), pair, since)).collect();
-            self.store.put_correspondents(&rows).await?;
-            self.correspondents.since.write().extend(new);
-        }
-        Ok(())
     }
 }

@@ -161,6 +161,11 @@ impl Metrics {
         self.check_seconds.observe(took.as_secs_f64());
     }
 
+    /// How many messages have been called ham, and how many spam, since the start.
+    pub fn verdict_counts(&self) -> [u64; 2] {
+        [0, 1].map(|class| self.verdicts.iter().map(|counters| counters[class].get()).sum())
+    }
+
     pub(super) fn count_lesson(&self, label: Label) {
         self.lessons.with_label_values(&[label.class.name(), label.source.name()]).inc();
         if !label.is_weak() {

@@ -9,6 +9,7 @@ mod metrics;
 mod retrain;
 mod state;
 mod status;
+mod verdict;
 mod versions;
 
 use std::collections::HashSet;
@@ -26,6 +27,7 @@ pub use metrics::Metrics;
 pub use retrain::Retrained;
 pub use state::{Daemon, StateDir};
 pub use status::Status;
+pub use verdict::{Rules, Sender, Verdict};
 
 use crate::features::{self, Envelope, Key, Reading};
 use crate::lessons::Time;
@@ -45,6 +47,8 @@ pub struct Settings {
     pub model: model::Settings,
     /// How much is kept.
     pub store: store::Settings,
+    /// The admin's own rules.
+    pub rules: Rules,
 }
 
 /// The way by which a message reached the engine.
@@ -52,34 +56,33 @@ pub struct Settings {
 pub enum Entrance {
     /// Rspamd's protocol over HTTP.
     Http,
+    /// The milter.
+    Milter,
+    /// spamd's protocol.
+    Spamd,
+    /// The SMTP content filter.
+    Smtp,
+    /// `mailweir filter`.
+    Pipe,
     /// A watched Maildir.
     Maildir,
+    /// A watched IMAP account.
+    Imap,
 }
 
 impl Entrance {
     /// Every entrance.
-    pub const ALL: [Self; 2] = [Self::Http, Self::Maildir];
+    pub const ALL: [Self; 7] =
+        [Self::Http, Self::Milter, Self::Spamd, Self::Smtp, Self::Pipe, Self::Maildir, Self::Imap];
 
     /// Its name in logs and metrics.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Http => "http",
-            Self::Maildir => "maildir",
-        }
+        ["http", "milter", "spamd", "smtp", "pipe", "maildir", "imap"][self as usize]
     }
 
     fn is_transit(self) -> bool {
-        self != Self::Maildir
+        !matches!(self, Self::Maildir | Self::Imap)
     }
-}
-
-/// What the engine says of a message.
-#[derive(Clone, Copy, Debug)]
-pub struct Verdict {
-    /// Its score.
-    pub score: Score,
-    /// Whether the model knows enough to overrule another filter.
-    pub ready: bool,
 }
 
 /// Something that may change what a mailbox's unread mail is taken for.
@@ -190,6 +193,11 @@ impl Engine {
         if known.contains(user) && !known.contains(&address) { user.to_owned() } else { address }
     }
 
+    /// The mailbox of a message with these recipients: none, unless there is exactly one.
+    pub fn mailbox_among(&self, recipients: &[impl AsRef<str>]) -> String {
+        if let [only] = recipients { self.mailbox_for(only.as_ref()) } else { String::new() }
+    }
+
     fn owner(&self, mailbox: &str) -> Option<Owner> {
         (!mailbox.is_empty()).then(|| Owner::new(self.key, mailbox))
     }
@@ -206,12 +214,14 @@ impl Engine {
     pub fn score(&self, reading: &Reading, mailbox: &str) -> Verdict {
         let tokens = reading.tokens(self.key);
         let model = &self.learner.read().model;
-        Verdict { score: model.score_tokens(&tokens, self.owner(mailbox)), ready: model.is_ready() }
+        let score = model.score_tokens(&tokens, self.owner(mailbox));
+        self.settings.read().rules.verdict(reading, score, model.is_ready())
     }
 
     /// Scores a message and says why.
     pub fn explain(&self, reading: &Reading, mailbox: &str) -> Explanation {
-        self.learner.read().model.explain(reading, self.owner(mailbox))
+        let explanation = self.learner.read().model.explain(reading, self.owner(mailbox));
+        self.settings.read().rules.explain(reading, explanation)
     }
 
     /// Gives the verdict on a message in transit.
@@ -258,8 +268,9 @@ impl Engine {
         Ok(tagged)
     }
 
-    /// Stores the verdicts that wait. They stay in memory until the store has them.
-    async fn save_verdicts(&self) -> Result<()> {
+    /// Stores the verdicts and correspondents that wait. They stay in memory until the store has them.
+    async fn save_transit(&self) -> Result<()> {
+        self.correspondents.save(&self.store).await?;
         let aliases: Vec<i64> = self.unsaved_verdicts.lock().iter().copied().collect();
         if !aliases.is_empty() {
             self.store.put_verdicts(&aliases, now()).await?;
@@ -271,7 +282,7 @@ impl Engine {
 
     /// Writes out what is only in memory, and closes the store.
     pub async fn close(&self) -> Result<()> {
-        let saved = self.save_verdicts().await.and(self.save_model().await);
+        let saved = self.save_transit().await.and(self.save_model().await);
         self.store.close().await;
         saved.and_then(|()| self.state.mark_open(false))
     }

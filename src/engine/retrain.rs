@@ -62,6 +62,16 @@ impl Corpus for StoredCorpus {
     }
 }
 
+/// Gives the memory of a retrain back to the system. glibc would keep it for the next one.
+fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: it takes no pointer, and may be called from any thread at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 impl Engine {
     /// Whether enough lessons have changed, or enough time has passed, for a retrain.
     pub fn wants_retrain(&self) -> bool {
@@ -80,6 +90,7 @@ impl Engine {
     pub(super) async fn retrain_in_turn(self: &Arc<Self>) -> Result<Retrained> {
         let started = Instant::now();
         let outcome = self.replace_model().await.context("cannot retrain");
+        release_memory();
         self.metrics.count_retrain(outcome.as_ref().ok(), started.elapsed());
         self.problems.note("retrain", outcome.as_ref().err());
         match &outcome {
@@ -190,7 +201,7 @@ impl Engine {
         let (mut saved, mut expired) = (Instant::now(), None::<Instant>);
         loop {
             sleep(Duration::from_secs(1)).await;
-            let mut outcome = self.save_verdicts().await;
+            let mut outcome = self.save_transit().await;
             if saved.elapsed() >= SAVE_EVERY {
                 saved = Instant::now();
                 outcome = outcome.and(self.save_model().await);

@@ -188,6 +188,7 @@ impl Engine {
     /// Deletes all that is kept of a mailbox, and retrains without it. Returns how many lessons it had.
     pub async fn erase(self: &Arc<Self>, mailbox: &str) -> Result<u64> {
         let _turn = self.retraining.lock().await;
+        self.correspondents.save(&self.store).await?;
         let erased = {
             let _turn = self.teaching.lock().await;
             self.store.erase(mailbox, self.key.hash(0, mailbox.as_bytes()) as i64).await?

@@ -38,7 +38,7 @@ impl TryFrom<String> for Network {
 }
 
 /// What the mail server knows of a message in transit. On disk all of it is empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Envelope {
     /// The client's address.
     pub address: Option<IpAddr>,
@@ -69,6 +69,11 @@ pub struct Arrival {
 }
 
 impl Arrival {
+    /// The address that bounces go to, if it is known.
+    pub fn sender(&self) -> Option<&str> {
+        self.sender.as_deref()
+    }
+
     /// Whether a trusted host found that the domain in `From` sent the message.
     pub fn is_authenticated(&self) -> bool {
         self.authentication.outcome == Authenticated::Passed
@@ -80,9 +85,7 @@ impl Settings {
     pub fn read(&self, bytes: &[u8], envelope: &Envelope) -> Reading {
         let message = Message::read(bytes);
         let (own_hops, client) = self.client(&message, envelope);
-        let sender = envelope.sender.as_deref().or_else(|| {
-            message.header("x-envelope-from").or_else(|| message.header("return-path"))
-        });
+        let sender = envelope.sender.as_deref().or_else(|| message.header("return-path"));
         let name = |name: &str| {
             if name.contains('[') || name == "unknown" {
                 String::new()

@@ -4,10 +4,16 @@ use super::Field;
 use super::collector::{Collector, Namer, Words};
 use crate::message::{Message, Oddity};
 
+/// Later text gives no words. Reading more was no more accurate.
+const TEXT_BYTES: usize = 8000;
+/// Later text gives no runs of characters.
+const GRAM_CHARACTERS: usize = 600;
+/// Later hidden text gives no words, since most of it is padding.
+const HIDDEN_BYTES: usize = 300;
+
 pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
     let prose = Words::prose(Field::Words, "").paired(Field::Pairs);
-    let text =
-        &message.text[..message.text.floor_char_boundary(crate::knob!(TEXT, 10000.0) as usize)];
+    let text = &message.text[..message.text.floor_char_boundary(TEXT_BYTES)];
     out.words(prose, message.subject());
     out.words(prose, &message.calendar);
     let disguise = out.words(prose, text);
@@ -17,14 +23,13 @@ pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
     out.grams(
         Field::Grams,
         if text.is_empty() { &message.calendar } else { text },
-        crate::knob!(GRAMS, 600.0) as usize,
+        GRAM_CHARACTERS,
     );
 
     for word in message.markup.split_ascii_whitespace() {
         out.token(Field::Markup, "", word);
     }
-    let hidden =
-        &message.hidden[..message.hidden.floor_char_boundary(crate::knob!(HID, 300.0) as usize)];
+    let hidden = &message.hidden[..message.hidden.floor_char_boundary(HIDDEN_BYTES)];
     out.words(Words::prose(Field::Markup, "hidden"), hidden);
     out.amount("hundreds of bytes in a plain version", message.alternative.len().div_ceil(100));
     out.amount("hundreds of bytes of text", message.text.len() / 100);

@@ -23,7 +23,6 @@ pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
     let mut text = String::with_capacity(2 * VALUE_BYTES);
     origin(&reading.arrival, &mut text, out);
     let (mut previous, mut hops) = ("first header", 0);
-    let mut grams_left = crate::knob!(HG, 400.0) as usize;
     for (name, value) in reading.message.headers.iter().filter(|&(name, _)| counts(name)) {
         if name == "received" {
             hops += 1;
@@ -48,14 +47,6 @@ pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
             }
             _ if is_opaque(name) => {}
             _ => drop(out.words(Words::machine(Field::Headers, name), brief)),
-        }
-        if !is_opaque(name)
-            && !matches!(name, "date" | "dkim-signature" | "in-reply-to" | "references" | "subject")
-        {
-            text.clear();
-            text.extend(brief.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }));
-            out.grams(Field::HeaderGrams, &text, grams_left);
-            grams_left = grams_left.saturating_sub(text.len());
         }
     }
     out.amount("relays before ours", hops.saturating_sub(reading.arrival.own_hops));

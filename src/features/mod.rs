@@ -43,11 +43,9 @@ pub enum Field {
     Pairs,
     /// Runs of four characters from the start of the text.
     Grams,
-    /// Runs of four characters from the headers.
-    HeaderGrams,
     /// Hosts, domains and paths of links and pictures.
     Links,
-    /// MIME structure, attachments, tags and styles, and the text that is not shown.
+    /// MIME structure, attachments, tags and styles, and hidden text.
     Markup,
     /// Statements such as "link text names another domain".
     Facts,
@@ -55,14 +53,13 @@ pub enum Field {
 
 impl Field {
     /// Every field, in the order of a message's bags.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 9] = [
         Self::Subject,
         Self::Sender,
         Self::Headers,
         Self::Words,
         Self::Pairs,
         Self::Grams,
-        Self::HeaderGrams,
         Self::Links,
         Self::Markup,
         Self::Facts,
@@ -71,7 +68,7 @@ impl Field {
     const fn bits(self) -> u32 {
         match self {
             Self::Facts => 13,
-            Self::Subject | Self::HeaderGrams | Self::Links | Self::Markup => 15,
+            Self::Subject | Self::Links | Self::Markup => 15,
             Self::Sender | Self::Headers => 16,
             Self::Words => 17,
             Self::Pairs | Self::Grams => 18,

@@ -68,20 +68,17 @@ impl Tally {
         *self.lengths.entry(bag.total()).or_default() += f64::from(weight);
     }
 
-    /// The tally of the vectors of several, each with its weights multiplied by a factor.
-    pub fn blend(parts: [(&Self, f32); 2]) -> Self {
-        let mut sum = Self::new(parts[0].0.present.len());
-        sum.repeated =
-            vec![[0.0; MAX_COUNT - 1]; parts[0].0.repeated.len().max(parts[1].0.repeated.len())];
-        for (part, factor) in parts {
-            let add = |sums: &mut [f32], more: &[f32]| {
-                sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more)
-            };
-            add(&mut sum.present, &part.present);
-            add(sum.repeated.as_flattened_mut(), part.repeated.as_flattened());
-            for (&total, weight) in &part.lengths {
-                *sum.lengths.entry(total).or_default() += f64::from(factor) * weight;
-            }
+    /// The tally of the vectors of both.
+    pub fn merged(&self, other: &Self) -> Self {
+        let (mut sum, less) =
+            if self.repeated.is_empty() { (other.clone(), self) } else { (self.clone(), other) };
+        let add = |sums: &mut [f32], more: &[f32]| {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
+        };
+        add(&mut sum.present, &less.present);
+        add(sum.repeated.as_flattened_mut(), less.repeated.as_flattened());
+        for (&total, weight) in &less.lengths {
+            *sum.lengths.entry(total).or_default() += weight;
         }
         sum
     }

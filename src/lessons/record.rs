@@ -36,6 +36,19 @@ pub struct Flags {
     pub keyword: Option<Class>,
 }
 
+impl Flags {
+    /// What these keywords call a message, if they agree.
+    pub fn keyword_among<'a>(keywords: impl Iterator<Item = &'a str>) -> Option<Class> {
+        let class = |keyword: &str| match keyword.to_ascii_lowercase().as_str() {
+            "$junk" | "junk" => Some(Class::Spam),
+            "$notjunk" | "notjunk" | "nonjunk" => Some(Class::Ham),
+            _ => None,
+        };
+        let mut classes = keywords.filter_map(class);
+        classes.next().filter(|&first| classes.all(|class| class == first))
+    }
+}
+
 /// The two places between which a move is a lesson.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {

@@ -12,7 +12,7 @@ use tracing::info;
 
 use super::is_listed;
 use super::tracker::{Moved, Round, Shelf, Tracker};
-use crate::engine::{Entrance, now};
+use crate::engine::now;
 use crate::lessons::{Action, Record, Role, Side};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, Known, Move};
@@ -46,8 +46,7 @@ impl Tracker {
     /// The folder that our moves to a side go to. Of several Junks, that is the least nested.
     fn target(&self, side: Side) -> Option<&Folder> {
         let role = if side == Side::Junk { Role::Junk } else { Role::Inbox };
-        let folders =
-            self.folders.values().filter(|(_, has)| *has == role).map(|(folder, _)| folder);
+        let folders = self.folders.values().filter(|folder| folder.role == role);
         folders.min_by_key(|folder| {
             (folder.name.matches(['.', '/']).count(), !folder.name.ends_with("Junk"), folder.id)
         })
@@ -76,7 +75,7 @@ impl Tracker {
     }
 
     async fn relocate(&mut self, shelf: &mut impl Shelf, copy: &Copy, to: Side) -> Result<Moved> {
-        let Some((folder, _)) = self.folders.get(&copy.folder).cloned() else {
+        let Some(folder) = self.folders.get(&copy.folder).cloned() else {
             return Ok(Moved::Gone);
         };
         if let Some(target) = self.target(to)
@@ -90,9 +89,9 @@ impl Tracker {
         match self
             .folders
             .values()
-            .find(|(known, _)| known.identity == junk.identity && known.name == junk.name)
+            .find(|known| known.identity == junk.identity && known.name == junk.name)
         {
-            Some((known, _)) => junk = known.clone(),
+            Some(known) => junk = known.clone(),
             None => {
                 self.engine
                     .store
@@ -100,7 +99,7 @@ impl Tracker {
                     .await?
             }
         }
-        self.folders.insert(junk.id, (junk.clone(), Role::Junk));
+        self.folders.insert(junk.id, junk.clone());
         shelf.relocate(&folder, copy, &junk, to).await
     }
 
@@ -191,13 +190,7 @@ impl Tracker {
                 && let score = self.engine.score(&reading, &self.mailbox.name).score
                 && score.is_spam()
             {
-                self.engine.announce(
-                    &reading,
-                    &self.mailbox.name,
-                    score,
-                    Entrance::Maildir,
-                    started,
-                );
+                self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
                 known.record.called_spam = Some(true);
                 round.known.insert(digest, known);
                 round.act(Some(Action::File), digest, reading, arrived);

@@ -3,14 +3,24 @@
 //! Moves are inferred by comparing folders with what the store knows, so those made while the daemon
 //! was down count too. File events only say where to look now.
 
+mod backlog;
 mod filing;
+mod folders;
+mod imap;
 mod maildir;
+mod register;
+mod task;
 mod tracker;
+mod undo;
+mod watcher;
 
 use serde::Deserialize;
 
 pub use filing::Undone;
-pub use maildir::{Watcher, labelled_files, undo};
+pub use imap::Account;
+pub use maildir::labelled_files;
+pub use undo::undo;
+pub use watcher::Watcher;
 
 use crate::lessons::FolderNames;
 
@@ -20,6 +30,8 @@ use crate::lessons::FolderNames;
 pub struct Settings {
     /// Paths of Maildirs, which may hold `*`, `?` and `[...]`.
     pub maildirs: Vec<String>,
+    /// IMAP accounts.
+    pub imap: Vec<Account>,
     /// Mailboxes in which nothing is moved.
     pub never_move: Vec<NamePattern>,
     /// Mailboxes from which nothing is learned.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::task::block_in_place;
@@ -62,10 +62,20 @@ pub(super) struct Appearance {
     pub moved_at: Time,
     pub reading: Reading,
     pub digest: Digest,
-    /// Whether it may be put off until it is clear what it means.
-    pub can_wait: bool,
+    /// How long it has been put off.
+    pub waited: Duration,
     /// When reading it began.
     pub started: Instant,
+}
+
+impl Appearance {
+    /// A copy that may be half of a move waits for the other half, but not for long if it looks like
+    /// new mail.
+    fn can_wait(&self) -> bool {
+        let Sighting { origin, flags, arrived, .. } = self.sighting;
+        let looks_new = origin == Origin::Delivered && !flags.seen && self.moved_at - arrived < 10;
+        self.waited < Duration::from_secs(if looks_new { 3 } else { 120 })
+    }
 }
 
 /// How folders differ from what the store knows.
@@ -81,7 +91,7 @@ pub(super) struct Tracker {
     pub engine: Arc<Engine>,
     pub settings: Arc<Settings>,
     pub mailbox: Mailbox,
-    pub folders: HashMap<FolderId, (Folder, Role)>,
+    pub folders: HashMap<FolderId, Folder>,
     bursts: Bursts<Digest>,
 }
 
@@ -101,8 +111,12 @@ impl Tracker {
         Self { engine, settings, mailbox, folders: HashMap::new(), bursts: Bursts::default() }
     }
 
+    pub fn entrance(&self) -> Entrance {
+        if self.mailbox.location.starts_with('/') { Entrance::Maildir } else { Entrance::Imap }
+    }
+
     pub fn role(&self, folder: FolderId) -> Role {
-        self.folders.get(&folder).map_or(Role::Trash, |&(_, role)| role)
+        self.folders.get(&folder).map_or(Role::Trash, |folder| folder.role)
     }
 
     pub async fn begin(&self, digests: &[Digest]) -> Result<Round> {
@@ -123,7 +137,7 @@ impl Tracker {
         copy: &Copy,
         arrived: Time,
     ) -> Option<Reading> {
-        let bytes = shelf.read(&self.folders.get(&copy.folder)?.0, copy).await.ok()??;
+        let bytes = shelf.read(self.folders.get(&copy.folder)?, copy).await.ok()??;
         Some(block_in_place(|| self.read(&bytes, arrived)))
     }
 
@@ -253,7 +267,7 @@ impl Tracker {
             }
             let present = self.sides(known);
             let meaning = known.record.seen_again(&seen.sighting, exact, &present, now);
-            if meaning == Again::Unclear && seen.can_wait {
+            if meaning == Again::Unclear && seen.can_wait() {
                 return Some(seen.copy);
             }
             if meaning != Again::Unclear || exact {
@@ -310,13 +324,7 @@ impl Tracker {
         match sighting.role.side() {
             Some(Side::Kept) if is_new => {
                 let score = self.engine.score(&reading, &self.mailbox.name).score;
-                self.engine.announce(
-                    &reading,
-                    &self.mailbox.name,
-                    score,
-                    Entrance::Maildir,
-                    started,
-                );
+                self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
                 opinion.spam = score.is_spam();
             }
             Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
@@ -356,27 +364,6 @@ impl Tracker {
             return Ok(());
         }
         self.engine.store.put_changes(self.mailbox.id, &changes, now()).await
-    }
-
-    /// Notes that a folder was renamed to one with another role, or deleted.
-    pub async fn on_folder_changed(&self, folder: FolderId, role: Option<Role>) -> Result<()> {
-        let copies = self.engine.store.copies(folder, None).await?;
-        for digests in
-            copies.into_values().map(|(_, digest)| digest).collect::<Vec<_>>().chunks(1000)
-        {
-            let mut round = self.begin(digests).await?;
-            for known in round.known.values_mut() {
-                match role {
-                    Some(role) => known.record.folder_changed_role(role),
-                    None => {
-                        known.copies.retain(|copy| copy.folder != folder);
-                        known.record.left(now());
-                    }
-                }
-            }
-            self.save(&mut round).await?;
-        }
-        Ok(())
     }
 }
 

@@ -63,8 +63,7 @@ impl Body {
         let kind = top.content_type();
         let mut headers = Pairs::with_capacity(top.headers.len(), 4096);
         let (mut name, mut value) = (String::with_capacity(64), String::with_capacity(512));
-        for header in &top.headers {
-            let key = header.get_key_raw().trim_ascii_end();
+        for &(key, raw) in &top.headers {
             let length = headers.as_str().len();
             if length >= MAX_ALL_HEADER_BYTES
                 && (!entity::is_essential(key) || length >= 2 * MAX_ALL_HEADER_BYTES)
@@ -74,7 +73,7 @@ impl Body {
             name.clear();
             name.push_str(str::from_utf8(key).unwrap_or_default());
             name.make_ascii_lowercase();
-            decode::header(entity::bounded_value(header), &kind.charset, &mut value);
+            decode::header(raw, &kind.charset, &mut value);
             headers.push(&name, &value, MAX_HEADER_BYTES);
         }
         self.read_entity(top, kind, Place::default());

@@ -1,10 +1,10 @@
 //! Splits a MIME entity into its headers and body, and a multipart into its parts.
 //!
-//! mailparse reads each header and its parameters. The splitting is done here, because real mail
+//! mailparse reads the types and their parameters. The splitting is done here, because real mail
 //! lacks blank lines and boundaries, and a mail client shows it all the same.
 
-use mailparse::{MailHeader, ParsedContentType};
-use memchr::{memchr, memmem};
+use mailparse::ParsedContentType;
+use memchr::{memchr, memchr_iter, memmem};
 
 use super::limits::{MAX_HEADER_BYTES, MAX_HEADERS};
 use super::{Oddity, decode};
@@ -14,7 +14,8 @@ const STRAY_LINES: usize = 4;
 
 /// A message or one of its parts.
 pub(super) struct Entity<'a> {
-    pub headers: Vec<MailHeader<'a>>,
+    /// Each header's name, and its value as it was sent.
+    pub headers: Vec<(&'a [u8], &'a [u8])>,
     pub body: &'a [u8],
     pub oddity: Option<Oddity>,
 }
@@ -28,10 +29,12 @@ impl<'a> Entity<'a> {
                 entity.body = body;
                 break;
             }
-            if let Some(name) = header_name(rest)
-                && let Ok((header, length)) = mailparse::parse_header(rest)
-            {
-                entity.keep(name, header);
+            if let Some(name) = header_name(rest) {
+                let is_last = |&end: &usize| !matches!(rest.get(end + 1), Some(b' ' | b'\t'));
+                let length =
+                    memchr_iter(b'\n', rest).find(is_last).map_or(rest.len(), |end| end + 1);
+                let value = rest[name.len()..length].trim_ascii_start()[1..].trim_ascii();
+                entity.keep(name, &value[..value.len().min(MAX_HEADER_BYTES)]);
                 entity.body = &rest[length..];
                 continue;
             }
@@ -44,22 +47,20 @@ impl<'a> Entity<'a> {
         entity
     }
 
-    fn keep(&mut self, name: &[u8], header: MailHeader<'a>) {
+    fn keep(&mut self, name: &'a [u8], value: &'a [u8]) {
         if self.headers.len() >= MAX_HEADERS {
             self.oddity = Some(Oddity::PastLimit);
             if !is_essential(name) || self.headers.len() >= 2 * MAX_HEADERS {
                 return;
             }
         }
-        self.headers.push(header);
+        self.headers.push((name, value));
     }
 
     /// The undecoded value of the first header with this name, or nothing.
     pub fn raw(&self, name: &str) -> &[u8] {
-        let named = |header: &&MailHeader<'_>| {
-            header.get_key_raw().trim_ascii_end().eq_ignore_ascii_case(name.as_bytes())
-        };
-        self.headers.iter().find(named).map_or(&[], bounded_value)
+        let named = |(key, _): &&(&[u8], &[u8])| key.eq_ignore_ascii_case(name.as_bytes());
+        self.headers.iter().find(named).map_or(&[], |&(_, value)| value)
     }
 
     pub fn value(&self, name: &str) -> String {
@@ -97,11 +98,6 @@ impl<'a> Entity<'a> {
             .filter(|(header, _)| mentions(header))
             .find_map(|(header, key)| parameter(header, key))
     }
-}
-
-pub(super) fn bounded_value<'a>(header: &'a MailHeader<'_>) -> &'a [u8] {
-    let value = header.get_value_raw().trim_ascii();
-    &value[..value.len().min(MAX_HEADER_BYTES)]
 }
 
 /// Whether a header is one that a flood of others must not push out.

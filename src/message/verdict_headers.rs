@@ -1,6 +1,8 @@
 //! The headers in which filters and mail clients leave their opinion of a message.
 
 use super::Message;
+use super::entity::header_name;
+use super::file::is_separator;
 
 /// Whether a header, named in lower case, carries a spam filter's verdict.
 pub fn is_verdict(name: &str) -> bool {
@@ -39,4 +41,66 @@ pub fn flagged_as_spam(message: &Message) -> bool {
             |word: &str| value.get(..word.len()).is_some_and(|v| v.eq_ignore_ascii_case(word));
         is_verdict(name) && (says("yes") || says("true") || says("spam"))
     })
+}
+
+/// The lines of a message's header block, without the blank line that ends it.
+fn header_lines(mut message: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let line = message
+            .split_off(..memchr::memchr(b'\n', message).map_or(message.len(), |end| end + 1))?;
+        (!matches!(line, b"" | b"\n" | b"\r\n")).then_some(line)
+    })
+}
+
+fn verdict_name(line: &[u8]) -> Option<&str> {
+    let name = line
+        .first()
+        .filter(|first| first.eq_ignore_ascii_case(&b'x'))
+        .and_then(|_| header_name(line))?;
+    str::from_utf8(name).ok().filter(|name| is_verdict(&name.to_ascii_lowercase()))
+}
+
+/// The names of a message's verdict headers, as it spells them.
+pub fn names_in(message: &[u8]) -> impl Iterator<Item = &str> {
+    header_lines(message).filter_map(verdict_name)
+}
+
+/// A message's header block with other verdict headers, and the length of the block that it replaces.
+///
+/// `headers` is told whether the message has any. It gives those to put in their place, or nothing
+/// to leave the block alone. Every other byte stays as it is.
+pub fn stamp(
+    message: &[u8],
+    headers: impl FnOnce(bool) -> Option<Vec<(&'static str, String)>>,
+) -> (Vec<u8>, usize) {
+    let length: usize = header_lines(message).map(<[u8]>::len).sum();
+    let blank =
+        message[length..].iter().take(2).position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+    let (block, blank) = message[..length + blank].split_at(length);
+    let Some(headers) = headers(names_in(block).next().is_some()) else {
+        return ([block, blank].concat(), length + blank.len());
+    };
+    let mut lines = header_lines(block).peekable();
+    let mut stamped = Vec::with_capacity(length + 200);
+    // An mbox separator has to stay first, and a stray folded line must not continue one of ours.
+    while let Some(line) = lines.next_if(|line| {
+        line.ends_with(b"\n")
+            && (line.starts_with(b" ")
+                || line.starts_with(b"\t")
+                || (stamped.is_empty() && is_separator(line)))
+    }) {
+        stamped.extend_from_slice(line);
+    }
+    let end = if lines.peek().unwrap_or(&blank).ends_with(b"\r\n") { "\r\n" } else { "\n" };
+    headers
+        .iter()
+        .for_each(|(name, value)| stamped.extend([name, ": ", value, end].concat().bytes()));
+    let mut is_dropped = false;
+    for line in lines {
+        is_dropped =
+            if matches!(line[0], b' ' | b'\t') { is_dropped } else { verdict_name(line).is_some() };
+        stamped.extend_from_slice(if is_dropped { &[] } else { line });
+    }
+    stamped.extend_from_slice(blank);
+    (stamped, length + blank.len())
 }

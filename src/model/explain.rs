@@ -36,7 +36,7 @@ fn place(field: Field) -> &'static str {
     match field {
         Field::Subject => "subject",
         Field::Sender => "sender",
-        Field::Headers | Field::HeaderGrams => "headers",
+        Field::Headers => "headers",
         Field::Words | Field::Pairs | Field::Grams => "text",
         Field::Links => "links",
         Field::Markup => "markup",

@@ -24,6 +24,10 @@ use crate::learning::svm::Weights;
 
 pub(super) const FIELD_COUNT: usize = Field::ALL.len();
 
+/// The constant's share of the kernel. It is small, so that mail unlike any lesson scores near zero.
+const BIAS_SHARE: f32 = 0.002;
+const LOGIT_SCALE: f32 = 0.1;
+
 /// Where each field's rows start. The components' rows follow the last field's.
 const STARTS: [usize; FIELD_COUNT + 1] = {
     let (mut starts, mut field) = ([0; FIELD_COUNT + 1], 0);
@@ -112,7 +116,7 @@ impl Fisher {
         }
         let blocks =
             image.fields.iter().chain(image.nearest.iter().map(|(_, projection)| projection));
-        image.norm = bias_share()
+        image.norm = BIAS_SHARE
             + inner(&image.logits, &image.logits)
             + blocks.map(|p| p.norm()).sum::<f32>();
         (image, margin)
@@ -126,7 +130,7 @@ impl Fisher {
         let joint = mixture::log_joint(bag, &self.logs, parameters);
         let mut shares = mixture::responsibilities(joint, kernel.temperature(bag.total()));
         for (lane, (weight, _)) in components.iter().enumerate() {
-            image.logits[lane] = (shares[lane] - *weight as f32) * crate::knob!(LOGIT, 0.1);
+            image.logits[lane] = (shares[lane] - *weight as f32) * LOGIT_SCALE;
         }
         let mut take_largest = || {
             let lane =
@@ -179,10 +183,6 @@ pub(super) fn push_common(bags: &mut Bags, tokens: &Bags, kernel: Kernel, names:
     bags.push_renamed(fields.map(|field| (tokens.get(field as usize), &names[rows_of(field)])));
 }
 
-fn bias_share() -> f32 {
-    crate::knob!(BIAS, 0.002)
-}
-
 fn inner(first: &Lanes, second: &Lanes) -> f32 {
     first.iter().zip(second).map(|(a, b)| a * b).sum()
 }
@@ -210,7 +210,7 @@ impl Weights<Vector> for Fisher {
         for (weight, logit) in self.shape.logit_weights.iter_mut().zip(image.logits) {
             *weight += delta * logit;
         }
-        self.shape.bias += delta * bias_share();
+        self.shape.bias += delta * BIAS_SHARE;
         self.private.add(tokens, x.owner, delta / x.say);
     }
 

@@ -10,7 +10,6 @@ use super::Class;
 use super::fisher::{FIELD_COUNT, FIELD_ROWS, Fisher, Shape, push_common, rows_of};
 use super::private::Private;
 use crate::features::Field;
-use crate::knob;
 use crate::learning::block::{Block, Row};
 use crate::learning::counts::Bags;
 use crate::learning::dirichlet::{Dirichlet, Tally};
@@ -19,6 +18,10 @@ use crate::learning::slab::Slab;
 
 /// The mixture is fitted to at most this many messages.
 const MIXTURE_SAMPLE: usize = 1000;
+/// The fit starts with this many components.
+const MAX_COMPONENTS: usize = 12;
+/// Added to a field's squared norm, so that one with few tokens does not get its whole share.
+const DAMPING: f32 = 25.0;
 
 /// The kernel that the daemon serves, and those that `eval` compares it with on the same tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,49 +57,56 @@ impl Kernel {
         match self {
             Self::Textbook => [0.0; FIELD_COUNT],
             Self::TfIdf => [(norms.iter().sum::<f32>() + 1.0).sqrt().recip(); FIELD_COUNT],
-            Self::Mailweir | Self::OneComponent => Field::ALL.map(|field| {
-                let (share, damping) = weight_of(field);
-                (share / (norms[field as usize] + damping * knob!(DAMP, 1.0))).sqrt()
-            }),
+            Self::Mailweir | Self::OneComponent => Field::ALL
+                .map(|field| (recipe(field).share / (norms[field as usize] + DAMPING)).sqrt()),
         }
     }
 
     pub(super) fn mixture_share(self) -> f32 {
-        if self == Self::Textbook { 1.0 } else { knob!(MIX, 0.1) }
+        if self == Self::Textbook { 1.0 } else { 0.1 }
     }
 
     /// Log-likelihoods grow with length, so untempered responsibilities are all but 0 or 1.
     pub(super) fn temperature(self, tokens: usize) -> f32 {
-        if self == Self::Textbook { 1.0 } else { 1.0 + knob!(TEMP, 0.2) * tokens as f32 }
+        if self == Self::Textbook { 1.0 } else { 1.0 + 0.2 * tokens as f32 }
     }
 
     pub(super) fn mixes(self, field: Field) -> bool {
-        self == Self::Textbook || (knob!(MIXF, 902.0) as u32) >> field as u32 & 1 == 1
+        self == Self::Textbook || recipe(field).is_mixed
     }
 
     fn common_tokens(self) -> usize {
         match self {
-            Self::Mailweir => knob!(VOCAB, 3000.0) as usize,
+            Self::Mailweir => 3000,
             Self::Textbook => 60_000,
             Self::OneComponent | Self::TfIdf => 0,
         }
     }
 }
 
-/// A field's share of the kernel, and what is added to its squared norm so that a field with
-/// few tokens does not get the whole share.
-fn weight_of(field: Field) -> (f32, f32) {
+/// How a field enters the kernel.
+struct Recipe {
+    share: f32,
+    /// How much of the Fisher vector's dense part, which subtracts the average message, is kept.
+    centring: f32,
+    /// Whether rare tokens count for more.
+    favours_rare: bool,
+    /// Whether the mixture models it. Components of subjects and text only split what the rest can learn.
+    is_mixed: bool,
+}
+
+fn recipe(field: Field) -> Recipe {
+    let text = |share, favours_rare| Recipe { share, centring: 0.3, favours_rare, is_mixed: false };
+    let form = |share, is_mixed| Recipe { share, centring: 1.0, favours_rare: false, is_mixed };
     match field {
-        Field::Subject => (knob!(SUBJ, 0.05), 20.0),
-        Field::Sender => (knob!(SEND, 0.1), 20.0),
-        Field::Headers => (knob!(HEAD, 0.12), 20.0),
-        Field::Words => (knob!(WORD, 0.15), 20.0),
-        Field::Pairs => (knob!(PAIR, 0.12), 20.0),
-        Field::Grams => (knob!(GRAM, 0.2), 50.0),
-        Field::HeaderGrams => (knob!(HGRAM, 0.08), 50.0),
-        Field::Links => (knob!(LINK, 0.05), 20.0),
-        Field::Markup => (knob!(MARK, 0.05), 20.0),
-        Field::Facts => (knob!(FACT, 0.08), 20.0),
+        Field::Subject => text(0.07, true),
+        Field::Words => text(0.2, true),
+        Field::Pairs => text(0.1, true),
+        Field::Grams => text(0.17, false),
+        Field::Sender => form(0.12, true),
+        Field::Headers => form(0.15, true),
+        Field::Links | Field::Markup => form(0.05, true),
+        Field::Facts => form(0.09, false),
     }
 }
 
@@ -162,7 +172,7 @@ impl Topics {
         let mut topics = Self { rows, mixture: Mixture::default() };
         let (names, mut common) = (topics.names(), Bags::default());
         sample.iter().for_each(|tokens| push_common(&mut common, tokens, kernel, &names));
-        topics.mixture = Mixture::fit(&common, topics.rows.len(), knob!(K, 12.0) as usize, rng);
+        topics.mixture = Mixture::fit(&common, topics.rows.len(), MAX_COMPONENTS, rng);
         topics
     }
 
@@ -204,59 +214,37 @@ impl Fisher {
 }
 
 fn fit_field(kernel: Kernel, field: Field, [ham, spam]: &[Tally; 2], rows: &mut [Row]) -> Block {
-    let both = Tally::blend([(ham, 1.0), (spam, 1.0)]);
-    let text = matches!(field, Field::Words | Field::Pairs | Field::Subject);
-    let gram = field == Field::Grams;
+    const PRIOR: f32 = 1e-4;
+    let (both, recipe) = (ham.merged(spam), recipe(field));
+    let (hams, spams) = (ham.weight() as f32, spam.weight() as f32);
+    let all = hams + spams + 2.0;
+    let rarity = |seen: f32| 1.0 + (all / (seen + 1.0)).ln();
     if kernel == Kernel::TfIdf {
         // At α = 2 the count term is close to 1 + ln x, and an endless precision leaves no dense part.
         let dcm = Dirichlet { alpha: vec![2.0; rows.len()], precision: 1e30 };
-        let messages = both.weight() as f32;
-        return Block::new(
-            &dcm,
-            both.present().iter().map(|seen| 1.0 + ((1.0 + messages) / (1.0 + seen)).ln()),
-            rows,
-        );
+        return Block::new(&dcm, both.present().iter().map(|&seen| rarity(seen)), rows);
     }
-    let (nh, ns) = (ham.weight() as f32, spam.weight() as f32);
-    let even = |n: f32| ((nh + ns) / (2.0 * n + 1.0)).powf(knob!(BALC, 0.0));
-    let mut dcm = Tally::blend([(ham, even(nh)), (spam, even(ns))]).fit(|_| 1e-4, 3);
-    let shrink = if text || gram { knob!(CENTERT, 0.0) } else { knob!(CENTER, 1.0) } * nh.min(ns)
-        / (nh.min(ns) + knob!(CENK, 5.0));
-    dcm.precision /= f64::from(shrink).max(1e-20);
-    if text && knob!(CNT, 0.0) > 0.0 {
-        dcm.alpha.iter_mut().for_each(|a| *a = knob!(CNT, 0.0));
-    }
-    if kernel == Kernel::Textbook {
-        return Block::new(&dcm, std::iter::repeat(1.0), rows);
-    }
-    let idf_power = if gram {
-        knob!(IDFG, 0.0)
-    } else if text {
-        knob!(IDFT, 1.0)
-    } else {
-        knob!(IDFH, 0.0)
+    let mut dcm = both.fit(|_| PRIOR, 3);
+    // The dense part is about n / s times α. While one class is scarce the average message is simply
+    // the other class, and subtracting it would leave nothing to learn from.
+    let scarcer = hams.min(spams);
+    dcm.precision /= f64::from(recipe.centring * scarcer / (scarcer + 12.0)).max(1e-20);
+
+    // The class contrast, from how likely a message of each class is to hold the token.
+    let metric = |ham: f32, spam: f32| {
+        let chance = |seen: f32, messages: f32| {
+            (seen + 0.5 * (ham + spam) / all) / (messages + 0.5) + 2.0 / all
+        };
+        let contrast = 1.5 + (chance(spam, spams) / chance(ham, hams)).ln().abs();
+        contrast
+            * contrast.sqrt()
+            * if recipe.favours_rare { rarity(ham + spam) / 4.0 } else { 1.0 }
     };
-    let power = if gram {
-        knob!(POWG, 1.5)
-    } else if text {
-        knob!(POWT, 1.5)
-    } else {
-        knob!(POW, 1.5)
-    };
-    let all = nh + ns + 2.0;
-    let (prior, kappa) = (knob!(PRIOR, 1.0) * 2.0 / all, knob!(KAPPA, 0.5));
-    let idf =
-        |seen: f32| ((1.0 + (all / (seen + knob!(IDF0, 1.0))).ln().max(0.0)) / 4.0).powf(idf_power);
-    let unseen = knob!(UNSEEN, 1.0) * idf(0.0);
-    let metric = ham.present().iter().zip(spam.present()).map(|(&ham, &spam)| {
-        if ham + spam == 0.0 {
-            return unseen;
-        }
-        let pooled = kappa * (ham + spam) / all;
-        let contrast = (((spam + pooled) / (ns + kappa) + prior)
-            / ((ham + pooled) / (nh + kappa) + prior))
-            .ln();
-        (knob!(BASE, 1.0) + contrast.abs()).powf(power) * idf(ham + spam)
+    let unseen = metric(0.0, 0.0);
+    let metrics = ham.present().iter().zip(spam.present()).map(|(&ham, &spam)| match kernel {
+        Kernel::Textbook => 1.0,
+        _ if ham + spam == 0.0 => unseen,
+        _ => metric(ham, spam),
     });
-    Block::new(&dcm, metric, rows)
+    Block::new(&dcm, metrics, rows)
 }

@@ -17,7 +17,7 @@ use crate::features::Key;
 const GROUPS: usize = 4;
 /// About this many lessons of each class train a juror, in equal parts from the mailboxes.
 const SAMPLE: usize = 600;
-/// A juror with fewer lessons of a class has no opinion.
+/// A juror with fewer lessons has no opinion.
 const MIN_LESSONS: u32 = 20;
 
 pub(super) fn standings(blocks: &Blocks<'_>, lessons: &[Lesson], key: Key) -> Result<Standings> {
@@ -76,12 +76,12 @@ fn juror(sample: &Examples, key: Key) -> Option<Model> {
         key,
         Fisher::fit(Kernel::OneComponent, &census, &Topics::default()),
         &sample.lessons,
+        &equals,
     );
     // A low cost keeps the juror from fitting the lessons of a mailbox that is itself wrong.
     blank.summary.cost = 1.0;
     let mut training = Training::new(blank, &equals);
     training.add(sample, |_| 0.0);
     training.solve();
-    Some(training.model)
-        .filter(|model| model.summary.lessons.iter().all(|&count| count >= MIN_LESSONS))
+    Some(training.model).filter(|model| model.summary.lessons.iter().sum::<u32>() >= MIN_LESSONS)
 }

@@ -9,20 +9,26 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::{Class, Summary};
-use crate::knob;
 
 /// This many points or more is spam.
 pub const SPAM_POINTS: f64 = 5.0;
 
 /// Older ham margins are dropped.
-const MAX_MARGINS: usize = 2000;
+const MAX_MARGINS: usize = 4000;
 /// The share of the margins that counts as the tail.
 const TAIL: f32 = 0.1;
 /// Lost ham is seen only if someone rescues it, which we take to be one time in three.
 const RESCUE_WEIGHT: usize = 3;
-/// Points for each unit of margin, below zero and above the line. Only between the two do points
-/// depend on the line, so they compare across time.
-const POINTS_PER_MARGIN: f64 = 8.0;
+/// The tail's scale, until it has been measured,
+const USUAL_SCALE: f32 = 0.12;
+/// and how many margins such an assumption is worth.
+const PRIOR_MARGINS: f32 = 20.0;
+/// At a budget of 0.1% the line is never below this. Unrescued ham goes unseen, so an estimate can creep down.
+const FLOOR: f32 = 0.3;
+/// Nor is it above this, or wrong labels would drive it up until no spam is caught,
+const CEILING: f32 = 0.5;
+/// but for as much as this while ham lessons are few.
+const CAUTION: f32 = 0.15;
 
 /// How spammy a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,13 +41,16 @@ pub struct Score {
 
 impl Score {
     pub(super) fn new(margin: f32, model: &Summary) -> Self {
-        let rise = f64::from(margin);
-        let points = match model.line.map(f64::from) {
-            _ if rise <= 0.0 => POINTS_PER_MARGIN * rise,
-            Some(line) if rise >= line => SPAM_POINTS + POINTS_PER_MARGIN * (rise - line),
-            Some(line) => SPAM_POINTS * rise / line,
-            None => 0.98 * SPAM_POINTS * (3.0 * rise).tanh(),
+        // Plain ham gets -5 and plain spam 10. Points hardly depend on the line until they near it,
+        // so they compare across time.
+        let (rise, bend) = (f64::from(margin), |rise: f64| (3.0 * rise).tanh());
+        let lines = match model.line.map(f64::from) {
+            _ if rise <= 0.0 => rise,
+            Some(line) if rise >= line => 1.0 + (rise - line) / (1.0 - line),
+            Some(line) => bend(rise) / bend(line),
+            None => 0.98 * bend(rise),
         };
+        let points = SPAM_POINTS * lines;
         Self { points, margin }
     }
 
@@ -80,25 +89,29 @@ impl HamMargins {
         if ham == 0 || spam == 0 {
             return None;
         }
-        let mut margins: Vec<f32> = self.0.iter().copied().collect();
+        // The older half was scored by a model that knew much less.
+        let mut margins: Vec<f32> =
+            self.0.iter().rev().take((self.0.len() / 2).max(100)).copied().collect();
         let seen = margins.len() as f32;
+        // Between two margins it interpolates, so that one more lesson never makes the line jump.
         let mut above = |share: f32| {
-            let rank = (share * seen) as usize;
-            if margins.is_empty() {
-                0.0
-            } else {
-                *margins.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1
-            }
+            let (rank, mut at) = (share * seen, |rank: usize| match margins.len() {
+                0 => 0.0,
+                length => {
+                    *margins.select_nth_unstable_by(rank.min(length - 1), |a, b| b.total_cmp(a)).1
+                }
+            });
+            (1.0 - rank.fract()) * at(rank as usize) + rank.fract() * at(rank as usize + 1)
+        };
+        let blend = |measured: f32, assumed: f32| {
+            (seen * measured + PRIOR_MARGINS * assumed) / (seen + PRIOR_MARGINS)
         };
         let start = above(TAIL);
-        let scale = (above(TAIL / 2.0) - start) / std::f32::consts::LN_2;
-        let evidence = seen / (seen + 100.0);
-        let scale = evidence * scale + (1.0 - evidence) * 0.25;
-        let reach = (TAIL / (lost_ham_percent as f32 / 100.0)).ln();
-        let ceiling = knob!(CEIL, 0.42)
-            + knob!(THIN, 0.2) * knob!(THINK, 100.0) / (ham as f32 + knob!(THINK, 100.0));
-        let floor = knob!(FLOOR, 0.25);
-        let fitted = (start + scale * reach).clamp(floor, ceiling);
-        Some(evidence * fitted + (1.0 - evidence) * ceiling)
+        let scale = blend((above(TAIL / 2.0) - start) / std::f32::consts::LN_2, USUAL_SCALE);
+        let budget = lost_ham_percent as f32 / 100.0;
+        let shift = USUAL_SCALE * (0.001 / budget).ln();
+        let ceiling = CEILING + shift + CAUTION * 100.0 / (ham as f32 + 100.0);
+        let fitted = (start + scale * (TAIL / budget).ln()).clamp(FLOOR + shift, ceiling);
+        Some(blend(fitted, ceiling).clamp(0.05, 0.95))
     }
 }

@@ -94,12 +94,20 @@ pub struct Summary {
     pub trained_at: i64,
     /// The newest change to the lessons that it holds.
     pub revision: i64,
-    /// How many ham and spam lessons it holds.
+    /// How many ham and spam lessons it holds, but for those of mailboxes that have lost their say.
     pub lessons: [u32; 2],
     /// The SVM's `C`.
     pub cost: f32,
     /// The margin that is worth 5.0 points, once there are lessons of both classes.
     pub line: Option<f32>,
+}
+
+impl Summary {
+    /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.
+    fn lean(&self) -> f32 {
+        let [ham, spam] = self.lessons.map(|count| count as f32 + 1.0);
+        (0.05 * (spam / ham).ln()).clamp(-0.25, 0.25)
+    }
 }
 
 /// All that scoring needs.
@@ -121,11 +129,7 @@ impl Model {
     /// Scores tokens that were hashed with this model's key.
     pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
         let margin = self.fisher.project(tokens).1 + self.fisher.private.margin(tokens, owner);
-        let [ham, spam] = self.summary.lessons.map(|count| count as f32 + 1.0);
-        Score::new(
-            margin - (crate::knob!(OFFS, 0.05) * (spam / ham).ln()).clamp(-0.25, 0.25),
-            &self.summary,
-        )
+        Score::new(margin - self.summary.lean(), &self.summary)
     }
 
     /// Whether it knows enough of both classes to overrule another filter.

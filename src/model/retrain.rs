@@ -19,11 +19,10 @@ use serde::{Deserialize, Serialize};
 use super::fisher::{Fisher, Vector};
 use super::fit::{Census, Topics};
 use super::line::HamMargins;
-use super::standing::Standings;
+use super::standing::{Standings, is_heard};
 use super::teach::{Held, Memory};
 use super::{Class, Learner, Lesson, LessonId, Model, Score, Settings, Summary, jury};
 use crate::features::Key;
-use crate::knob;
 use crate::learning::counts::Bags;
 use crate::learning::svm::{self, Example, Weights};
 
@@ -33,6 +32,11 @@ const BLOCK: usize = 12_000;
 const MAX_CARRIED: usize = 12_000;
 /// At most this many of the newest lessons of each class are held out of the trial.
 const MAX_HELD_OUT: usize = 600;
+
+/// The values of `C` to choose from, in rising order.
+const COSTS: [f32; 3] = [1.0, 3.0, 10.0];
+/// Solving more exactly than this ranks mail no better.
+const TOLERANCE: f32 = 0.15;
 
 /// The lessons to retrain from.
 pub trait Corpus {
@@ -186,7 +190,7 @@ impl<'a> Training<'a> {
     }
 
     pub fn solve(&mut self) {
-        svm::solve(&mut self.model.fisher, &mut self.active.1, knob!(TOL, 0.15), &mut self.rng);
+        svm::solve(&mut self.model.fisher, &mut self.active.1, TOLERANCE, &mut self.rng);
     }
 
     fn set_cost(&mut self, cost: f32) {
@@ -227,9 +231,16 @@ impl Census {
 
 impl Model {
     /// A model for these lessons, with its weights still zero.
-    pub(super) fn blank(key: Key, fisher: Fisher, lessons: &[Lesson]) -> Self {
-        let lessons = Class::BOTH
-            .map(|class| lessons.iter().filter(|lesson| lesson.class == class).count() as u32);
+    pub(super) fn blank(
+        key: Key,
+        fisher: Fisher,
+        lessons: &[Lesson],
+        standings: &Standings,
+    ) -> Self {
+        let heard =
+            || lessons.iter().filter(|lesson| is_heard(standings.say(lesson.owner, lesson.class)));
+        let lessons =
+            Class::BOTH.map(|class| heard().filter(|lesson| lesson.class == class).count() as u32);
         Self { summary: Summary { lessons, ..Summary::untrained(key) }, fisher }
     }
 }
@@ -248,8 +259,12 @@ impl Candidate {
         let (earlier, held_out) = hold_out(&blocks.newest);
         let mut census = Census::new();
         census.count(&earlier, &standings);
-        let blank =
-            Model::blank(key, Fisher::fit(settings.kernel, &census, &topics), &earlier.lessons);
+        let blank = Model::blank(
+            key,
+            Fisher::fit(settings.kernel, &census, &topics),
+            &earlier.lessons,
+            &standings,
+        );
         let mut training = Training::new(blank, &standings);
         training.add(&earlier, |_| 0.0);
         let cost = choose_cost(&mut training, &held_out);
@@ -261,8 +276,12 @@ impl Candidate {
                 census.count(block, &standings);
             }
         })?;
-        let mut blank =
-            Model::blank(key, Fisher::fit(settings.kernel, &census, &topics), corpus.lessons());
+        let mut blank = Model::blank(
+            key,
+            Fisher::fit(settings.kernel, &census, &topics),
+            corpus.lessons(),
+            &standings,
+        );
         drop(census);
         blank.summary.cost = cost;
         let mut training = Training::new(blank, &standings);
@@ -273,7 +292,7 @@ impl Candidate {
 
         let mut ham_margins = HamMargins::default();
         let trusted = |lesson: &&Lesson| {
-            lesson.class == Class::Ham && standings.say(lesson.owner, Class::Ham) > 0.1
+            lesson.class == Class::Ham && is_heard(standings.say(lesson.owner, Class::Ham))
         };
         for lesson in corpus.lessons().iter().filter(trusted) {
             if let Some(score) = lesson.before.or(trial.scores.get(&lesson.id).copied()) {
@@ -298,14 +317,15 @@ fn hold_out(block: &Examples) -> (Examples, Examples) {
     (earlier.into_iter().collect(), newest.into_iter().collect())
 }
 
-/// Solves for rising values of `C`, each from the last solution, while the held-out lessons gain.
+/// Solves for rising values of `C`, each from the last solution, and returns the one that ranks the
+/// held-out lessons best.
 fn choose_cost(training: &mut Training<'_>, held_out: &Examples) -> f32 {
     let vectors = held_out.iter().map(|(lesson, tokens)| {
         (lesson.class, training.model.fisher.vector(tokens, lesson.owner, 1.0))
     });
     let vectors: Vec<_> = vectors.collect();
     let mut best = (f32::INFINITY, 0.0);
-    for cost in [knob!(C1, 3.0), knob!(C2, 10.0)] {
+    for cost in COSTS {
         training.set_cost(cost);
         training.solve();
         let margins = |class: Class| {
@@ -316,9 +336,14 @@ fn choose_cost(training: &mut Training<'_>, held_out: &Examples) -> f32 {
                 .collect::<Vec<_>>()
         };
         let loss = disorder(&margins(Class::Ham), &margins(Class::Spam));
-        if loss <= best.0 {
+        // A lower cost also makes a correction count for less, so it has to win clearly.
+        if loss <= 1.1 * best.0 {
             best = (loss, cost);
         }
+    }
+    if best.1 != training.model.summary.cost {
+        training.set_cost(best.1);
+        training.solve();
     }
     best.1
 }

@@ -16,6 +16,13 @@ const CONFIDENT: f32 = 0.4;
 /// A mailbox's lessons count in full up to this many, or up to a third of all the others'.
 const ALLOWANCE: f32 = 500.0;
 const LEAST_SAY: f32 = 0.01;
+/// At most this many agreements on one class count for the other.
+const CREDIT: u32 = 15;
+
+/// Whether a lesson with this much say counts as evidence of what the common model knows.
+pub(super) fn is_heard(say: f32) -> bool {
+    say > 0.05
+}
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Standing {
@@ -59,8 +66,12 @@ impl Standings {
         let others = self.lessons.saturating_sub(standing.lessons) as f32;
         // While the others have taught little, they are better off with this mailbox's lessons.
         let share = f32::max(ALLOWANCE.max(others / 3.0) / own, 1.0 - others / ALLOWANCE).min(1.0);
-        let [agreed, contradicted] = standing.votes[class as usize].map(|votes| votes as f32);
-        let dissent = contradicted / (agreed + contradicted + 3.0);
+        // A mailbox that agrees on one class has some credit when it is the first to show the other.
+        // One that contradicts in either class is doubted in both.
+        let [agreed, _] = standing.votes[class as usize];
+        let credit = standing.votes[1 - class as usize][0].min(CREDIT);
+        let contradicted = (standing.votes[0][1] + standing.votes[1][1]) as f32;
+        let dissent = contradicted / ((agreed + credit + 2) as f32 + contradicted);
         let trust = if self.mailboxes.len() < MIN_MAILBOXES {
             1.0
         } else {

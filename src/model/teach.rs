@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::fisher::{Fisher, Vector};
 use super::fit::{Census, Topics};
 use super::line::HamMargins;
-use super::standing::Standings;
+use super::standing::{Standings, is_heard};
 use super::{Class, Model, Owner, Score, Settings, Summary};
 use crate::features::Key;
-use crate::knob;
 use crate::learning::counts::Bags;
 use crate::learning::svm::{Example, Weights};
 
@@ -23,6 +22,14 @@ use crate::learning::svm::{Example, Weights};
 const RECENT: usize = 64;
 /// How many older support vectors stay at hand.
 const RESERVE: usize = 768;
+/// A lesson steps on this many of the reserve,
+const RANDOM_STEPS: usize = 20;
+/// and on this many of the newest lessons and as many other recent ones.
+const RECENT_STEPS: usize = 8;
+/// `C`, until a retrain has chosen it.
+const FIRST_COST: f32 = 10.0;
+/// However many lessons there are, this many changes call for a retrain.
+const MAX_CHANGES: usize = 20_000;
 /// Gradients smaller than this are not worth a step.
 const SLACK: f32 = 0.02;
 
@@ -78,7 +85,7 @@ impl Lesson {
     pub(super) fn example(&self, x: Vector, summary: &Summary) -> Example<Vector> {
         let [own, all] = [summary.lessons[self.class as usize], summary.lessons.iter().sum()]
             .map(|n| n as f32 + 2.0);
-        let balance = (all / (2.0 * own)).powf(knob!(BAL, 0.5));
+        let balance = (all / (2.0 * own)).sqrt();
         let cost = summary.cost * balance * x.say * if self.weak { 0.5 } else { 1.0 };
         Example { x, sign: self.class.sign(), cost, dual: 0.0 }
     }
@@ -107,7 +114,13 @@ impl Learner {
     /// Whether enough has changed to be worth a retrain.
     pub fn wants_retrain(&self) -> bool {
         let (changes, held) = (self.memory.changes, self.memory.held.len());
-        changes >= ((held as f32 * knob!(EVERY, 0.15)) as usize).clamp(10, 5000)
+        // With one class there is no contrast to fit, and only retention needs a retrain now and then.
+        changes
+            >= if self.model.summary.line.is_none() {
+                MAX_CHANGES
+            } else {
+                (held / 7).clamp(10, MAX_CHANGES)
+            }
     }
 
     /// How many lessons have changed since the last retrain.
@@ -131,10 +144,10 @@ impl Learner {
             self.memory.changes += 1;
         }
         let say = standings.say(lesson.owner, lesson.class);
-        if let (Class::Ham, Some(score), true) = (lesson.class, lesson.before, say > 0.1) {
+        if let (Class::Ham, Some(score), true) = (lesson.class, lesson.before, is_heard(say)) {
             self.memory.ham_margins.record(score);
         }
-        self.model.summary.lessons[lesson.class as usize] += 1;
+        self.model.summary.lessons[lesson.class as usize] += u32::from(is_heard(say));
         self.memory.held.insert(lesson.id, Held { class: lesson.class, dual: 0.0, say });
         let vector = Vector { tokens, image, owner: lesson.owner, say };
         self.keep_at_hand(lesson.id, lesson.example(vector, &self.model.summary));
@@ -148,7 +161,7 @@ impl Learner {
         let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.say);
         self.model.fisher.add(&vector, -held.dual * held.class.sign());
         self.at_hand.iter_mut().for_each(|examples| examples.retain(|(kept, _)| *kept != id));
-        self.model.summary.lessons[held.class as usize] -= 1;
+        self.model.summary.lessons[held.class as usize] -= u32::from(is_heard(held.say));
         self.memory.standings.count(owner, -1);
         self.memory.changes += 1;
         self.place_line();
@@ -162,15 +175,15 @@ impl Learner {
             return;
         }
         let [recent, reserve] = [0, 1].map(|list| self.at_hand[list].len());
-        for _ in 0..(knob!(RANDOM, 20.0) as usize).min(reserve) {
+        for _ in 0..RANDOM_STEPS.min(reserve) {
             let index = self.rng.usize(..reserve);
             self.step_on(1, index);
         }
-        for _ in 0..(knob!(RRANDOM, 8.0) as usize).min(recent) {
+        for _ in 0..RECENT_STEPS.min(recent) {
             let index = self.rng.usize(..recent);
             self.step_on(0, index);
         }
-        for index in (0..(knob!(RECENT, 8.0) as usize).min(recent)).rev() {
+        for index in (0..RECENT_STEPS.min(recent)).rev() {
             self.step_on(0, index);
         }
     }
@@ -235,7 +248,7 @@ impl Summary {
             trained_at: 0,
             revision: 0,
             lessons: [0; 2],
-            cost: knob!(C0, 10.0),
+            cost: FIRST_COST,
             line: None,
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use tokio::task::block_in_place;
 
-use crate::engine::{Engine, Learned, Retrained, Status, Teaching, now};
+use crate::engine::{Engine, Entrance, Learned, Retrained, Status, Teaching, Verdict, now};
 use crate::features::Envelope;
 use crate::lessons::Time;
 use crate::mailbox::{self, Undone, Watcher};
@@ -20,6 +20,8 @@ use crate::store::ModelEntry;
 pub enum Request {
     /// Scores messages, and leaves no trace.
     Score { mailbox: String, messages: Vec<ByteBuf> },
+    /// Gives the verdict on a message in transit.
+    Check { mailbox: String, message: ByteBuf },
     /// Says why a message scores as it does.
     Explain { mailbox: String, message: ByteBuf },
     /// Teaches messages as a class, or with none withdraws their lessons.
@@ -48,6 +50,7 @@ pub enum Request {
 pub enum Reply {
     Done,
     Scores(Vec<Score>),
+    Verdict(Verdict),
     Explained(Explanation),
     Learned(Vec<Learned>),
     Retrained(Retrained),
@@ -65,7 +68,7 @@ impl Request {
 
     /// Whether it needs no password.
     pub fn is_open(&self) -> bool {
-        matches!(self, Self::Score { .. })
+        matches!(self, Self::Score { .. } | Self::Check { .. })
     }
 }
 
@@ -73,8 +76,32 @@ impl Request {
 pub struct Control {
     /// The engine.
     pub engine: Arc<Engine>,
-    /// The watcher, whose tasks must keep out of the way of an undo or an erasure.
-    pub watcher: Arc<Watcher>,
+    /// Who looks after the mailboxes.
+    pub keeper: Keeper,
+}
+
+/// Who looks after the mailboxes, and so has to keep out of the way of an undo or an erasure.
+pub enum Keeper {
+    /// The daemon's watcher.
+    Watcher(Arc<Watcher>),
+    /// Nobody. These settings say how to reach them.
+    Nobody(Arc<mailbox::Settings>),
+}
+
+impl Keeper {
+    async fn paused<T, F>(
+        &self,
+        mailbox: Option<&str>,
+        work: impl FnOnce(Arc<mailbox::Settings>) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        match self {
+            Self::Watcher(watcher) => watcher.paused(mailbox, work).await,
+            Self::Nobody(settings) => work(Arc::clone(settings)).await,
+        }
+    }
 }
 
 impl Control {
@@ -88,6 +115,12 @@ impl Control {
                 let mailbox = engine.mailbox_for(&mailbox);
                 let score = |bytes: &ByteBuf| engine.score(&read(bytes, &mailbox), &mailbox).score;
                 Reply::Scores(block_in_place(|| messages.iter().map(score).collect()))
+            }
+            Request::Check { mailbox, message } => {
+                let mailbox = engine.mailbox_for(&mailbox);
+                Reply::Verdict(block_in_place(|| {
+                    engine.check(&message, &Envelope::default(), &mailbox, Entrance::Pipe)
+                }))
             }
             Request::Explain { mailbox, message } => {
                 let mailbox = engine.mailbox_for(&mailbox);
@@ -111,15 +144,13 @@ impl Control {
             Request::Undo { mailbox, since } => {
                 let mailbox = Some(engine.mailbox_for(&mailbox)).filter(|name| !name.is_empty());
                 let undo = |settings| mailbox::undo(engine, settings, mailbox.as_deref(), since);
-                let (undone, failure) = self.watcher.paused(mailbox.as_deref(), undo).await?;
+                let (undone, failure) = self.keeper.paused(mailbox.as_deref(), undo).await?;
                 Reply::Undone(undone, failure.map(|cause| format!("{cause:#}")))
             }
             Request::Erase { mailbox } => {
                 let mailbox = engine.mailbox_for(&mailbox);
                 anyhow::ensure!(!mailbox.is_empty(), "name the mailbox to erase");
-                Reply::Erased(
-                    self.watcher.paused(Some(&mailbox), |_| engine.erase(&mailbox)).await?,
-                )
+                Reply::Erased(self.keeper.paused(Some(&mailbox), |_| engine.erase(&mailbox)).await?)
             }
         })
     }

@@ -1,8 +1,9 @@
 //! The HTTP listener: its routes, its password, and how a body is read.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{Request as HttpRequest, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -12,14 +13,15 @@ use http_body_util::BodyExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio_util::sync::CancellationToken;
 
 use super::intake::Intake;
 use super::listener::{IDLE, Stream};
 use super::{Request, Service, rspamd};
 
-/// A command's request may be this long: one message of the largest size, beside a batch of others.
-const MAX_REQUEST_BYTES: usize = 64 << 20;
+/// A command's request may be this long: a message of the largest size, or a batch of small ones.
+const MAX_REQUEST_BYTES: u64 = 64 << 20;
 
 pub(super) type Shared = State<Arc<Service>>;
 
@@ -46,7 +48,26 @@ pub(super) fn routes() -> Router<Arc<Service>> {
     monitoring().merge(rspamd::routes()).route("/control", post(control))
 }
 
-pub(super) async fn serve(stream: Stream, router: Router, stop: CancellationToken) {
+/// Exim's `variant=rspamd` comes to the same port and is not HTTP. It is told by its verb, `CHECK`.
+pub(super) async fn serve_either(
+    stream: Stream,
+    service: Arc<Service>,
+    router: Router,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    let mut stream = BufReader::with_capacity(512, stream);
+    match stop.run_until_cancelled(tokio::time::timeout(IDLE, stream.fill_buf())).await {
+        Some(Ok(Ok([b'C', ..]))) => super::spamd::serve(stream, service, false).await,
+        Some(Ok(Ok(_))) => serve(stream, router, stop).await,
+        _ => Ok(()),
+    }
+}
+
+pub(super) async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    stop: CancellationToken,
+) -> io::Result<()> {
     let mut builder = hyper::server::conn::http1::Builder::new();
     builder
         .timer(TokioTimer::new())
@@ -60,6 +81,7 @@ pub(super) async fn serve(stream: Stream, router: Router, stop: CancellationToke
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }
+    Ok(())
 }
 
 impl Service {
@@ -74,8 +96,11 @@ impl Service {
     }
 
     /// Reads a body to its end, and keeps as much as the limits allow.
-    pub(super) async fn receive(&self, mut body: Body) -> Result<Intake<'_>, Refusal> {
-        let mut intake = self.budget.intake(body.size_hint().lower() as usize);
+    pub(super) async fn receive<'a>(
+        &self,
+        mut body: Body,
+        mut intake: Intake<'a>,
+    ) -> Result<Intake<'a>, Refusal> {
         let silent =
             |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
         while let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)? {
@@ -120,13 +145,12 @@ async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>
         )));
     }
     let authorised = service.authorise(&parts.headers);
-    let bytes = if authorised.is_ok() {
-        axum::body::to_bytes(body, MAX_REQUEST_BYTES)
-            .await
-            .map_err(|cause| bad(cause.to_string()))?
-    } else {
-        service.receive(body).await?.bytes().to_vec().into()
-    };
+    let mut bytes = Vec::new();
+    let received = service.receive(body, service.budget.whole_intake()).await?;
+    let read =
+        received.reader().and_then(|reader| reader.take(MAX_REQUEST_BYTES).read_to_end(&mut bytes));
+    read.map_err(anyhow::Error::from)?;
+    drop(received);
     let request = postcard::from_bytes::<Request>(&bytes);
     if !request.as_ref().is_ok_and(Request::is_open) {
         authorised?;

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net as unix;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +19,9 @@ use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::conversation::report;
+use super::workers::Workers;
+
 /// Further clients of one listener wait in the kernel's queue.
 const MAX_CONNECTIONS: u32 = 2000;
 /// A client that sends nothing for this long is dropped.
@@ -25,6 +30,8 @@ pub(super) const IDLE: Duration = Duration::from_secs(330);
 const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) type Stream = Either<TcpStream, UnixStream>;
+/// All that is said on one connection.
+pub(super) type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
 
 /// Where to listen: `127.0.0.1:11380`, `[::1]:11380`, `localhost:11380`, or the path of a Unix socket.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +116,7 @@ impl Address {
 }
 
 pub(super) struct Listener {
-    name: &'static str,
+    pub name: &'static str,
     socket: Either<TcpListener, UnixListener>,
     pub address: Address,
 }
@@ -129,38 +136,42 @@ impl Listener {
                 ErrorKind::AddrInUse => "another program has taken that address; stop it".into(),
                 _ => format!("{cause}; mend that"),
             };
-            anyhow!("cannot listen on {address}: {cause}, or set another address with --{name} or as `{name}` under [listen]")
+            let flag = if matches!(name, "http" | "milter" | "spamd") { format!(" or with --{name}") } else { String::new() };
+            anyhow!("cannot listen on {address}: {cause}, or set another address as `{name}` under [listen]{flag}")
         })?;
         Ok(Self { name, socket, address })
     }
 
-    async fn accept(&self) -> io::Result<Stream> {
+    /// The next connection, free of this runtime so that another can take it.
+    async fn accept(&self) -> io::Result<Either<net::TcpStream, unix::UnixStream>> {
         match &self.socket {
-            Either::Left(socket) => socket.accept().await.map(|(stream, _)| {
-                let _ = stream.set_nodelay(true);
-                Either::Left(stream)
-            }),
-            Either::Right(socket) => socket.accept().await.map(|(stream, _)| Either::Right(stream)),
+            Either::Left(socket) => socket.accept().await?.0.into_std().map(Either::Left),
+            Either::Right(socket) => socket.accept().await?.0.into_std().map(Either::Right),
         }
     }
 
     /// Gives each connection a task of its own, so that a slow or crashing one hurts no other.
-    pub async fn serve<F>(
+    pub async fn serve(
         self,
+        workers: Arc<Workers>,
         stop: CancellationToken,
-        talk: impl Fn(Stream, CancellationToken) -> F,
-    ) where
-        F: Future<Output = ()> + Send + 'static,
-    {
+        talk: Arc<impl Fn(Stream, CancellationToken) -> Talk + Send + Sync + 'static>,
+    ) {
         info!(on = %self.name, address = %self.address, "listening");
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
         let next = async || (Arc::clone(&places).acquire_owned().await, self.accept().await);
         while let Some((place, stream)) = stop.run_until_cancelled(next()).await {
             match stream {
                 Ok(stream) => {
-                    let talking = talk(stream, stop.child_token());
-                    tokio::spawn(async move {
-                        talking.await;
+                    let (name, talk, stop) = (self.name, Arc::clone(&talk), stop.child_token());
+                    workers.spawn(async move {
+                        let stream = match stream {
+                            Either::Left(stream) => TcpStream::from_std(stream).map(Either::Left),
+                            Either::Right(stream) => {
+                                UnixStream::from_std(stream).map(Either::Right)
+                            }
+                        };
+                        report(name, async { talk(stream?, stop).await }.await);
                         drop(place);
                     });
                 }
@@ -181,6 +192,8 @@ impl Listener {
 fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Accepted connections inherit this.
+    socket.set_nodelay(true)?;
     socket.bind(address)?;
     socket.listen(MAX_CONNECTIONS)
 }
@@ -189,7 +202,7 @@ fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
 fn bind_unix(path: &Path) -> io::Result<UnixListener> {
     let is_socket = path.symlink_metadata().is_ok_and(|found| found.file_type().is_socket());
     if is_socket
-        && std::os::unix::net::UnixStream::connect(path)
+        && unix::UnixStream::connect(path)
             .is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused)
     {
         std::fs::remove_file(path)?;

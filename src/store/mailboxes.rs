@@ -4,9 +4,9 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::decoded;
+use super::rows::{Value, decoded};
 use super::{Setting, Store};
-use crate::lessons::Time;
+use crate::lessons::{Role, Time};
 use crate::message::Digest;
 
 /// A mailbox's number in the store.
@@ -21,7 +21,7 @@ pub struct Mailbox {
     pub id: MailboxId,
     /// The name that lessons and addresses know it by.
     pub name: String,
-    /// Its Maildir's path.
+    /// Its Maildir's path, or `imap://USER@HOST`.
     pub location: String,
     /// In nanoseconds: mail from before this was there at the first scan.
     pub since: i64,
@@ -38,6 +38,8 @@ pub struct Folder {
     pub id: FolderId,
     /// Its name, as the disk or the server spells it.
     pub name: String,
+    /// What it is for.
+    pub role: Role,
     /// What stays the same when it is renamed.
     pub identity: i64,
     /// What stays the same while its messages do, or 0 if it has to be listed.
@@ -110,7 +112,7 @@ impl Store {
     pub async fn folders(&self, mailbox: MailboxId) -> Result<Vec<Folder>> {
         let rows = self
             .select(
-                "SELECT id, name, identity, stamp FROM folders WHERE mailbox = $1",
+                "SELECT id, name, identity, stamp, role FROM folders WHERE mailbox = $1",
                 &[mailbox.into()],
             )
             .await?;
@@ -120,6 +122,7 @@ impl Store {
                 name: row.try_get(1)?,
                 identity: row.try_get(2)?,
                 stamp: row.try_get(3)?,
+                role: decoded(row, 4)?,
             })
         };
         rows.iter().map(folder).collect()
@@ -141,20 +144,19 @@ impl Store {
             .filter(|folder| folder.id == 0)
             .zip(ids)
             .for_each(|(folder, id)| folder.id = id);
-        let rows: Vec<_> = folders
-            .iter()
-            .map(|folder| {
-                [
-                    folder.id.into(),
-                    mailbox.into(),
-                    folder.name.as_str().into(),
-                    folder.identity.into(),
-                    folder.stamp.into(),
-                ]
-            })
-            .collect();
+        let mut rows = Vec::new();
+        for Folder { id, name, role, identity, stamp } in &*folders {
+            rows.push([
+                (*id).into(),
+                mailbox.into(),
+                name.as_str().into(),
+                Value::encoded(role)?,
+                (*identity).into(),
+                (*stamp).into(),
+            ]);
+        }
         let sql = "INSERT INTO folders VALUES .. ON CONFLICT (id) DO UPDATE SET \
-                   name = excluded.name, identity = excluded.identity, stamp = excluded.stamp";
+                   name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp";
         write.insert(sql, &rows).await?;
         let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
         write.execute_in("DELETE FROM folders WHERE id IN (..)", &[], &gone).await?;

@@ -1,4 +1,4 @@
--- Format 1. Times are Unix seconds. Columns named `record`, `flags` and `summary` hold postcard or JSON.
+-- Format 1. Times are Unix seconds. Columns named `record`, `flags` and `role` hold postcard, and `summary` JSON.
 
 CREATE TABLE settings (
     name TEXT PRIMARY KEY,
@@ -49,6 +49,7 @@ CREATE TABLE folders (
     id BIGINT PRIMARY KEY,
     mailbox BIGINT NOT NULL REFERENCES mailboxes ON DELETE CASCADE,
     name TEXT NOT NULL,
+    role BYTEA NOT NULL,
     -- What stays the same when the folder is renamed.
     identity BIGINT NOT NULL,
     -- What stays the same while its messages do.

@@ -1,25 +1,23 @@
-//! Finds the Maildirs that paths and patterns stand for, and gives each its mailbox.
+//! Finds the Maildirs that paths and patterns stand for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::disk::Maildir;
-use super::names::{self, mailbox_name};
+use super::names::{self};
 use super::shelf::cannot;
-use crate::engine::{Engine, now_nanos};
 use crate::lessons::{FolderNames, Sighting};
 use crate::model::Class;
-use crate::store::Mailbox;
 
 /// A Maildir that appears with no more messages than this was made by their delivery.
 const NEWBORN_MESSAGES: usize = 10;
 
 /// The Maildirs that were found, and what could not be looked at.
 #[derive(Default)]
-pub(super) struct Found {
+pub(in crate::mailbox) struct Found {
     pub maildirs: Vec<Maildir>,
     /// Trouble with a path that was named outright.
     pub faults: Vec<anyhow::Error>,
@@ -31,7 +29,7 @@ fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
-pub(super) fn find(patterns: &[String]) -> Found {
+pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
     let mut found = Found::default();
     for pattern in patterns {
         let path: PathBuf =
@@ -39,7 +37,7 @@ pub(super) fn find(patterns: &[String]) -> Found {
         if has_wildcard(pattern) && !path.exists() {
             find_matching(&path, &mut found);
         } else {
-            match named(&path) {
+            match Maildir::named(&path) {
                 Ok(maildir) => found.maildirs.push(maildir),
                 Err(fault) => found.faults.push(fault),
             }
@@ -54,10 +52,7 @@ pub(super) fn find(patterns: &[String]) -> Found {
     found
 }
 
-fn named(path: &Path) -> Result<Maildir> {
-    if let Some(maildir) = Maildir::at(path).map_err(|cause| cannot("read", path, &cause))? {
-        return Ok(maildir);
-    }
+fn not_a_maildir(path: &Path) -> anyhow::Error {
     let cause = if !path.exists() {
         "there is no such folder; check the path, or use a pattern with * for Maildirs that come later".into()
     } else if !path.is_dir() {
@@ -74,7 +69,7 @@ fn named(path: &Path) -> Result<Maildir> {
         });
         format!("it is not a Maildir, since it has no cur or new folder; {remedy}")
     };
-    Err(anyhow!("cannot use {}: {cause}", path.display()))
+    anyhow!("cannot use {}: {cause}", path.display())
 }
 
 fn find_matching(pattern: &Path, found: &mut Found) {
@@ -120,54 +115,9 @@ fn is_reached_fairly(maildir: &Maildir, fixed: &Path) -> bool {
         && maildir.path.ancestors().take_while(|part| *part != fixed).all(is_fair)
 }
 
-/// Each Maildir's mailbox, stored if it is new. `looked_at` is when they were last seen not to exist.
-pub(super) async fn register(
-    engine: &Engine,
-    maildirs: &[Maildir],
-    looked_at: Option<i64>,
-) -> Result<Vec<Mailbox>> {
-    let stored = engine.store.mailboxes().await?;
-    let by_location: HashMap<&str, &Mailbox> =
-        stored.iter().map(|mailbox| (mailbox.location.as_str(), mailbox)).collect();
-    let mut by_name: HashMap<String, Mailbox> =
-        stored.iter().map(|mailbox| (mailbox.name.clone(), mailbox.clone())).collect();
-    let mut mailboxes = Vec::new();
-    for maildir in maildirs {
-        let location = maildir.path.to_string_lossy().into_owned();
-        let name = mailbox_name(&maildir.path);
-        let since = looked_at.filter(|_| is_newborn(maildir)).unwrap_or_else(now_nanos);
-        let new = |name: String| Mailbox {
-            id: 0,
-            name,
-            location: location.clone(),
-            since,
-            scanned: false,
-            active_at: 0,
-        };
-        let has_moved = |old: &Mailbox| {
-            Maildir::at(Path::new(&old.location))
-                .is_ok_and(|old| old.is_none_or(|old| old.identity == maildir.identity))
-        };
-        let mailbox = match (by_location.get(location.as_str()), by_name.get(&name)) {
-            (Some(&known), _) => known.clone(),
-            (None, Some(old)) if has_moved(old) => {
-                Mailbox { location: location.clone(), ..old.clone() }
-            }
-            // Two Maildirs would have one name, so the second goes by its path.
-            (None, Some(_)) => new(location.clone()),
-            (None, None) => new(name),
-        };
-        engine.know_mailbox(&mailbox.name);
-        by_name.insert(mailbox.name.clone(), mailbox.clone());
-        mailboxes.push(mailbox);
-    }
-    engine.store.put_mailboxes(&mut mailboxes).await.context("cannot store the mailboxes")?;
-    Ok(mailboxes)
-}
-
 /// The files of a Maildir that a first scan could learn from, with what each would teach.
 pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<Vec<(PathBuf, Class)>> {
-    let maildir = named(path)?;
+    let maildir = Maildir::named(path)?;
     let list = || {
         let mut files = Vec::new();
         for directory in maildir.directories()?.0 {
@@ -187,16 +137,25 @@ pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<Vec<(Pa
     list().map_err(|cause| cannot("read", path, &cause))
 }
 
-fn is_newborn(maildir: &Maildir) -> bool {
-    let count = |name: &str| {
-        maildir
-            .folder(name)
-            .ok()
-            .flatten()
-            .and_then(|open| open.list().ok())
-            .map_or(0, |list| list.len())
-    };
-    maildir.directories().is_ok_and(|(found, _)| {
-        found.iter().map(|directory| count(&directory.name)).sum::<usize>() <= NEWBORN_MESSAGES
-    })
+impl Maildir {
+    /// The Maildir at a path that was named outright, or why there is none.
+    pub fn named(path: &Path) -> Result<Self> {
+        Self::at(path)
+            .map_err(|cause| cannot("read", path, &cause))?
+            .ok_or_else(|| not_a_maildir(path))
+    }
+
+    /// Whether it holds so little that delivering that must have made it.
+    pub fn is_newborn(&self) -> bool {
+        let count = |name: &str| {
+            self.folder(name)
+                .ok()
+                .flatten()
+                .and_then(|open| open.list().ok())
+                .map_or(0, |list| list.len())
+        };
+        self.directories().is_ok_and(|(found, _)| {
+            found.iter().map(|directory| count(&directory.name)).sum::<usize>() <= NEWBORN_MESSAGES
+        })
+    }
 }

@@ -38,14 +38,14 @@ const SHARED_FILESYSTEMS: [u32; 9] = [
 
 /// A Maildir as it was found.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Maildir {
+pub(in crate::mailbox) struct Maildir {
     pub path: PathBuf,
     /// Its device and inode. If the path comes to lead elsewhere, it is not followed.
     pub identity: (u64, u64),
 }
 
 /// A directory that is a folder, or may hold some.
-pub(super) struct Directory {
+pub(in crate::mailbox) struct Directory {
     /// Its path below the Maildir, which is empty for the Maildir itself.
     pub name: String,
     pub identity: i64,
@@ -270,7 +270,7 @@ fn rename(from: impl AsFd, old: &str, to: impl AsFd, new: &str) -> rustix::io::R
 }
 
 /// One folder, held open so that it cannot be swapped for a symlink.
-pub(super) struct OpenFolder {
+pub(in crate::mailbox) struct OpenFolder {
     directory: File,
     subfolders: [Option<File>; 2],
 }
@@ -310,7 +310,7 @@ impl OpenFolder {
     }
 
     /// A message's times, if it is there with this detail.
-    pub fn times(&self, name: &str, detail: &str) -> io::Result<Option<Times>> {
+    pub(super) fn times(&self, name: &str, detail: &str) -> io::Result<Option<Times>> {
         let (subfolder, file) = names::join(name, detail);
         let Some(subfolder) = self.subfolder(subfolder) else { return Ok(None) };
         let stat = optional(fs::statat(subfolder, file, AtFlags::SYMLINK_NOFOLLOW))?;
@@ -330,7 +330,7 @@ impl OpenFolder {
         opened.flatten().map(|(file, stat)| file::load(file, stat.st_size as u64)).transpose()
     }
 
-    pub fn keywords(&self) -> Keywords {
+    pub(super) fn keywords(&self) -> Keywords {
         let mut text = String::new();
         if let Ok(Some((file, _))) = open_regular(&self.directory, "dovecot-keywords") {
             let _ = file.take(16 << 10).read_to_string(&mut text);

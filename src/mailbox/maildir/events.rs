@@ -8,39 +8,14 @@ use anyhow::{Result, anyhow};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Mutex, RwLock};
 use prometheus::IntCounter;
-use tokio::sync::Notify;
 
 use super::names::{self, SUBFOLDERS};
+use crate::mailbox::task::Inbox;
 
 /// With more files than this waiting, listing the folders is quicker.
 const MAX_FILE_HINTS: usize = 20_000;
 
-/// What a mailbox has been asked to do.
-#[derive(Default)]
-pub(super) struct Hints {
-    /// The details under which each message, by its folder and name, has had an event.
-    pub files: HashMap<(String, String), Vec<String>>,
-    /// Compare every folder with the store.
-    pub everything: bool,
-    /// Score recent unread mail again.
-    pub rescore: bool,
-    /// Some message's time has come.
-    pub due: bool,
-}
-
-/// Where hints wait for one mailbox.
-#[derive(Default)]
-pub(super) struct Inbox {
-    pub hints: Mutex<Hints>,
-    pub wake: Notify,
-}
-
 impl Inbox {
-    pub fn hint(&self, change: impl FnOnce(&mut Hints)) {
-        change(&mut self.hints.lock());
-        self.wake.notify_one();
-    }
-
     fn on_event(&self, below: &Path) {
         let parts: Vec<_> = below.iter().map(|part| part.to_string_lossy()).collect();
         match &parts[..] {
@@ -74,7 +49,7 @@ impl Inbox {
 type Routes = Arc<RwLock<HashMap<PathBuf, Arc<Inbox>>>>;
 
 /// The one watcher that all mailboxes share.
-pub(super) struct Events {
+pub(in crate::mailbox) struct Events {
     watcher: Result<Mutex<RecommendedWatcher>, String>,
     routes: Routes,
 }

@@ -6,8 +6,14 @@ mod events;
 mod names;
 mod scan;
 mod shelf;
-mod watcher;
+mod watch;
 mod worker;
 
 pub use discovery::labelled_files;
-pub use watcher::{Watcher, undo};
+pub(super) use discovery::{Found, find};
+pub(super) use disk::Maildir;
+pub(super) use events::Events;
+pub(super) use names::mailbox_name;
+pub(super) use shelf::MaildirShelf;
+pub(super) use watch::watch;
+pub(super) use worker::Worker;

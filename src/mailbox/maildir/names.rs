@@ -7,7 +7,6 @@ use encodify::utf7;
 
 use crate::engine::now_nanos;
 use crate::lessons::Flags;
-use crate::model::Class;
 
 /// The two folders that hold a Maildir folder's messages.
 pub(super) const SUBFOLDERS: [&str; 2] = ["new", "cur"];
@@ -52,17 +51,8 @@ impl Keywords {
     }
 
     pub fn flags(&self, letters: &str) -> Flags {
-        let has = |names: &[&str]| {
-            letters
-                .chars()
-                .filter_map(|letter| self.keyword(letter))
-                .any(|keyword| names.contains(&keyword))
-        };
-        let keyword = match (has(&["$junk", "junk"]), has(&["$notjunk", "notjunk", "nonjunk"])) {
-            (true, false) => Some(Class::Spam),
-            (false, true) => Some(Class::Ham),
-            _ => None,
-        };
+        let keyword =
+            Flags::keyword_among(letters.chars().filter_map(|letter| self.keyword(letter)));
         Flags {
             seen: letters.contains('S'),
             answered: letters.contains('R'),
@@ -117,7 +107,7 @@ pub(super) fn folder_path(directory: &str) -> Vec<String> {
 }
 
 /// `ana@example.org` for `/var/vmail/example.org/ana/Maildir`, and `ana` for `/home/ana/Maildir`.
-pub(super) fn mailbox_name(path: &Path) -> String {
+pub(in crate::mailbox) fn mailbox_name(path: &Path) -> String {
     let is_container = |part: &str| {
         matches!(part.trim_start_matches('.').to_lowercase().as_str(), "maildir" | "mail")
     };
@@ -166,6 +156,6 @@ mod tests {
         assert!(renamed("1.M2.host,S=10,U=7,W=12").ends_with(".mailweir,S=10,W=12"));
         let (from, into) = (Keywords::parse("0 Work\n1 $Junk\n"), Keywords::parse("0 $junk\n"));
         assert_eq!(from.translate("Fab", &into), "Fa");
-        assert_eq!(from.flags("Sb").keyword, Some(Class::Spam));
+        assert_eq!(from.flags("Sb").keyword, Some(crate::model::Class::Spam));
     }
 }

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::block_in_place;
 
-use super::disk::{Directory, OpenFolder, Times};
+use super::disk::{OpenFolder, Times};
 use super::names::{self, Keywords};
 use super::worker::Worker;
 use crate::engine::now_nanos;
-use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time, choose_first_lessons};
+use crate::lessons::{DAY, MINUTE, Origin, Sighting, Time};
+use crate::mailbox::backlog::{self, Waiting};
 use crate::mailbox::tracker::{Appearance, Observed};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, FolderId};
@@ -24,14 +25,8 @@ const WRITING: Duration = Duration::from_millis(20);
 const ABSENCE: Duration = Duration::from_millis(150);
 /// An empty file or an unknown keyword letter gets this long to be filled in.
 const FILLING: Duration = Duration::from_secs(2);
-/// A copy that may be half of a move waits this long for the other half,
-const UNCLEAR: Duration = Duration::from_secs(120);
-/// or this long if it looks like new mail, which must not be held up.
-const UNCLEAR_NEW: Duration = Duration::from_secs(3);
 /// Delivery renames a file into `new` within this long of writing it.
 const DELIVERY: Time = 10 * MINUTE;
-/// A first scan reads this many of the newest letters in Sent for their recipients.
-const MAX_LETTERS: usize = 5000;
 
 /// A message that may differ from what the store knows.
 #[derive(Clone)]
@@ -61,54 +56,8 @@ enum Finding {
 type Opened = HashMap<FolderId, Option<(OpenFolder, Keywords)>>;
 
 impl Worker {
-    /// Brings the stored folders into line with these directories.
-    ///
-    /// A directory keeps its identity when it is renamed, and then its messages have not moved.
-    /// `complete` says whether a folder that is not among them is really gone.
-    pub async fn match_folders(&mut self, directories: &[Directory], complete: bool) -> Result<()> {
-        let tracker = &mut self.tracker;
-        let role_of = |name: &str| tracker.settings.folders.role(&names::folder_path(name));
-        let mut old: Vec<Folder> =
-            tracker.folders.values().map(|(folder, _)| folder.clone()).collect();
-        let found: Vec<_> =
-            directories.iter().filter(|found| !found.subfolders.is_empty()).collect();
-        let mut take = |is_it: &dyn Fn(&Folder) -> bool| {
-            old.iter().position(is_it).map(|at| old.swap_remove(at))
-        };
-        let same: Vec<_> =
-            found.iter().map(|found| take(&|old| old.identity == found.identity)).collect();
-        let mut folders = Vec::new();
-        for (found, same) in found.into_iter().zip(same) {
-            let before = same.or_else(|| take(&|old| old.name == found.name));
-            if let Some(before) =
-                before.as_ref().filter(|before| role_of(&before.name) != role_of(&found.name))
-            {
-                tracker.on_folder_changed(before.id, Some(role_of(&found.name))).await?;
-            }
-            let (id, stamp) = before.map_or((0, 0), |before| (before.id, before.stamp));
-            folders.push(Folder { id, name: found.name.clone(), identity: found.identity, stamp });
-        }
-        if !complete {
-            folders.append(&mut old);
-        }
-        let gone: Vec<_> = old.iter().map(|folder| folder.id).collect();
-        for &folder in &gone {
-            tracker.on_folder_changed(folder, None).await?;
-        }
-        if !gone.is_empty()
-            || folders
-                .iter()
-                .any(|folder| tracker.folders.get(&folder.id).is_none_or(|(old, _)| old != folder))
-        {
-            tracker.engine.store.put_folders(tracker.mailbox.id, &mut folders, &gone).await?;
-        }
-        let with_role = |folder: Folder| (folder.id, (folder.clone(), role_of(&folder.name)));
-        tracker.folders = folders.into_iter().map(with_role).collect();
-        Ok(())
-    }
-
     /// The messages of a folder whose names or details differ from the store's.
-    pub async fn differences(&self, folder: &Folder) -> Result<Vec<Suspect>> {
+    pub(super) async fn differences(&self, folder: &Folder) -> Result<Vec<Suspect>> {
         let mut known = self.tracker.engine.store.copies(folder.id, None).await?;
         let list = || -> io::Result<HashMap<String, String>> {
             let Some(open) = self.shelf.maildir.folder(&folder.name)? else {
@@ -163,7 +112,7 @@ impl Worker {
                     .tracker
                     .folders
                     .get(&folder)
-                    .map(|(folder, _)| self.shelf.maildir.folder(&folder.name))
+                    .map(|folder| self.shelf.maildir.folder(&folder.name))
                     .transpose()?;
                 entry
                     .insert(
@@ -177,57 +126,27 @@ impl Worker {
     }
 
     /// Puts suspects in the order in which to handle them, and chooses a first scan's lessons.
-    ///
-    /// What has left comes first, since it explains what has appeared. Then come new mail, Sent, which
-    /// the lessons' facts depend on, and the lessons. Each group goes newest first.
-    pub fn prioritise(&self, suspects: Vec<Suspect>, limit: usize) -> Vec<Suspect> {
+    pub(super) fn prioritise(&self, suspects: Vec<Suspect>, limit: usize) -> Vec<Suspect> {
         let mut opened = Opened::new();
-        let mut describe = |suspect: &Suspect| {
+        let describe = |suspect: &Suspect| {
             let (open, keywords) = self.open(&mut opened, suspect.folder).ok()??;
             let detail = suspect.details.last().filter(|_| suspect.known.is_none())?;
-            Some((open.times(&suspect.name, detail).ok()??, keywords.flags(names::letters(detail))))
-        };
-        let described: Vec<_> = suspects.iter().map(&mut describe).collect();
-        let is_old = |times: Times| times.changed < self.tracker.mailbox.since;
-        let candidate = |(suspect, found): (&Suspect, &Option<_>)| match *found {
-            Some((times, flags)) if is_old(times) => (
-                Sighting::first_lesson(self.tracker.role(suspect.folder), flags)
-                    .map(|label| label.class),
-                times.written / NANOS,
-            ),
-            _ => (None, 0),
-        };
-        let chosen = choose_first_lessons(
-            &suspects.iter().zip(&described).map(candidate).collect::<Vec<_>>(),
-            limit,
-        );
-        let mut ranked: Vec<_> = suspects
-            .into_iter()
-            .zip(described)
-            .zip(chosen)
-            .map(|((suspect, found), chosen)| {
-                let (rank, written) = match (found, self.tracker.role(suspect.folder)) {
-                    (None, _) => (0, 0),
-                    (Some((times, _)), role) if !is_old(times) => {
-                        (1 + u8::from(role == Role::Trash), times.written)
-                    }
-                    (Some((times, _)), Role::Sent) => (3, times.written),
-                    (Some((times, _)), _) => (if chosen { 4 } else { 5 }, times.written),
-                };
-                (rank, -written, Suspect { chosen: rank < 5 && limit > 0, ..suspect })
+            let times = open.times(&suspect.name, detail).ok()??;
+            Some(Waiting {
+                role: self.tracker.role(suspect.folder),
+                flags: keywords.flags(names::letters(detail)),
+                arrived: times.written / NANOS,
+                is_old: times.changed < self.tracker.mailbox.since,
             })
-            .collect();
-        ranked.sort_by_key(|&(rank, age, _)| (rank, age));
-        ranked
-            .iter_mut()
-            .filter(|(rank, ..)| *rank == 3)
-            .skip(MAX_LETTERS)
-            .for_each(|(.., letter)| letter.chosen = false);
-        ranked.into_iter().map(|(.., suspect)| suspect).collect()
+        };
+        backlog::order(suspects, describe, limit)
+            .into_iter()
+            .map(|(suspect, chosen)| Suspect { chosen, ..suspect })
+            .collect()
     }
 
     /// Looks at each suspect's file. Returns what was observed, and what to look at again how soon.
-    pub fn inspect(&mut self, suspects: &[Suspect]) -> (Observed, Vec<(Suspect, Duration)>) {
+    pub(super) fn inspect(&mut self, suspects: &[Suspect]) -> (Observed, Vec<(Suspect, Duration)>) {
         let (mut opened, mut observed, mut later) =
             (Opened::new(), Observed::default(), Vec::new());
         for suspect in suspects {
@@ -243,11 +162,8 @@ impl Worker {
                 Ok(Finding::Reflagged(digest, copy)) => observed.reflagged.push((digest, copy)),
                 Ok(Finding::Appeared(seen)) => observed.appeared.push(*seen),
                 Err(cause) => {
-                    let folder = self
-                        .tracker
-                        .folders
-                        .get(&suspect.folder)
-                        .map_or("", |(folder, _)| &folder.name);
+                    let folder =
+                        self.tracker.folders.get(&suspect.folder).map_or("", |folder| &folder.name);
                     let (subfolder, file) = names::join(
                         &suspect.name,
                         suspect.details.last().map_or("", String::as_str),
@@ -311,9 +227,6 @@ impl Worker {
         let arrived = times.written.min(times.changed) / NANOS;
         let reading = self.tracker.read(&bytes, arrived);
         let origin = self.origin(times, detail, || reading.message.date(), suspect.chosen);
-        let looks_new = origin == Origin::Delivered
-            && !copy.flags.seen
-            && times.changed - times.written < 2 * NANOS;
         Ok(Finding::Appeared(Box::new(Appearance {
             sighting: Sighting {
                 role: self.tracker.role(suspect.folder),
@@ -325,7 +238,7 @@ impl Worker {
             },
             moved_at: times.changed / NANOS,
             digest: reading.message.digest(),
-            can_wait: waited < if looks_new { UNCLEAR_NEW } else { UNCLEAR },
+            waited,
             copy,
             reading,
             started,

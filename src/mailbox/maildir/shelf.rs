@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::disk::{Maildir, OpenFolder};
 use super::names;
-use crate::lessons::Side;
+use crate::lessons::{Role, Side};
 use crate::mailbox::tracker::{Moved, Shelf};
 use crate::store::{Copy, Folder};
 
@@ -20,7 +20,7 @@ use crate::store::{Copy, Folder};
 /// a change only if it is this much later than the last that it saw.
 const GHOST_DELAY: Duration = Duration::from_millis(2100);
 
-pub(super) struct MaildirShelf {
+pub(in crate::mailbox) struct MaildirShelf {
     pub maildir: Maildir,
     /// Folders that may show a ghost, with the times of their first and their last pending touch.
     haunted: BTreeMap<String, [Instant; 2]>,
@@ -100,7 +100,7 @@ impl MaildirShelf {
         let name = if is_nested { "Junk" } else { ".Junk" };
         self.maildir.create_folder(name)?;
         let identity = self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?.identity()?;
-        Ok(Folder { id: 0, name: name.into(), identity, stamp: 0 })
+        Ok(Folder { id: 0, name: name.into(), role: Role::Junk, identity, stamp: 0 })
     }
 
     fn move_copy(

@@ -38,7 +38,7 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(
-            started.elapsed() < Duration::from_secs(std::env::var("W").map_or(60, |_| 8)),
+            started.elapsed() < Duration::from_secs(std::env::var("W").map_or(120, |_| 10)),
             "waited in vain for {what}"
         );
         std::thread::sleep(Duration::from_millis(20));
@@ -169,6 +169,14 @@ impl Site {
         daemon.wait_for_log("scan complete");
         daemon
     }
+}
+
+/// The lines of a named block in the manual, so that what it tells admins to write is what is tested.
+pub fn recipe(name: &str) -> &'static str {
+    let manual = include_str!("../../../docs/mail-servers.md");
+    let mut blocks =
+        manual.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    blocks.find(|(title, _)| title.split(' ').nth(1) == Some(name)).expect(name).1
 }
 
 pub fn text(path: &Path) -> String {

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{message_id, wait_for};
+use super::{message_id, succeeded, wait_for};
 
 /// Runs the calling test beside fresh servers, by starting it again under `with-mail-server`.
 /// `settings` are that script's variables.
@@ -26,6 +26,17 @@ pub fn with_mail_server(settings: &[(&str, &str)], test: impl FnOnce(PathBuf)) {
 
 fn crlf(message: &str) -> String {
     message.replace("\r\n", "\n").replace('\n', "\r\n")
+}
+
+/// Runs `doveadm` on the test's Dovecot.
+pub fn doveadm(arguments: &[&str]) -> String {
+    succeeded(
+        Command::new("doveadm").arg("-c").arg(dovecot_config()).args(arguments).output().unwrap(),
+    )
+}
+
+pub fn dovecot_config() -> PathBuf {
+    PathBuf::from(std::env::var_os("MAIL_ROOT").unwrap()).with_file_name("dovecot.conf")
 }
 
 /// One side of a conversation in lines.
@@ -57,13 +68,19 @@ impl Lines {
     }
 }
 
-/// Hands a message to an SMTP server, and returns its last answer.
-pub fn submit(address: &str, sender: &str, recipients: &[&str], message: &str) -> String {
-    let mut smtp = Lines::connect(address);
-    for line in
-        [String::new(), "EHLO client.example\r\n".into(), format!("MAIL FROM:<{sender}>\r\n")]
+/// Hands a message to an SMTP server, and returns its last answer. `client` is whom to pose as, by XCLIENT.
+pub fn submit(port: u16, client: &str, sender: &str, recipients: &[&str], message: &str) -> String {
+    let mut smtp = Lines::connect(&format!("127.0.0.1:{port}"));
+    let pose = (!client.is_empty()).then(|| format!("XCLIENT {client}\r\n"));
+    for line in [String::new()]
+        .into_iter()
+        .chain(pose)
+        .chain(["EHLO client.example\r\n".into(), format!("MAIL FROM:<{sender}>\r\n")])
     {
-        assert!(smtp.smtp(&line).starts_with('2'));
+        let answer = smtp.smtp(&line);
+        if !answer.starts_with('2') {
+            return answer;
+        }
     }
     recipients.iter().for_each(|recipient| _ = smtp.smtp(&format!("RCPT TO:<{recipient}>\r\n")));
     let answer = smtp.smtp("DATA\r\n");
@@ -76,12 +93,8 @@ pub fn submit(address: &str, sender: &str, recipients: &[&str], message: &str) -
 
 /// Sends a message to a user through Postfix.
 pub fn send(user: &str, message: &str) {
-    let answer = submit(
-        "127.0.0.1:2525",
-        "sender@client.example",
-        &[&format!("{user}@example.test")],
-        message,
-    );
+    let answer =
+        submit(2525, "", "sender@client.example", &[&format!("{user}@example.test")], message);
     assert!(answer.starts_with("250"), "{answer}");
 }
 

@@ -1,52 +1,33 @@
-//! Keeps one task running for each Maildir, as Maildirs come and go and settings change.
+//! Keeps one task running for each mailbox, as Maildirs come and go and settings change.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Once};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{Mutex, Notify, Semaphore};
+use tokio::sync::{Mutex, Notify};
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::discovery::{self, Found};
-use super::disk::Maildir;
-use super::events::{Events, Hints, Inbox};
-use super::shelf::{MaildirShelf, cannot};
-use super::worker::{Watch, Worker};
+use super::maildir::{self, Found};
+use super::register::{Source, register};
+use super::task::{Hints, Inbox, Presence, Shared};
+use super::tracker::Tracker;
+use super::{Settings, imap};
 use crate::engine::{Engine, Event, now, now_nanos};
-use crate::lessons::Time;
-use crate::mailbox::tracker::Tracker;
-use crate::mailbox::{Settings, Undone};
-use crate::store::{Mailbox, MailboxId, Move};
+use crate::store::{Mailbox, MailboxId};
 
 /// Looking for new Maildirs takes at most one part in this many of the time,
 const DISCOVERY_SHARE: u32 = 300;
 /// and happens at most this often.
 const DISCOVERY_GAP: Duration = Duration::from_secs(1);
 
-/// What all mailboxes' tasks share.
-pub(super) struct Shared {
-    pub engine: Arc<Engine>,
-    pub events: Events,
-    /// First scans queue apart, so that a large server's do not hold up anything else.
-    pub first_scans: Semaphore,
-    pub short_turns: Semaphore,
-    pub mailboxes: AtomicUsize,
-    /// How many messages scans have been through.
-    pub scanned: AtomicUsize,
-    pub warn_of_polling: Once,
-    /// A task has been started.
-    started: Notify,
-}
-
 struct Task {
-    maildir: Maildir,
+    source: Source,
     id: MailboxId,
     name: String,
     inbox: Arc<Inbox>,
@@ -56,21 +37,23 @@ struct Task {
 
 struct Tasks {
     settings: Arc<Settings>,
-    running: HashMap<PathBuf, Task>,
+    running: HashMap<String, Task>,
     /// When the last search for Maildirs began, in nanoseconds.
     looked_at: Option<i64>,
 }
 
-/// Watches the Maildirs that its settings name.
+/// Watches the mailboxes that its settings name.
 pub struct Watcher {
     shared: Arc<Shared>,
     tasks: Mutex<Tasks>,
+    /// A task has been started.
+    started: Notify,
 }
 
 impl Watcher {
-    /// Says whether the paths that these settings name can be watched.
+    /// Says whether these settings can be used.
     pub fn check(settings: &Settings) -> Result<()> {
-        let Found { maildirs, faults, troubles } = discovery::find(&settings.maildirs);
+        let Found { maildirs, faults, troubles } = maildir::find(&settings.maildirs);
         if maildirs.is_empty()
             && faults.is_empty()
             && troubles.is_empty()
@@ -81,24 +64,29 @@ impl Watcher {
                 settings.maildirs.join(" or ")
             );
         }
+        for (index, account) in settings.imap.iter().enumerate() {
+            account.check()?;
+            let is_repeated = settings.imap[..index]
+                .iter()
+                .any(|earlier| earlier.location() == account.location());
+            anyhow::ensure!(
+                !is_repeated,
+                "the IMAP account {} is listed twice",
+                account.location()
+            );
+        }
         faults.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// Starts watching. Mail that is delivered after this returns is new mail.
     pub async fn start(engine: Arc<Engine>, settings: Settings) -> Result<Arc<Self>> {
-        let shared = Shared {
-            events: Events::new(engine.metrics.overflows.clone()),
-            engine,
-            first_scans: Semaphore::new(2),
-            short_turns: Semaphore::new(3),
-            mailboxes: AtomicUsize::new(0),
-            scanned: AtomicUsize::new(0),
-            warn_of_polling: Once::new(),
-            started: Notify::new(),
-        };
         let tasks =
             Tasks { settings: Arc::new(settings), running: HashMap::new(), looked_at: None };
-        let watcher = Self { shared: Arc::new(shared), tasks: Mutex::new(tasks) };
+        let watcher = Self {
+            shared: Arc::new(Shared::new(engine)),
+            tasks: Mutex::new(tasks),
+            started: Notify::new(),
+        };
         watcher.discover(&mut *watcher.tasks.lock().await).await?;
         Ok(Arc::new(watcher))
     }
@@ -135,7 +123,6 @@ impl Watcher {
             tasks.running.extract_if(|_, task| is_it(task)).map(|(_, task)| task).collect();
         stopping.iter().for_each(|task| task.stop.cancel());
         for task in stopping {
-            self.shared.events.route(&task.maildir.path, None);
             let _ = task.done.await;
         }
     }
@@ -143,52 +130,66 @@ impl Watcher {
     /// Starts and stops tasks to match the Maildirs that exist. Returns how long finding them took.
     async fn discover(&self, tasks: &mut Tasks) -> Result<Duration> {
         let (engine, started, looking_at) = (&self.shared.engine, Instant::now(), now_nanos());
-        let Found { mut maildirs, faults, troubles } =
-            block_in_place(|| discovery::find(&tasks.settings.maildirs));
+        let Found { maildirs, faults, troubles } =
+            block_in_place(|| maildir::find(&tasks.settings.maildirs));
         let took = started.elapsed();
         engine.note_problem("maildirs", faults.first().or(troubles.first()));
-        let current: HashMap<&Path, &Maildir> =
-            maildirs.iter().map(|maildir| (maildir.path.as_path(), maildir)).collect();
+        let accounts =
+            tasks.settings.imap.iter().map(|account| Source::Imap(Box::new(account.clone())));
+        let mut sources: Vec<_> =
+            maildirs.into_iter().map(Source::Maildir).chain(accounts).collect();
+        let current: HashMap<String, &Source> =
+            sources.iter().map(|source| (source.location(), source)).collect();
         self.stop_where(tasks, |task| {
-            task.done.is_finished()
-                || current.get(task.maildir.path.as_path()) != Some(&&task.maildir)
+            task.done.is_finished() || current.get(&task.source.location()) != Some(&&task.source)
         })
         .await;
-        self.shared.mailboxes.store(maildirs.len(), Ordering::Relaxed);
-        maildirs.retain(|maildir| !tasks.running.contains_key(&maildir.path));
-        if !maildirs.is_empty() {
+        self.shared.mailboxes.store(sources.len(), Ordering::Relaxed);
+        sources.retain(|source| !tasks.running.contains_key(&source.location()));
+        if !sources.is_empty() {
             // A Maildir is made in several steps, and the last search may have met it half made.
             let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
-            for (mailbox, maildir) in
-                discovery::register(engine, &maildirs, since).await?.into_iter().zip(maildirs)
+            for (mailbox, source) in
+                register(engine, &sources, since).await?.into_iter().zip(sources)
             {
                 tasks
                     .running
-                    .insert(maildir.path.clone(), self.spawn(maildir, mailbox, &tasks.settings));
+                    .insert(source.location(), self.spawn(source, mailbox, &tasks.settings));
             }
+            self.started.notify_one();
             info!(mailboxes = tasks.running.len(), "watching");
         }
         tasks.looked_at = Some(looking_at);
         Ok(took)
     }
 
-    fn spawn(&self, maildir: Maildir, mailbox: Mailbox, settings: &Arc<Settings>) -> Task {
+    fn spawn(&self, source: Source, mailbox: Mailbox, settings: &Arc<Settings>) -> Task {
         let (inbox, stop, id, name) =
             (Arc::<Inbox>::default(), CancellationToken::new(), mailbox.id, mailbox.name.clone());
-        self.shared.events.route(&maildir.path, Some(Arc::clone(&inbox)));
-        let worker = Worker::new(
+        let (tracker, shared) = (
             Tracker::new(Arc::clone(&self.shared.engine), Arc::clone(settings), mailbox),
-            MaildirShelf::new(maildir.clone()),
-        );
-        self.shared.engine.metrics.mailboxes.with_label_values(&["scanning"]).inc();
-        self.shared.started.notify_one();
-        let done = tokio::spawn(Watch::run(
-            worker,
             Arc::clone(&self.shared),
-            Arc::clone(&inbox),
-            stop.clone(),
-        ));
-        Task { maildir, id, name, inbox, stop, done }
+        );
+        let presence = Presence::new(&tracker);
+        let done = match source.clone() {
+            Source::Maildir(found) => tokio::spawn(maildir::watch(
+                found,
+                tracker,
+                presence,
+                shared,
+                inbox.clone(),
+                stop.clone(),
+            )),
+            Source::Imap(account) => tokio::spawn(imap::watch(
+                *account,
+                tracker,
+                presence,
+                shared,
+                inbox.clone(),
+                stop.clone(),
+            )),
+        };
+        Task { source, id, name, inbox, stop, done }
     }
 
     async fn hint(&self, is_it: impl Fn(&Task) -> bool, change: impl Fn(&mut Hints)) {
@@ -242,10 +243,10 @@ impl Watcher {
     }
 
     async fn show_progress(&self) {
-        let Shared { engine, started, mailboxes, scanned, .. } = &*self.shared;
+        let Shared { engine, mailboxes, scanned, .. } = &*self.shared;
         let scanning = engine.metrics.mailboxes.with_label_values(&["scanning"]);
         loop {
-            started.notified().await;
+            self.started.notified().await;
             for tenths in 1.. {
                 let (left, messages) = (scanning.get(), scanned.load(Ordering::Relaxed));
                 let mailboxes = mailboxes.load(Ordering::Relaxed) as i64;
@@ -259,54 +260,4 @@ impl Watcher {
             }
         }
     }
-}
-
-/// Takes back the moves to Junk made since a time, in one mailbox or in all. No task may be watching them.
-///
-/// A mailbox in which that fails does not stop the others; the first failure is returned beside them.
-pub async fn undo(
-    engine: &Arc<Engine>,
-    settings: Arc<Settings>,
-    mailbox: Option<&str>,
-    since: Time,
-) -> Result<(Vec<Undone>, Option<anyhow::Error>)> {
-    let mut moves: BTreeMap<MailboxId, Vec<Move>> = BTreeMap::new();
-    engine
-        .store
-        .moves(since)
-        .await?
-        .into_iter()
-        .for_each(|(id, made)| moves.entry(id).or_default().push(made));
-    let mut mailboxes = engine.store.mailboxes().await?;
-    mailboxes.retain(|stored| mailbox.is_none_or(|name| stored.name == name));
-    if let Some(name) = mailbox.filter(|_| mailboxes.is_empty()) {
-        anyhow::bail!("no mailbox is named {name:?}; `mailweir status` lists the mailboxes");
-    }
-    let (mut undone, mut failure, mut shelves) = (Vec::new(), None, Vec::new());
-    for (moves, stored) in
-        mailboxes.into_iter().filter_map(|stored| Some((moves.remove(&stored.id)?, stored)))
-    {
-        let in_mailbox = async {
-            let path = PathBuf::from(&stored.location);
-            let maildir = Maildir::at(&path).map_err(|cause| cannot("read", &path, &cause))?;
-            let shelf = MaildirShelf::new(
-                maildir.with_context(|| format!("the Maildir {} is gone", path.display()))?,
-            );
-            let mut worker =
-                Worker::new(Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored), shelf);
-            worker.load_folders().await?;
-            worker.find_folders().await?;
-            let outcome = worker.tracker.undo(&mut worker.shelf, moves).await;
-            shelves.push(worker.shelf);
-            outcome
-        };
-        match in_mailbox.await {
-            Ok(more) => undone.extend(more),
-            Err(cause) => _ = failure.get_or_insert(cause),
-        }
-    }
-    for mut shelf in shelves {
-        shelf.settle().await;
-    }
-    Ok((undone, failure))
 }

@@ -1,0 +1,98 @@
+//! Keeps a mailbox's stored folders in line with those that exist.
+//!
+//! A folder keeps its identity when it is renamed, and then its messages have not moved.
+
+use anyhow::Result;
+
+use super::tracker::Tracker;
+use crate::engine::now;
+use crate::lessons::Role;
+use crate::store::{Folder, FolderId};
+
+impl Tracker {
+    /// Loads the folders as the store knows them.
+    pub(super) async fn load_folders(&mut self) -> Result<()> {
+        let stored = self.engine.store.folders(self.mailbox.id).await?;
+        self.folders = stored.into_iter().map(|folder| (folder.id, folder)).collect();
+        Ok(())
+    }
+
+    /// Takes these for the folders that exist. `complete` says whether any other is really gone.
+    pub(super) async fn match_folders(
+        &mut self,
+        mut found: Vec<Folder>,
+        complete: bool,
+    ) -> Result<()> {
+        let mut old: Vec<Folder> = self.folders.values().cloned().collect();
+        old.sort_by_key(|folder| folder.id);
+        found.iter_mut().for_each(|folder| (folder.id, folder.stamp) = (0, 0));
+        let tests: [fn(&Folder, &Folder) -> bool; 3] = [
+            |a, b| a.identity == b.identity && a.name == b.name,
+            |a, b| a.identity == b.identity,
+            |a, b| a.name == b.name,
+        ];
+        for is_same in tests {
+            for folder in found.iter_mut().filter(|folder| folder.id == 0) {
+                let Some(before) =
+                    old.iter().position(|old| is_same(old, folder)).map(|at| old.swap_remove(at))
+                else {
+                    continue;
+                };
+                (folder.id, folder.stamp) = (before.id, before.stamp);
+                if before.role != folder.role {
+                    self.on_folder_changed(before.id, Some(folder.role)).await?;
+                }
+            }
+        }
+        if !complete {
+            found.append(&mut old);
+        }
+        let gone: Vec<_> = old.iter().map(|folder| folder.id).collect();
+        for &folder in &gone {
+            self.on_folder_changed(folder, None).await?;
+        }
+        if !gone.is_empty()
+            || found.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
+        {
+            self.engine.store.put_folders(self.mailbox.id, &mut found, &gone).await?;
+        }
+        self.folders = found.into_iter().map(|folder| (folder.id, folder)).collect();
+        Ok(())
+    }
+
+    /// Notes that a folder has another role now, or with none that it is gone.
+    ///
+    /// Where a rename changes a folder's identity, its messages turn up in what looks like a new one.
+    /// So those of a Junk that is gone can no longer be rescued.
+    async fn on_folder_changed(&self, folder: FolderId, role: Option<Role>) -> Result<()> {
+        let copies = self.engine.store.copies(folder, None).await?;
+        let new_role = role.or((self.role(folder) == Role::Junk).then_some(Role::Trash));
+        for digests in
+            copies.into_values().map(|(_, digest)| digest).collect::<Vec<_>>().chunks(1000)
+        {
+            let mut round = self.begin(digests).await?;
+            for known in round.known.values_mut() {
+                new_role.inspect(|&role| known.record.folder_changed_role(role));
+                if role.is_none() {
+                    known.copies.retain(|copy| copy.folder != folder);
+                    known.record.left(now());
+                }
+            }
+            self.save(&mut round).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores the stamps of folders that now agree with the store. Returns whether this ends the first scan.
+    pub(super) async fn finish_look(&mut self, mut done: Vec<Folder>) -> Result<bool> {
+        if !done.is_empty() {
+            self.engine.store.put_folders(self.mailbox.id, &mut done, &[]).await?;
+            self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
+        }
+        let is_first = !std::mem::replace(&mut self.mailbox.scanned, true);
+        if is_first {
+            self.engine.store.put_mailboxes(std::slice::from_mut(&mut self.mailbox)).await?;
+        }
+        Ok(is_first)
+    }
+}

@@ -1,0 +1,120 @@
+//! An IMAP account's settings, and how its secret is fetched. The configuration never holds that.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+/// A command that gives no secret within this long has failed.
+const COMMAND_TIME: Duration = Duration::from_secs(60);
+
+/// An account on an IMAP server.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Account {
+    /// The server's name, which its certificate must bear.
+    pub host: String,
+    /// 993 unless told, or 143 with `starttls`.
+    pub port: Option<u16>,
+    /// Whether the connection starts plain and is then secured; the default on port 143.
+    pub starttls: Option<bool>,
+    /// The name to log in with. It also names the mailbox.
+    pub user: String,
+    /// A file whose first line is the password.
+    pub password_file: Option<PathBuf>,
+    /// A shell command that prints the password.
+    pub password_command: Option<String>,
+    /// The name of a systemd credential that holds the password.
+    pub password_credential: Option<String>,
+    /// A shell command that prints an OAuth 2 access token, for XOAUTH2.
+    pub token_command: Option<String>,
+    /// The certificates to trust, in PEM, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+}
+
+pub(super) enum Secret {
+    Password(String),
+    Token(String),
+}
+
+impl Account {
+    /// Says whether the settings make sense.
+    pub fn check(&self) -> Result<()> {
+        let sources = [&self.password_command, &self.password_credential, &self.token_command];
+        ensure!(
+            sources.into_iter().flatten().count() + usize::from(self.password_file.is_some()) == 1,
+            "the IMAP account {} needs exactly one of password_file, password_command, password_credential and token_command",
+            self.user
+        );
+        Ok(())
+    }
+
+    pub(super) fn uses_starttls(&self) -> bool {
+        self.starttls.unwrap_or(self.port == Some(143))
+    }
+
+    pub(super) fn port(&self) -> u16 {
+        self.port.unwrap_or(if self.uses_starttls() { 143 } else { 993 })
+    }
+
+    /// What the store knows it by. The port is left out, since changing that changes no mail.
+    pub fn location(&self) -> String {
+        format!("imap://{}@{}", self.user, self.host.to_lowercase())
+    }
+
+    /// Fetches the secret anew, since passwords change and tokens expire.
+    pub(super) async fn secret(&self) -> Result<Secret> {
+        let read = |path: &Path| {
+            std::fs::read(path)
+                .with_context(|| format!("cannot read the password file {}", path.display()))
+        };
+        let bytes = match (
+            self.password_command.as_ref().or(self.token_command.as_ref()),
+            &self.password_credential,
+            &self.password_file,
+        ) {
+            (Some(command), ..) => run(command).await?,
+            (_, Some(name), _) => {
+                let folder = std::env::var_os("CREDENTIALS_DIRECTORY");
+                let folder = folder.with_context(|| {
+                    format!(
+                        "systemd gave no credentials; add LoadCredential={name}:PATH to the unit"
+                    )
+                })?;
+                read(&Path::new(&folder).join(name))?
+            }
+            (.., Some(path)) => read(path)?,
+            _ => bail!("it has no password"),
+        };
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let line = text
+            .lines()
+            .find(|line| !line.is_empty())
+            .context("its password or token is empty")?
+            .to_owned();
+        Ok(if self.token_command.is_some() { Secret::Token(line) } else { Secret::Password(line) })
+    }
+}
+
+async fn run(command: &str) -> Result<Vec<u8>> {
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    let output = shell
+        .args(["-c", command])
+        .stdin(Stdio::null())
+        .env_remove("MAILWEIR_PASSWORD")
+        .kill_on_drop(true)
+        .output();
+    let output = tokio::time::timeout(COMMAND_TIME, output)
+        .await
+        .context("the command for its secret did not end")??;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "the command for its secret failed ({}): {}",
+        output.status,
+        complaint.trim()
+    );
+    Ok(output.stdout)
+}

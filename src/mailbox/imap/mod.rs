@@ -1,0 +1,14 @@
+//! IMAP accounts: the same filter for someone who has only a hosted mailbox.
+//!
+//! Messages are only peeked at, so none is marked read, and only our own moves expunge anything.
+
+mod account;
+mod connect;
+mod connection;
+mod folders;
+mod shelf;
+mod worker;
+
+pub use account::Account;
+pub(super) use shelf::ImapShelf;
+pub(super) use worker::{Worker, watch};

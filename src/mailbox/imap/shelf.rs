@@ -1,0 +1,80 @@
+//! An IMAP account as the place where a tracker reads and moves messages.
+
+use anyhow::Result;
+
+use super::Account;
+use super::connection::{Connection, Refused};
+use crate::lessons::{Flags, Side};
+use crate::mailbox::tracker::{Moved, Shelf};
+use crate::store::{Copy, Folder, FolderId};
+
+pub(in crate::mailbox) struct ImapShelf(pub(super) Connection);
+
+/// A copy is named by its UID and that UID's validity, so none is mistaken for another after a change.
+pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> Copy {
+    let Flags { seen, answered, deleted, keyword } = flags;
+    let marks = [(seen, 'S'), (answered, 'R'), (deleted, 'T')]
+        .into_iter()
+        .filter_map(|(is_set, mark)| is_set.then_some(mark));
+    Copy {
+        folder,
+        name: format!("{validity}.{uid}"),
+        detail: marks.chain(keyword.map_or("", |class| class.name()).chars()).collect(),
+        flags,
+    }
+}
+
+impl ImapShelf {
+    pub async fn open(account: &Account) -> Result<Self> {
+        Connection::open(account).await.map(Self)
+    }
+
+    /// Opens a copy's folder, and returns its UID if that is still valid.
+    async fn locate(
+        &mut self,
+        folder: &Folder,
+        copy: &Copy,
+        is_writable: bool,
+    ) -> Result<Option<u32>> {
+        let validity = self.0.open_folder(&folder.name, is_writable).await?.validity;
+        Ok(copy.name.strip_prefix(&format!("{validity}.")).and_then(|uid| uid.parse().ok()))
+    }
+}
+
+impl Shelf for ImapShelf {
+    async fn read(&mut self, folder: &Folder, copy: &Copy) -> Result<Option<Vec<u8>>> {
+        let Some(uid) = self.locate(folder, copy, false).await? else { return Ok(None) };
+        Ok(self.0.peek(&[uid]).await?.remove(&uid).and_then(|fetched| fetched.bytes))
+    }
+
+    async fn relocate(
+        &mut self,
+        folder: &Folder,
+        source: &Copy,
+        target: &Folder,
+        to: Side,
+    ) -> Result<Moved> {
+        match self.0.describe(&target.name, target.role).await {
+            Ok(found) if found.identity == target.identity => {}
+            Err(cause) if !cause.is::<Refused>() => return Err(cause),
+            _ => return Ok(Moved::NoTarget),
+        }
+        let Some(uid) = self.locate(folder, source, true).await? else { return Ok(Moved::Gone) };
+        let flags = self
+            .0
+            .fetch(&uid.to_string(), "FLAGS")
+            .await?
+            .get(&uid)
+            .and_then(|fetched| fetched.flags);
+        let Some(flags) = flags.filter(|flags| !flags.deleted && (to == Side::Kept || !flags.seen))
+        else {
+            return Ok(Moved::Gone);
+        };
+        let new = self.0.move_message(uid, &target.name).await?;
+        Ok(Moved::Done(new.map(|(validity, uid)| copy(target.id, validity, uid, flags))))
+    }
+
+    async fn create_junk(&mut self) -> Result<Folder> {
+        self.0.create_junk().await
+    }
+}

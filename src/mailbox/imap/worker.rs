@@ -1,0 +1,383 @@
+//! The task that looks after one IMAP account, over one connection.
+//!
+//! It waits on the Inbox, and compares the folders whose STATUS has changed with the store whenever
+//! the Inbox changes, and otherwise at intervals. Each round also renews IDLE and tests the connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tokio::task::block_in_place;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::connect::LoginRefused;
+use super::connection::{FETCHED_BYTES, Fetched, Refused};
+use super::shelf::copy;
+use super::{Account, ImapShelf};
+use crate::engine::now;
+use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
+use crate::mailbox::backlog::{self, Waiting};
+use crate::mailbox::task::{Inbox, Presence, Shared};
+use crate::mailbox::tracker::{Appearance, Observed, Tracker};
+use crate::store::{Copy, Folder, FolderId};
+
+/// Other folders than the Inbox are asked about this often,
+const POLL: Duration = Duration::from_secs(30);
+/// and the Inbox this often if the server has no IDLE, or a copy's meaning is unclear.
+const QUICK_POLL: Duration = Duration::from_secs(5);
+/// Messages are fetched this many at a time, or this many bytes.
+const BATCH: (usize, u32) = (200, 8 << 20);
+/// The server's clock may be this far from ours.
+const SKEW: Time = 5 * MINUTE;
+/// After a refused login, the next try waits this long.
+const AFTER_REFUSAL: Duration = Duration::from_secs(600);
+
+/// A copy that the store does not know.
+struct Stranger {
+    copy: Copy,
+    fetched: Fetched,
+    origin: Origin,
+}
+
+pub(in crate::mailbox) struct Worker {
+    pub tracker: Tracker,
+    pub shelf: ImapShelf,
+    /// Since when each copy whose meaning is unclear has waited.
+    unclear: HashMap<(FolderId, String), Instant>,
+    /// Mail that arrived before this was there to be seen earlier, so somebody has put it there.
+    horizon: Time,
+    /// The Inbox's highest UID that has been listed.
+    newest: u32,
+}
+
+/// Works until it is stopped, and connects again after any failure.
+pub(in crate::mailbox) async fn watch(
+    account: Account,
+    mut tracker: Tracker,
+    mut presence: Presence,
+    shared: Arc<Shared>,
+    inbox: Arc<Inbox>,
+    stop: CancellationToken,
+) {
+    let mut pause = Duration::from_secs(1);
+    let work = async {
+        loop {
+            let (started, outcome) = match ImapShelf::open(&account).await {
+                Ok(shelf) => {
+                    let mut worker = Worker::new(tracker, shelf);
+                    let (started, outcome) =
+                        (Instant::now(), worker.serve(&shared, &inbox, &mut presence).await);
+                    tracker = worker.tracker;
+                    (started, outcome)
+                }
+                Err(cause) => (Instant::now(), Err(cause)),
+            };
+            let cause =
+                outcome.with_context(|| format!("cannot watch {}", account.location())).err();
+            presence.report("failed", cause.as_ref());
+            pause = if started.elapsed() > POLL {
+                Duration::from_secs(1)
+            } else {
+                (2 * pause).min(4 * POLL)
+            };
+            sleep(if cause.is_some_and(|cause| cause.is::<LoginRefused>()) {
+                AFTER_REFUSAL
+            } else {
+                pause
+            })
+            .await;
+        }
+    };
+    // Stopping in mid-step is no worse than a crash there, which the order of the steps allows for.
+    stop.run_until_cancelled(work).await;
+}
+
+impl Worker {
+    pub fn new(tracker: Tracker, shelf: ImapShelf) -> Self {
+        let horizon = (tracker.mailbox.since / 1_000_000_000).max(now() - 3 * DAY) - SKEW;
+        Self { tracker, shelf, unclear: HashMap::new(), horizon, newest: 0 }
+    }
+
+    /// Finds the folders as they are now, and returns each one's stamp by its name.
+    pub async fn find_folders(&mut self) -> Result<HashMap<String, i64>> {
+        let (folders, complete) = self.shelf.0.folders(&self.tracker.settings.folders).await?;
+        ensure!(
+            folders.iter().any(|folder| folder.role == Role::Inbox),
+            "the server shows no Inbox"
+        );
+        let stamps = folders.iter().map(|folder| (folder.name.clone(), folder.stamp)).collect();
+        self.tracker.match_folders(folders, complete).await.map(|()| stamps)
+    }
+
+    fn inbox(&self) -> Result<Folder> {
+        self.tracker
+            .folders
+            .values()
+            .find(|folder| folder.role == Role::Inbox)
+            .cloned()
+            .context("the server shows no Inbox")
+    }
+
+    async fn serve(
+        &mut self,
+        shared: &Shared,
+        inbox: &Inbox,
+        presence: &mut Presence,
+    ) -> Result<()> {
+        self.tracker.load_folders().await?;
+        loop {
+            let trouble = self.look_everywhere(shared).await?;
+            while self.tracker.do_chores(&mut self.shelf, inbox).await? {}
+            let can_idle = self.shelf.0.can("IDLE");
+            presence.report(if can_idle { "watching" } else { "polling" }, trouble.as_ref());
+            if self.shelf.0.has_news {
+                continue;
+            }
+            // What came while other folders were open has sent no news.
+            let folder = self.inbox()?;
+            self.shelf.0.open_folder(&folder.name, false).await?;
+            let newest = self.shelf.0.newest_uid().await?;
+            self.shelf.0.has_news = newest > self.newest;
+            self.newest = newest;
+            let pause = if can_idle && self.unclear.is_empty() { POLL } else { QUICK_POLL };
+            self.shelf
+                .0
+                .wait(async { _ = tokio::time::timeout(pause, inbox.wake.notified()).await })
+                .await?;
+        }
+    }
+
+    /// Compares every folder that has changed with the store. Returns why one could not be read.
+    async fn look_everywhere(&mut self, shared: &Shared) -> Result<Option<anyhow::Error>> {
+        let (started, stamps) = (now(), self.find_folders().await?);
+        let changed = |folder: &Folder| {
+            Some(Folder {
+                stamp: *stamps.get(&folder.name).filter(|&&stamp| stamp != folder.stamp)?,
+                ..folder.clone()
+            })
+        };
+        let mut listed: Vec<_> = self.tracker.folders.values().filter_map(changed).collect();
+        let (mut known, mut strangers, mut refused) =
+            (Observed::default(), Vec::new(), HashMap::new());
+        for folder in &listed {
+            match self.differences(folder, &mut known).await {
+                Ok(found) => strangers.extend(found),
+                Err(cause) if cause.is::<Refused>() => _ = refused.insert(folder.id, cause),
+                Err(cause) => return Err(cause),
+            }
+        }
+        self.tracker.observe(&mut self.shelf, known).await?;
+
+        let waiting = |stranger: &Stranger| {
+            let (role, arrived) =
+                (self.tracker.role(stranger.copy.folder), stranger.fetched.arrived.unwrap_or(0));
+            Some(Waiting {
+                role,
+                flags: stranger.copy.flags,
+                arrived,
+                is_old: matches!(stranger.origin, Origin::FirstScan { .. }),
+            })
+        };
+        let limit = shared.first_scan_limit(&self.tracker, strangers.len()).await?;
+        let mut strangers = backlog::order(strangers, waiting, limit);
+        for (stranger, is_chosen) in &mut strangers {
+            if let Origin::FirstScan { chosen } = &mut stranger.origin {
+                *chosen = *is_chosen;
+            }
+        }
+        let (mut strangers, mut looked) =
+            (strangers.into_iter().map(|(stranger, _)| stranger).peekable(), Instant::now());
+        let waited = std::mem::take(&mut self.unclear);
+        while strangers.peek().is_some() {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while let Some(stranger) =
+                strangers.next_if(|_| batch.len() < BATCH.0 && bytes < BATCH.1)
+            {
+                bytes += stranger.fetched.size.min(FETCHED_BYTES);
+                batch.push(stranger);
+            }
+            shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
+            self.meet(batch, &waited, &mut refused).await?;
+            if looked.elapsed() > QUICK_POLL {
+                let new = self.new_mail().await?;
+                self.meet(new, &waited, &mut refused).await?;
+                looked = Instant::now();
+            }
+        }
+        listed.retain(|folder| {
+            !refused.contains_key(&folder.id)
+                && !self.unclear.keys().any(|(id, _)| *id == folder.id)
+        });
+        let is_first = self.tracker.finish_look(listed).await?;
+        if is_first {
+            self.tracker.rescore(&mut self.shelf).await?;
+        }
+        (self.horizon, self.shelf.0.has_news) = (self.horizon.max(started - SKEW), false);
+        Ok(refused.into_values().next())
+    }
+
+    /// Notes in `known` what has left a folder or has other flags, and returns what is new in it.
+    async fn differences(
+        &mut self,
+        folder: &Folder,
+        known: &mut Observed,
+    ) -> Result<Vec<Stranger>> {
+        let mut stored = self.tracker.engine.store.copies(folder.id, None).await?;
+        let opened = self.shelf.0.reopen_folder(&folder.name).await?;
+        let listing = if opened.exists == 0 {
+            HashMap::new()
+        } else {
+            self.shelf.0.fetch("1:*", "FLAGS").await?
+        };
+        let mut new = Vec::new();
+        for Fetched { uid, flags, .. } in listing.into_values() {
+            let copy = copy(folder.id, opened.validity, uid, flags.unwrap_or_default());
+            match stored.remove(&copy.name) {
+                Some((detail, digest)) if detail != copy.detail => {
+                    known.reflagged.push((digest, copy))
+                }
+                Some(_) => {}
+                None => new.push(uid),
+            }
+        }
+        let strangers = match new.iter().min() {
+            Some(first) => self.describe_from(folder, opened.validity, *first).await?,
+            None => Vec::new(),
+        };
+        known.left.extend(stored.into_iter().map(|(name, (_, digest))| (digest, folder.id, name)));
+        new.sort_unstable();
+        Ok(strangers
+            .into_iter()
+            .filter(|stranger| new.binary_search(&stranger.fetched.uid).is_ok())
+            .collect())
+    }
+
+    /// The messages of the open folder from a UID on.
+    async fn describe_from(
+        &mut self,
+        folder: &Folder,
+        validity: u32,
+        first: u32,
+    ) -> Result<Vec<Stranger>> {
+        let mut found =
+            self.shelf.0.fetch(&format!("{first}:*"), "FLAGS INTERNALDATE RFC822.SIZE").await?;
+        found.retain(|&uid, _| uid >= first);
+        let mailbox = &self.tracker.mailbox;
+        // While the first scan lists a folder, all that is in it is old, unless it is plainly newer.
+        let is_listing = !mailbox.scanned
+            && (folder.role != Role::Inbox || self.newest == 0 || first <= self.newest);
+        if folder.role == Role::Inbox {
+            self.newest = found.keys().copied().max().unwrap_or(self.newest);
+        }
+        let stranger = |fetched: Fetched| {
+            let origin = match fetched.arrived.unwrap_or(0) {
+                arrived if is_listing && arrived < mailbox.since / 1_000_000_000 + SKEW => {
+                    Origin::FirstScan { chosen: false }
+                }
+                arrived if arrived < self.horizon => Origin::Placed,
+                _ => Origin::Delivered,
+            };
+            Stranger {
+                copy: copy(folder.id, validity, fetched.uid, fetched.flags.unwrap_or_default()),
+                fetched,
+                origin,
+            }
+        };
+        Ok(found.into_values().map(stranger).collect())
+    }
+
+    /// What has reached the Inbox since it was listed, so that a long scan does not hold it up.
+    async fn new_mail(&mut self) -> Result<Vec<Stranger>> {
+        let inbox = self.inbox()?;
+        let opened = self.shelf.0.reopen_folder(&inbox.name).await?;
+        if opened.exists == 0 {
+            return Ok(Vec::new());
+        }
+        let mut new = self.describe_from(&inbox, opened.validity, self.newest + 1).await?;
+        // What a person has moved there waits for the next round, which also sees where it left.
+        new.retain(|stranger| stranger.origin == Origin::Delivered);
+        new.truncate(BATCH.0);
+        Ok(new)
+    }
+
+    /// Fetches copies and hands them to the tracker. A folder that refuses is noted, and stops no other.
+    async fn meet(
+        &mut self,
+        mut batch: Vec<Stranger>,
+        waited: &HashMap<(FolderId, String), Instant>,
+        refused: &mut HashMap<FolderId, anyhow::Error>,
+    ) -> Result<()> {
+        batch.sort_by_key(|stranger| stranger.copy.folder);
+        let mut observed = Observed::default();
+        for strangers in batch.chunk_by(|a, b| a.copy.folder == b.copy.folder) {
+            let Some(folder) = self.tracker.folders.get(&strangers[0].copy.folder).cloned() else {
+                continue;
+            };
+            let mut bodies = self.bodies(&folder, strangers, refused).await?;
+            let appearance = |Stranger { copy, fetched, origin }: &Stranger| {
+                let (bytes, arrived) =
+                    (bodies.remove(&fetched.uid)?.bytes?, fetched.arrived.unwrap_or(0).min(now()));
+                let (started, reading) = (Instant::now(), self.tracker.read(&bytes, arrived));
+                let sighting = Sighting {
+                    role: folder.role,
+                    flags: copy.flags,
+                    origin: *origin,
+                    arrived,
+                    stamp: fetched.arrived.unwrap_or(0),
+                    delivery: reading.message.delivery(),
+                };
+                let waited = waited
+                    .get(&(copy.folder, copy.name.clone()))
+                    .map_or(Duration::ZERO, Instant::elapsed);
+                Some(Appearance {
+                    copy: copy.clone(),
+                    sighting,
+                    moved_at: now(),
+                    digest: reading.message.digest(),
+                    reading,
+                    waited,
+                    started,
+                })
+            };
+            block_in_place(|| observed.appeared.extend(strangers.iter().filter_map(appearance)));
+        }
+        for copy in self.tracker.observe(&mut self.shelf, observed).await? {
+            let key = (copy.folder, copy.name);
+            self.unclear
+                .insert(key.clone(), waited.get(&key).copied().unwrap_or_else(Instant::now));
+        }
+        Ok(())
+    }
+
+    /// One damaged message makes a server refuse a whole FETCH, so then each is asked for alone.
+    async fn bodies(
+        &mut self,
+        folder: &Folder,
+        strangers: &[Stranger],
+        refused: &mut HashMap<FolderId, anyhow::Error>,
+    ) -> Result<HashMap<u32, Fetched>> {
+        let uids: Vec<_> = strangers.iter().map(|stranger| stranger.fetched.uid).collect();
+        let (mut requests, mut bodies) = (vec![&uids[..]], HashMap::new());
+        while let Some(uids) = requests.pop() {
+            let fetch = async {
+                let validity = self.shelf.0.open_folder(&folder.name, false).await?.validity;
+                ensure!(
+                    i64::from(validity) == folder.identity,
+                    "the folder {} was rebuilt while it was being read",
+                    folder.name
+                );
+                self.shelf.0.peek(uids).await
+            };
+            match fetch.await {
+                Ok(found) => bodies.extend(found),
+                Err(cause) if !cause.is::<Refused>() => return Err(cause),
+                Err(_) if uids.len() > 1 => requests.extend(uids.chunks(1)),
+                Err(cause) => _ = refused.insert(folder.id, cause),
+            }
+        }
+        Ok(bodies)
+    }
+}

@@ -1,0 +1,249 @@
+//! The task that looks after one Maildir.
+//!
+//! Hints about single files are served at once. Listing whole folders waits its turn among all
+//! mailboxes and is done in batches, between which new mail comes first.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::disk::{Directory, Maildir};
+use super::scan::Suspect;
+use super::shelf::MaildirShelf;
+use super::worker::{BATCH, Worker};
+use crate::lessons::Role;
+use crate::mailbox::task::{Inbox, Presence, Shared};
+use crate::mailbox::tracker::Tracker;
+use crate::store::{Folder, FolderId};
+
+/// Even with events, folders whose times have changed are compared this often.
+const SWEEP: Duration = Duration::from_secs(600);
+/// Without events, this often for each thousand mailboxes.
+const POLL: Duration = Duration::from_secs(2);
+/// After a failure, the next try waits this long.
+const BACK_OFF: Duration = Duration::from_secs(15);
+
+/// A worker, and its place among the others.
+struct Watch {
+    worker: Worker,
+    shared: Arc<Shared>,
+    inbox: Arc<Inbox>,
+    stop: CancellationToken,
+    watched: HashSet<(PathBuf, i64)>,
+    is_polled: bool,
+    /// It has compared all folders with the store since the start.
+    has_looked: bool,
+    presence: Presence,
+}
+
+/// Works until it is stopped.
+pub(in crate::mailbox) async fn watch(
+    maildir: Maildir,
+    tracker: Tracker,
+    presence: Presence,
+    shared: Arc<Shared>,
+    inbox: Arc<Inbox>,
+    stop: CancellationToken,
+) {
+    shared.events.route(&maildir.path, Some(Arc::clone(&inbox)));
+    let worker = Worker::new(tracker, MaildirShelf::new(maildir));
+    let mut watch = Watch {
+        worker,
+        shared,
+        inbox,
+        stop,
+        watched: HashSet::new(),
+        is_polled: false,
+        has_looked: false,
+        presence,
+    };
+    while let Err(cause) = watch.serve().await {
+        watch.presence.report("failed", Some(&cause));
+        if watch.stop.run_until_cancelled(tokio::time::sleep(BACK_OFF)).await.is_none() {
+            break;
+        }
+    }
+    watch.shared.events.route(&watch.worker.shelf.maildir.path, None);
+    let _ = block_in_place(|| watch.shared.events.update(&mut watch.watched, HashSet::new()));
+    watch.worker.shelf.settle().await;
+}
+
+impl Watch {
+    /// Works until it is stopped, or something fails that the next try may mend.
+    async fn serve(&mut self) -> Result<()> {
+        let (shared, inbox, stop) =
+            (Arc::clone(&self.shared), Arc::clone(&self.inbox), self.stop.clone());
+        let Some(turn) = stop.run_until_cancelled(shared.short_turns.acquire()).await else {
+            return Ok(());
+        };
+        self.start().await?;
+        drop(turn);
+        let mut sweep_at = Instant::now();
+        // The place in the queue is kept while hints are served.
+        let mut turn = None;
+        loop {
+            self.worker.look_at_files(&inbox).await?;
+            self.worker.shelf.touch();
+            self.report();
+            let has_chores = {
+                let mut hints = inbox.hints.lock();
+                hints.everything |= sweep_at <= Instant::now();
+                hints.everything || hints.rescore || hints.due
+            };
+            if has_chores && turn.is_none() {
+                let turns = if self.worker.tracker.mailbox.scanned {
+                    &shared.short_turns
+                } else {
+                    &shared.first_scans
+                };
+                turn = Some(Box::pin(turns.acquire()));
+            }
+            let put_off =
+                self.worker.later.values().map(|&(_, at)| at).chain(self.worker.shelf.next_touch());
+            let wake_at = put_off
+                .fold(if has_chores { Instant::now() + SWEEP } else { sweep_at }, Instant::min);
+            let _permit = tokio::select! {
+                () = stop.cancelled() => return Ok(()),
+                () = inbox.wake.notified() => continue,
+                () = sleep_until(wake_at) => continue,
+                Some(permit) = async { Some(turn.as_mut()?.await) } => permit?,
+            };
+            turn = None;
+            if std::mem::take(&mut inbox.hints.lock().everything) {
+                self.look_everywhere().await?;
+                self.has_looked = true;
+                let poll = POLL * (1 + shared.mailboxes.load(Ordering::Relaxed) as u32 / 1000);
+                sweep_at = Instant::now()
+                    + if self.is_polled { poll } else { SWEEP.mul_f32(0.5 + fastrand::f32()) };
+            }
+            self.worker.tracker.do_chores(&mut self.worker.shelf, &inbox).await?;
+        }
+    }
+
+    fn report(&mut self) {
+        let state = match (self.has_looked, self.is_polled) {
+            (false, _) => "scanning",
+            (true, true) => "polling",
+            (true, false) => "watching",
+        };
+        self.presence.report(state, self.worker.unread.values().next());
+    }
+
+    /// Starts watching, and hints at the mail that came before the watches were in place.
+    async fn start(&mut self) -> Result<()> {
+        self.worker.tracker.load_folders().await?;
+        self.watch_folders().await?;
+        let Worker { tracker, shelf, .. } = &self.worker;
+        for folder in tracker
+            .folders
+            .values()
+            .filter(|folder| folder.role == Role::Inbox && !tracker.mailbox.scanned)
+        {
+            let Ok(Some(open)) = shelf.maildir.folder(&folder.name) else { continue };
+            for (name, detail) in block_in_place(|| open.list_in("new")).unwrap_or_default() {
+                if open.times(&name, &detail).is_ok_and(|times| {
+                    times.is_some_and(|times| times.changed >= tracker.mailbox.since)
+                }) {
+                    self.inbox.hint(|hints| {
+                        hints.files.entry((folder.name.clone(), name)).or_default().push(detail)
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the folders and watches them. What it returns was read after the watches were in place.
+    async fn watch_folders(&mut self) -> Result<Vec<Directory>> {
+        loop {
+            let directories = self.worker.find_folders().await?;
+            let maildir = &self.worker.shelf.maildir;
+            let paths = directories.iter().flat_map(|found| {
+                let path: PathBuf = maildir.path.join(&found.name).components().collect();
+                let inner: Vec<_> =
+                    found.subfolders.iter().map(|subfolder| path.join(subfolder)).collect();
+                inner.into_iter().chain([path]).map(|path| (path, found.identity))
+            });
+            let before = self.watched.clone();
+            let outcome =
+                block_in_place(|| self.shared.events.update(&mut self.watched, paths.collect()));
+            self.is_polled = outcome.is_err() || maildir.is_shared();
+            if let Err(cause) = &outcome {
+                self.shared.warn_of_polling.call_once(|| tracing::warn!("{cause}"));
+            }
+            if outcome.is_err() || self.watched == before {
+                return Ok(directories);
+            }
+        }
+    }
+
+    /// Compares every folder that has changed with the store.
+    async fn look_everywhere(&mut self) -> Result<()> {
+        let stamps: HashMap<_, _> = self
+            .watch_folders()
+            .await?
+            .into_iter()
+            .map(|found| (found.name, found.stamp))
+            .collect();
+        let worker = &mut self.worker;
+        let (mut listed, mut suspects) = (Vec::new(), Vec::new());
+        for folder in worker.tracker.folders.values().cloned().collect::<Vec<_>>() {
+            if let Some(&stamp) =
+                stamps.get(&folder.name).filter(|&&stamp| stamp == 0 || stamp != folder.stamp)
+            {
+                worker.unread.remove(&folder.id);
+                match worker.differences(&folder).await {
+                    Ok(found) => suspects.extend(found),
+                    Err(cause) => _ = worker.unread.insert(folder.id, cause),
+                }
+                listed.push((folder, stamp));
+            }
+        }
+        suspects
+            .retain(|suspect| !worker.later.contains_key(&(suspect.folder, suspect.name.clone())));
+        let limit = self.shared.first_scan_limit(&worker.tracker, suspects.len()).await?;
+        let suspects = block_in_place(|| worker.prioritise(suspects, limit));
+        if !self.work_through(&suspects).await? {
+            return Ok(());
+        }
+        let Worker { tracker, unread, later, .. } = &mut self.worker;
+        let is_done = |id: FolderId| {
+            !unread.contains_key(&id) && !later.keys().any(|(folder, _)| *folder == id)
+        };
+        let done = listed
+            .into_iter()
+            .filter(|(folder, stamp)| *stamp != folder.stamp && is_done(folder.id));
+        if tracker
+            .finish_look(done.map(|(folder, stamp)| Folder { stamp, ..folder }).collect())
+            .await?
+        {
+            // Mail that came during the scan met a model that knew less.
+            self.inbox.hint(|hints| hints.rescore = true);
+        }
+        Ok(())
+    }
+
+    /// Handles a backlog, and between its batches whatever has had an event. Returns whether it finished.
+    async fn work_through(&mut self, suspects: &[Suspect]) -> Result<bool> {
+        let backlog = self.shared.engine.metrics.backlog.clone();
+        let (mut left, mut outcome) = (suspects, Ok(()));
+        backlog.add(left.len() as i64);
+        while !left.is_empty() && outcome.is_ok() && !self.stop.is_cancelled() {
+            let batch = left.split_off(..BATCH.min(left.len())).unwrap_or_default();
+            outcome =
+                self.worker.handle(batch).await.and(self.worker.look_at_files(&self.inbox).await);
+            self.worker.shelf.touch();
+            self.shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
+            backlog.sub(batch.len() as i64);
+        }
+        backlog.sub(left.len() as i64);
+        outcome.map(|()| left.is_empty())
+    }
+}

@@ -1,0 +1,86 @@
+//! Gives each Maildir and IMAP account its mailbox in the store.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::imap::Account;
+use super::maildir::{Maildir, mailbox_name};
+use crate::engine::{Engine, now_nanos};
+use crate::store::Mailbox;
+
+/// Where a mailbox's mail is.
+#[derive(Clone, PartialEq)]
+pub(super) enum Source {
+    Maildir(Maildir),
+    Imap(Box<Account>),
+}
+
+impl Source {
+    pub fn location(&self) -> String {
+        match self {
+            Self::Maildir(maildir) => maildir.path.to_string_lossy().into_owned(),
+            Self::Imap(account) => account.location(),
+        }
+    }
+
+    fn name(&self) -> String {
+        match self {
+            Self::Maildir(maildir) => mailbox_name(&maildir.path),
+            Self::Imap(account) => account.user.to_lowercase(),
+        }
+    }
+
+    /// Whether this is a mailbox that was known under another path.
+    fn has_moved_from(&self, old: &Mailbox) -> bool {
+        let Self::Maildir(maildir) = self else { return false };
+        old.location.starts_with('/')
+            && Maildir::at(Path::new(&old.location))
+                .is_ok_and(|old| old.is_none_or(|old| old.identity == maildir.identity))
+    }
+}
+
+/// Each source's mailbox, stored if it is new. `looked_at` is when they were last seen not to exist.
+pub(super) async fn register(
+    engine: &Engine,
+    sources: &[Source],
+    looked_at: Option<i64>,
+) -> Result<Vec<Mailbox>> {
+    let stored = engine.store.mailboxes().await?;
+    let by_location: HashMap<&str, &Mailbox> =
+        stored.iter().map(|mailbox| (mailbox.location.as_str(), mailbox)).collect();
+    let mut by_name: HashMap<String, Mailbox> =
+        stored.iter().map(|mailbox| (mailbox.name.clone(), mailbox.clone())).collect();
+    let mut mailboxes = Vec::new();
+    for source in sources {
+        let (location, name) = (source.location(), source.name());
+        let since = || {
+            looked_at
+                .filter(|_| matches!(source, Source::Maildir(maildir) if maildir.is_newborn()))
+                .unwrap_or_else(now_nanos)
+        };
+        let new = |name: String| Mailbox {
+            id: 0,
+            name,
+            location: location.clone(),
+            since: since(),
+            scanned: false,
+            active_at: 0,
+        };
+        let mailbox = match (by_location.get(location.as_str()), by_name.get(&name)) {
+            (Some(&known), _) => known.clone(),
+            (None, Some(old)) if source.has_moved_from(old) => {
+                Mailbox { location: location.clone(), ..old.clone() }
+            }
+            // Two mailboxes would have one name, so the second goes by its location.
+            (None, Some(_)) => new(location.clone()),
+            (None, None) => new(name),
+        };
+        engine.know_mailbox(&mailbox.name);
+        by_name.insert(mailbox.name.clone(), mailbox.clone());
+        mailboxes.push(mailbox);
+    }
+    engine.store.put_mailboxes(&mut mailboxes).await.context("cannot store the mailboxes")?;
+    Ok(mailboxes)
+}

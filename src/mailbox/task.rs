@@ -1,0 +1,123 @@
+//! What the task of every mailbox has, whether that is a Maildir or an IMAP account.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Once};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+
+use super::maildir::Events;
+use super::tracker::{Shelf, Tracker};
+use crate::engine::Engine;
+use crate::lessons::first_scan_limit;
+
+/// What all tasks share.
+pub(super) struct Shared {
+    pub engine: Arc<Engine>,
+    pub events: Events,
+    /// First scans queue apart, so that a large server's do not hold up anything else.
+    pub first_scans: Semaphore,
+    pub short_turns: Semaphore,
+    pub mailboxes: AtomicUsize,
+    /// How many messages scans have been through.
+    pub scanned: AtomicUsize,
+    pub warn_of_polling: Once,
+}
+
+impl Shared {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self {
+            events: Events::new(engine.metrics.overflows.clone()),
+            engine,
+            first_scans: Semaphore::new(2),
+            short_turns: Semaphore::new(3),
+            mailboxes: AtomicUsize::new(0),
+            scanned: AtomicUsize::new(0),
+            warn_of_polling: Once::new(),
+        }
+    }
+
+    /// How many lessons of each class a mailbox's backlog of this length may give.
+    pub async fn first_scan_limit(&self, tracker: &Tracker, backlog: usize) -> Result<usize> {
+        let is_barred = backlog == 0 || self.engine.was_erased(&tracker.mailbox.name).await?;
+        Ok(if is_barred { 0 } else { first_scan_limit(self.mailboxes.load(Ordering::Relaxed)) })
+    }
+}
+
+/// What a mailbox has been asked to do.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// The details under which each message, by its folder and name, has had an event.
+    pub files: HashMap<(String, String), Vec<String>>,
+    /// Compare every folder with the store.
+    pub everything: bool,
+    /// Score recent unread mail again.
+    pub rescore: bool,
+    /// Some message's time has come.
+    pub due: bool,
+}
+
+/// Where hints wait for one mailbox.
+#[derive(Default)]
+pub(super) struct Inbox {
+    pub hints: Mutex<Hints>,
+    pub wake: Notify,
+}
+
+impl Inbox {
+    pub fn hint(&self, change: impl FnOnce(&mut Hints)) {
+        change(&mut self.hints.lock());
+        self.wake.notify_one();
+    }
+}
+
+impl Tracker {
+    /// Rescores, and handles some of what is due, if it has been asked to. Returns whether there is more.
+    pub(super) async fn do_chores(
+        &mut self,
+        shelf: &mut impl Shelf,
+        inbox: &Inbox,
+    ) -> Result<bool> {
+        if std::mem::take(&mut inbox.hints.lock().rescore) {
+            self.rescore(shelf).await?;
+        }
+        let has_more =
+            std::mem::take(&mut inbox.hints.lock().due) && self.handle_due(shelf).await?;
+        inbox.hints.lock().due |= has_more;
+        Ok(has_more)
+    }
+}
+
+/// A mailbox's place in the metrics and among the problems, for as long as this lives.
+pub(super) struct Presence {
+    engine: Arc<Engine>,
+    part: String,
+    state: &'static str,
+}
+
+impl Presence {
+    pub fn new(tracker: &Tracker) -> Self {
+        tracker.engine.metrics.mailboxes.with_label_values(&["scanning"]).inc();
+        Self {
+            engine: Arc::clone(&tracker.engine),
+            part: format!("mailbox {}", tracker.mailbox.name),
+            state: "scanning",
+        }
+    }
+
+    pub fn report(&mut self, state: &'static str, problem: Option<&anyhow::Error>) {
+        self.engine.note_problem(&self.part, problem);
+        let gauges = &self.engine.metrics.mailboxes;
+        gauges.with_label_values(&[state]).inc();
+        gauges.with_label_values(&[std::mem::replace(&mut self.state, state)]).dec();
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.engine.metrics.mailboxes.with_label_values(&[self.state]).dec();
+        self.engine.forget_problem(&self.part);
+    }
+}

@@ -1,0 +1,82 @@
+//! Takes back our own moves, in Maildirs and IMAP accounts alike.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::maildir::{self, Maildir, MaildirShelf};
+use super::tracker::Tracker;
+use super::{Settings, Undone, imap};
+use crate::engine::Engine;
+use crate::lessons::Time;
+use crate::store::{MailboxId, Move};
+
+/// Takes back the moves to Junk made since a time, in one mailbox or in all. No task may be watching them.
+///
+/// A mailbox in which that fails does not stop the others; the first failure is returned beside them.
+pub async fn undo(
+    engine: &Arc<Engine>,
+    settings: Arc<Settings>,
+    mailbox: Option<&str>,
+    since: Time,
+) -> Result<(Vec<Undone>, Option<anyhow::Error>)> {
+    let mut moves: BTreeMap<MailboxId, Vec<Move>> = BTreeMap::new();
+    engine
+        .store
+        .moves(since)
+        .await?
+        .into_iter()
+        .for_each(|(id, made)| moves.entry(id).or_default().push(made));
+    let mut mailboxes = engine.store.mailboxes().await?;
+    mailboxes.retain(|stored| mailbox.is_none_or(|name| stored.name == name));
+    if let Some(name) = mailbox.filter(|_| mailboxes.is_empty()) {
+        bail!("no mailbox is named {name:?}; `mailweir status` lists the mailboxes");
+    }
+    let (mut undone, mut failure, mut shelves) = (Vec::new(), None, Vec::new());
+    for (moves, stored) in
+        mailboxes.into_iter().filter_map(|stored| Some((moves.remove(&stored.id)?, stored)))
+    {
+        match undo_in(
+            Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored),
+            moves,
+            &mut shelves,
+        )
+        .await
+        {
+            Ok(more) => undone.extend(more),
+            Err(cause) => _ = failure.get_or_insert(cause),
+        }
+    }
+    for mut shelf in shelves {
+        shelf.settle().await;
+    }
+    Ok((undone, failure))
+}
+
+/// A Maildir's shelf is left in `shelves`, so that all can wait out their ghosts together.
+async fn undo_in(
+    mut tracker: Tracker,
+    moves: Vec<Move>,
+    shelves: &mut Vec<MaildirShelf>,
+) -> Result<Vec<Undone>> {
+    tracker.load_folders().await?;
+    let location = tracker.mailbox.location.clone();
+    if location.starts_with("imap://") {
+        let account = tracker.settings.imap.iter().find(|account| account.location() == location);
+        let account = account
+            .with_context(|| format!("the account {location} is not in the configuration"))?;
+        let shelf = imap::ImapShelf::open(account)
+            .await
+            .with_context(|| format!("cannot reach {location}"))?;
+        let mut worker = imap::Worker::new(tracker, shelf);
+        worker.find_folders().await?;
+        return worker.tracker.undo(&mut worker.shelf, moves).await;
+    }
+    let mut worker =
+        maildir::Worker::new(tracker, MaildirShelf::new(Maildir::named(location.as_ref())?));
+    worker.find_folders().await?;
+    let outcome = worker.tracker.undo(&mut worker.shelf, moves).await;
+    shelves.push(worker.shelf);
+    outcome
+}

@@ -1,0 +1,231 @@
+//! Sendmail's milter protocol, as Postfix speaks it: versions 2 to 6.
+//!
+//! A frame is a 32-bit length, a command letter and its data. Wherever the server allows it we ask not
+//! to reply, so a message costs one round trip and not one for each header.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use tokio_util::bytes::{Buf, Bytes, BytesMut};
+use tokio_util::codec::Decoder;
+
+use super::{malformed, text};
+use crate::features::Envelope;
+use crate::message::verdict_headers::is_verdict;
+
+/// A longer frame ends the connection. Servers send 64 KiB of body, or one header, at a time.
+const MAX_FRAME_BYTES: usize = 2 << 20;
+/// Later recipients are not noted.
+const MAX_RECIPIENTS: usize = 100;
+/// Past this many kinds of verdict header, only those that we write ourselves are still stripped.
+const MAX_VERDICT_NAMES: usize = 100;
+
+/// `SMFIF_ADDHDRS` and `SMFIF_CHGHDRS`.
+const ACTIONS: u32 = 0x01 | 0x10;
+/// `SMFIP_NOEOH`, `SMFIP_NOUNKNOWN` and `SMFIP_NODATA`: events that we have no use for.
+const SKIPPED: u32 = 0x40 | 0x100 | 0x200;
+/// Each event that expects a reply, with the `SMFIP_NR_*` flag that waives it.
+const WAIVERS: [(u8, u32); 9] = [
+    (b'L', 0x80),
+    (b'C', 0x1000),
+    (b'H', 0x2000),
+    (b'M', 0x4000),
+    (b'R', 0x8000),
+    (b'T', 0x1_0000),
+    (b'U', 0x2_0000),
+    (b'N', 0x4_0000),
+    (b'B', 0x8_0000),
+];
+
+/// What is known of a message at its end, beside its bytes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mail {
+    /// Who handed it over.
+    pub envelope: Envelope,
+    /// Whom it is for.
+    pub recipients: Vec<String>,
+    /// The name that its sender logged in with, if they did.
+    pub login: Option<String>,
+    /// How many headers of each name carry a verdict.
+    pub verdict_headers: BTreeMap<String, u32>,
+}
+
+/// What the server has to do next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// Send this.
+    Reply(Vec<u8>),
+    /// More of the message.
+    Data(Bytes),
+    /// The message is complete, and the mail server waits for our decision.
+    End(Box<Mail>),
+    /// Forget the message so far.
+    Abort,
+    /// Close the connection.
+    Quit,
+}
+
+/// One connection's state.
+#[derive(Default)]
+pub struct Milter {
+    /// The protocol flags that both sides agreed on.
+    flags: u32,
+    mail: Mail,
+    in_body: bool,
+    /// An event that follows the one just returned.
+    next: Option<Event>,
+}
+
+fn frame(command: u8, pieces: &[&[u8]]) -> Vec<u8> {
+    let data = pieces.concat();
+    [&(data.len() as u32 + 1).to_be_bytes()[..], &[command], &data].concat()
+}
+
+/// The reply that lets a message pass.
+pub fn accept() -> Vec<u8> {
+    frame(b'c', &[])
+}
+
+/// The reply that refuses a message as spam.
+pub fn reject() -> Vec<u8> {
+    frame(b'y', &[b"550 5.7.1 This message was taken for spam\0"])
+}
+
+/// The replies that replace a message's verdict headers with ours.
+pub fn restamp(mail: &Mail, headers: &[(&str, String)]) -> Vec<u8> {
+    // Changes apply one by one and count from 1 for each name, so the last goes first.
+    let deletions = mail.verdict_headers.iter().flat_map(|(name, &count)| {
+        (1..=count)
+            .rev()
+            .map(move |index| frame(b'm', &[&index.to_be_bytes(), name.as_bytes(), b"\0\0"]))
+    });
+    let insertions = headers.iter().rev().map(|(name, value)| {
+        frame(b'i', &[&[0; 4], name.as_bytes(), b"\0", value.as_bytes(), b"\0"])
+    });
+    deletions.chain(insertions).flatten().collect()
+}
+
+impl Milter {
+    fn negotiate(&mut self, mut offer: Bytes) -> io::Result<Event> {
+        let mut number =
+            || offer.try_get_u32().map_err(|_| malformed("the milter negotiation is cut short"));
+        let (version, actions, flags) = (number()?, number()?, number()?);
+        if version < 2 || actions & ACTIONS != ACTIONS {
+            return Err(malformed(
+                "the mail server does not let milters change headers; set milter_protocol = 6",
+            ));
+        }
+        self.flags = flags & WAIVERS.iter().fold(SKIPPED, |wanted, (_, flag)| wanted | flag);
+        Ok(Event::Reply(frame(
+            b'O',
+            &[&version.min(6).to_be_bytes(), &ACTIONS.to_be_bytes(), &self.flags.to_be_bytes()],
+        )))
+    }
+
+    /// Starts another message from the same client, and returns the one so far.
+    fn reset(&mut self) -> Mail {
+        let envelope = Envelope { sender: None, ..self.mail.envelope.clone() };
+        self.in_body = false;
+        std::mem::replace(&mut self.mail, Mail { envelope, ..Mail::default() })
+    }
+
+    fn on_header(&mut self, name: &[u8], value: &[u8]) -> Event {
+        if name.first().is_some_and(|first| first.eq_ignore_ascii_case(&b'x')) {
+            let (name, found) = (text(name).to_ascii_lowercase(), &mut self.mail.verdict_headers);
+            let is_ours = matches!(
+                name.as_str(),
+                "x-spam" | "x-spam-flag" | "x-spam-status" | "x-spam-level"
+            );
+            if is_verdict(&name)
+                && (is_ours || found.len() < MAX_VERDICT_NAMES || found.contains_key(&name))
+            {
+                *found.entry(name).or_default() += 1;
+            }
+        }
+        Event::Data([name, b": ", value, b"\n"].concat().into())
+    }
+
+    fn on_body(&mut self, chunk: Bytes) -> Event {
+        Event::Data(if std::mem::replace(&mut self.in_body, true) {
+            chunk
+        } else {
+            [b"\n", &chunk[..]].concat().into()
+        })
+    }
+
+    fn on_frame(&mut self, command: u8, data: Bytes) -> io::Result<Option<Event>> {
+        let mut strings = data.split(|&byte| byte == 0);
+        let mut string = || strings.next().unwrap_or_default();
+        let mut event = None;
+        match command {
+            b'O' => return self.negotiate(data).map(Some),
+            b'D' => {
+                let macros: Vec<_> =
+                    data.get(1..).unwrap_or_default().split(|&byte| byte == 0).collect();
+                let login = macros
+                    .chunks_exact(2)
+                    .find(|pair| pair[0] == b"{auth_authen}" && !pair[1].is_empty());
+                self.mail.login = login.map(|pair| text(pair[1])).or(self.mail.login.take());
+            }
+            b'C' => {
+                // The host, a letter for the family, a 16-bit port, and the address.
+                let host = string();
+                let address = text(data.get(host.len() + 4..).unwrap_or_default());
+                let address =
+                    address.trim_end_matches('\0').trim_start_matches("IPv6:").parse().ok();
+                self.mail.envelope = Envelope { address, host: text(host), ..Envelope::default() };
+            }
+            b'H' => self.mail.envelope.helo = text(string()),
+            b'M' => self.mail.envelope.sender = Some(text(string())),
+            b'R' if self.mail.recipients.len() < MAX_RECIPIENTS => {
+                self.mail.recipients.push(text(string()).trim_matches(['<', '>']).into())
+            }
+            b'L' => event = Some(self.on_header(string(), string())),
+            b'B' => event = Some(self.on_body(data)),
+            b'E' => {
+                let last = self.on_body(data);
+                self.next = Some(Event::End(Box::new(self.reset())));
+                return Ok(Some(last));
+            }
+            b'A' | b'K' => {
+                self.reset();
+                event = Some(Event::Abort);
+            }
+            b'Q' => event = Some(Event::Quit),
+            b'R' | b'T' | b'U' | b'N' => {}
+            _ => return Err(malformed("this is not the milter protocol")),
+        }
+        if WAIVERS.iter().any(|&(waived, flag)| waived == command && self.flags & flag == 0) {
+            self.next = Some(Event::Reply(accept()));
+        }
+        Ok(event.or_else(|| self.next.take()))
+    }
+}
+
+impl Decoder for Milter {
+    type Item = Event;
+    type Error = io::Error;
+
+    fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<Event>> {
+        while self.next.is_none() {
+            let Some(length) =
+                input.first_chunk().map(|length| u32::from_be_bytes(*length) as usize)
+            else {
+                break;
+            };
+            if !(1..=MAX_FRAME_BYTES).contains(&length) {
+                return Err(malformed(
+                    "this is not the milter protocol: a frame has an impossible length",
+                ));
+            }
+            if input.len() < 4 + length {
+                break;
+            }
+            let whole = input.split_to(4 + length).freeze();
+            if let Some(event) = self.on_frame(whole[4], whole.slice(5..))? {
+                return Ok(Some(event));
+            }
+        }
+        Ok(self.next.take())
+    }
+}

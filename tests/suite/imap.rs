@@ -1,0 +1,241 @@
+//! IMAP accounts on real Dovecot.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::support::servers::{Imap, doveadm, dovecot_config, send, with_mail_server};
+use crate::support::{Daemon, Kind, Site, invent, message_id, recipe, succeeded, text, wait_for};
+
+const ANA: &str = "ana@example.test";
+
+/// Runs a test beside a Dovecot with TLS on port 1993 and STARTTLS on 1143, and gives it the certificate.
+fn with_tls(extra: &str, test: impl FnOnce(&str)) {
+    if let Ok(certificate) = std::env::var("CERTIFICATE") {
+        return test(&certificate);
+    }
+    let folder = Site::new();
+    let [certificate, key] = ["certificate", "key"].map(|name| text(&folder.path(name)));
+    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+                -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    succeeded(
+        Command::new("openssl")
+            .args(make.split(' '))
+            .args(["-out", &certificate, "-keyout", &key])
+            .output()
+            .unwrap(),
+    );
+    let listener = "service imap-login {\n  inet_listener imaps {\n    port = 1993\n  }\n}";
+    let settings = format!(
+        "ssl = yes\nssl_cert = <{certificate}\nssl_key = <{key}\nauth_mechanisms = plain xoauth2\n{listener}\n{extra}"
+    );
+    with_mail_server(
+        &[("DOVECOT_EXTRA", &settings), ("CERTIFICATE", &certificate)],
+        |_| unreachable!(),
+    );
+}
+
+fn configure(site: &Site, certificate: &str, port: u16) -> String {
+    site.write("ana.password", "secret\r\n");
+    let account = recipe("imap")
+        .replace("imap.example.org", "127.0.0.1")
+        .replace("example.org", "example.test");
+    let config =
+        format!("{account}port = {port}\nstarttls = {}\nca_file = '{certificate}'\n", port == 1143);
+    site.configure(&config);
+    config
+}
+
+fn watch(site: &Site) -> Daemon {
+    let daemon = site.start(&[]);
+    daemon.wait_for_log("scan complete");
+    daemon
+}
+
+fn deliver(daemon: &Daemon, kind: Kind) -> String {
+    let message = invent(kind);
+    send("ana", &message);
+    daemon.wait_until(if kind == Kind::Offer { "moved to=junk" } else { "via=imap" }, &message);
+    message
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn an_account_is_learned_filed_and_corrected_and_nothing_is_marked_read() {
+    with_tls(
+        "namespace inbox {\n  mailbox Junk {\n    auto = no\n    special_use =\n  }\n  mailbox Pests {\n    auto = create\n    special_use = \\Junk\n  }\n}",
+        |certificate| {
+            let (site, mut imap) = (Site::new(), Imap::login("ana"));
+            for _ in 0..55 {
+                imap.append("INBOX", "\\Seen", &invent(Kind::Letter));
+                imap.append("Pests", "", &invent(Kind::Offer));
+            }
+            let old = invent(Kind::Offer);
+            imap.append("INBOX", "", &old);
+            configure(&site, certificate, 1993);
+            let daemon = watch(&site);
+            assert_eq!(site.lessons(), [55, 55, 0]);
+
+            let [spam, undone, first, second] =
+                [Kind::Offer, Kind::Offer, Kind::Campaign, Kind::Campaign]
+                    .map(|kind| deliver(&daemon, kind));
+            let logged: f64 = daemon
+                .wait_until("via=imap", &second)
+                .split("score=")
+                .nth(1)
+                .unwrap()
+                .split(' ')
+                .next()
+                .unwrap()
+                .parse()
+                .unwrap();
+            assert!(
+                (logged - site.score(&imap.fetch("INBOX", &second), &["--mailbox", ANA])).abs()
+                    < 0.5
+            );
+            imap.move_to("INBOX", &first, "Pests");
+            daemon.wait_until("lesson class=spam source=correction", &first);
+            daemon.wait_until("moved to=junk", &second);
+            imap.move_to("Pests", &spam, "INBOX");
+            daemon.wait_until("lesson class=ham source=correction", &spam);
+            assert!(site.run(&["undo"]).contains(message_id(&undone)));
+            deliver(&daemon, Kind::Letter);
+            [&old, &spam, &undone, &second]
+                .iter()
+                .for_each(|message| _ = imap.find("INBOX", message));
+            assert_eq!(
+                [imap.search("INBOX", "SEEN").len(), imap.search("Pests", "SEEN").len()],
+                [55, 0]
+            );
+            assert_eq!(site.lessons(), [56, 56, 2]);
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn without_idle_and_move_it_polls_copies_and_expunges_only_its_own() {
+    with_tls(
+        "imap_capability = IMAP4rev1 STARTTLS UIDPLUS LITERAL+\nnamespace inbox {\n  mailbox Junk {\n    auto = no\n  }\n}",
+        |certificate| {
+            let (site, mut imap, marked) =
+                (Site::trained(), Imap::login("ana"), invent(Kind::Letter));
+            imap.append("INBOX", "\\Deleted", &marked);
+            configure(&site, certificate, 1143);
+            let daemon = watch(&site);
+            imap.find("Junk", &deliver(&daemon, Kind::Offer));
+            assert_eq!(imap.search("INBOX", "ALL"), [imap.find("INBOX", &marked)]);
+            assert_eq!(daemon.metric(r#"mailweir_watcher_mailboxes{state="polling"}"#), 1.0);
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn each_kind_of_secret_logs_in_and_a_wrong_one_or_an_unknown_certificate_does_not() {
+    with_tls("", |certificate| {
+        let site = Site::trained();
+        let config = configure(&site, certificate, 1993);
+        let start = |config: String| {
+            site.configure(&config);
+            let daemon = Daemon::start(
+                &site,
+                site.command().env("CREDENTIALS_DIRECTORY", site.path("")),
+                &[],
+            );
+            daemon.wait_for_log("scan complete");
+            daemon.log()
+        };
+        let with = |secret: &str| start(config.replace("password_file = \"ana.password\"", secret));
+        for secret in [
+            "password_command = 'echo secret'",
+            "token_command = 'echo secret'",
+            "password_credential = 'ana.password'",
+        ] {
+            assert!(!with(secret).contains("WARN"), "{secret}");
+        }
+        assert!(
+            std::fs::read_to_string(std::env::var("MAIL_LOGS").unwrap() + "/dovecot.log")
+                .unwrap()
+                .contains("method=XOAUTH2")
+        );
+        let refused = with("password_command = 'echo hunter2'");
+        assert!(refused.contains("refused the login") && !refused.contains("hunter2"), "{refused}");
+        assert!(start(config.replace("ca_file", "#")).contains("TLS failed"));
+    });
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn a_restart_a_new_uid_validity_and_a_renamed_junk_teach_nothing() {
+    with_tls("", |certificate| {
+        let site = Site::trained();
+        configure(&site, certificate, 1993);
+        let daemon = watch(&site);
+        let [spam, _] = [Kind::Offer, Kind::Letter].map(|kind| deliver(&daemon, kind));
+        doveadm(&["stop"]);
+        daemon.wait_for_log("cannot watch imap://");
+        let mut dovecot = Command::new("timeout")
+            .args(["100", "dovecot", "-F", "-c"])
+            .arg(dovecot_config())
+            .spawn()
+            .unwrap();
+        daemon.wait_for_log("working again");
+        deliver(&daemon, Kind::Offer);
+
+        for (folder, validity) in [("INBOX", "77"), ("Junk", "78")] {
+            doveadm(&["mailbox", "update", "-u", ANA, "--uid-validity", validity, folder]);
+        }
+        deliver(&daemon, Kind::Offer);
+        let mut imap = Imap::login("ana");
+        imap.move_to("Junk", &spam, "INBOX");
+        daemon.wait_until("lesson class=ham", &spam);
+        imap.move_to("INBOX", &spam, "Junk");
+        daemon.wait_until("lesson class=spam", &spam);
+        imap.run("RENAME Junk Leftovers");
+        imap.find("Junk", &deliver(&daemon, Kind::Offer));
+        deliver(&daemon, Kind::Letter);
+        assert_eq!(site.lessons(), [60, 61, 121]);
+        doveadm(&["stop"]);
+        dovecot.wait().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot, and a minute"]
+fn a_connection_that_goes_silent_is_replaced() {
+    with_tls("", |certificate| {
+        // A relay that stops passing on the connections made before `cut` was raised.
+        let (relay, cut) =
+            (TcpListener::bind("127.0.0.1:2993").unwrap(), Arc::new(AtomicUsize::new(0)));
+        let seen = Arc::clone(&cut);
+        std::thread::spawn(move || {
+            for client in relay.incoming().flatten() {
+                let (server, born) =
+                    (TcpStream::connect("127.0.0.1:1993").unwrap(), seen.load(Ordering::SeqCst));
+                for (mut from, mut to) in [(&client, &server), (&server, &client)]
+                    .map(|(a, b)| (a.try_clone().unwrap(), b.try_clone().unwrap()))
+                {
+                    let (seen, mut buffer) = (Arc::clone(&seen), [0; 4096]);
+                    std::thread::spawn(move || {
+                        while let Ok(length @ 1..) = std::io::Read::read(&mut from, &mut buffer) {
+                            let length =
+                                if seen.load(Ordering::SeqCst) == born { length } else { 0 };
+                            let _ = std::io::Write::write_all(&mut to, &buffer[..length]);
+                        }
+                    });
+                }
+            }
+        });
+        let site = Site::trained();
+        configure(&site, certificate, 2993);
+        let daemon = watch(&site);
+        cut.store(1, Ordering::SeqCst);
+        let spam = invent(Kind::Offer);
+        send("ana", &spam);
+        wait_for("the move", || daemon.has_logged(&["moved to=junk"]).then_some(()));
+        assert!(daemon.has_logged(&["gone silent"]));
+        assert_eq!(site.lessons(), [60, 60, 120]);
+    });
+}
