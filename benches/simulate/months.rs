@@ -173,7 +173,7 @@ impl Site {
             }
             (Event::Deletion, Some((Role::Junk, _))) => {
                 held.copy = None;
-                held.record.left(now);
+                held.record.left(Role::Junk, now);
             }
             (Event::Due, copy) if held.record.due == Some(now) => {
                 let action = held.record.come_due(

@@ -114,6 +114,8 @@ pub fn run(mail: &Mail) -> Result<()> {
         let mut outcomes = replay(samples.iter().zip(&mailboxes).map(turn))?;
         outcomes.retain(|outcome| mailboxes[outcome.index] != 0);
         show(name, &outcomes)?;
+        outcomes.retain(|outcome| outcome.index >= samples.len() / 4);
+        show("  of those, after the first quarter", &outcomes)?;
     }
     dispute(&samples, &mailboxes)
 }

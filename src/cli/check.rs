@@ -169,7 +169,7 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         Scorer::Engine(session) => {
             let request = Request::Explain {
                 mailbox: args.mailbox.clone().unwrap_or_default(),
-                message: message.into(),
+                message: Request::carry(message),
             };
             let Reply::Explained(explanation) = session.ask_once(request)? else {
                 return Err(unexpected());

@@ -59,7 +59,9 @@ fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Verdict> {
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
         let session = Session::open(&Config::load(&places)?, IfMissing::Refuse)?;
-        match session.ask_once(Request::Check { mailbox, message: message.to_vec().into() })? {
+        match session
+            .ask_once(Request::Check { mailbox, message: Request::carry(message.to_vec()) })?
+        {
             Reply::Verdict(verdict) => Ok(verdict),
             _ => Err(unexpected()),
         }

@@ -158,7 +158,10 @@ impl Inputs {
             .and_then(|source| messages(path, BufReader::with_capacity(1 << 16, source)))
         {
             Ok(messages) => messages.peekable(),
-            Err(cause) => return Ok(self.fail(path, &cause)),
+            Err(cause) => {
+                self.fail(path, &cause);
+                return Ok(());
+            }
         };
         while messages.peek().is_some() {
             let (mut batch, mut size) = (Vec::new(), 0);

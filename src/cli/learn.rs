@@ -55,7 +55,7 @@ pub(super) fn requests(batch: Vec<(String, Vec<u8>)>) -> Vec<(Vec<String>, Vec<B
         size += bytes.len();
         if let Some((names, messages)) = requests.last_mut() {
             names.push(name);
-            messages.push(bytes.into());
+            messages.push(Request::carry(bytes));
         }
     }
     requests

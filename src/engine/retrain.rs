@@ -190,8 +190,8 @@ impl Engine {
             }
             let started = Instant::now();
             match self.retrain().await {
-                // While lessons pour in, the rest keeps training from taking a whole core.
-                Ok(_) => sleep(started.elapsed()).await,
+                // While lessons pour in, a rest keeps long retrains from taking a whole core.
+                Ok(_) => sleep(started.elapsed().saturating_sub(Duration::from_secs(1))).await,
                 Err(_) => sleep(BACK_OFF).await,
             }
         }

@@ -53,7 +53,13 @@ pub(super) async fn load(
     let stored = stored(store, wanted, settings)
         .await
         .inspect_err(|cause| warn!("{cause:#}; retraining from the lessons"));
-    Ok((stored.ok().flatten().unwrap_or_else(|| Learner::untrained(key, settings.clone())), false))
+    let Some(mut learner) = stored.ok().flatten() else {
+        return Ok((Learner::untrained(key, settings.clone()), false));
+    };
+    if store.get(Setting::Held).await? != 0 {
+        learner.model.summary.revision = store.get(Setting::HeldFrom).await?;
+    }
+    Ok((learner, false))
 }
 
 async fn stored(
@@ -167,6 +173,7 @@ impl Engine {
             format!("there is no model {version}; `mailweir models` lists those that are kept")
         })?;
         learner.model.summary.revision = self.store.get(Setting::Revision).await?;
+        self.store.set(Setting::HeldFrom, learner.model.summary.revision).await?;
         self.store.set(Setting::Held, version).await?;
         self.swap_in(learner).await?;
         info!(version, "rolled back");

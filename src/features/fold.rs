@@ -201,9 +201,8 @@ fn unmasked(word: &str) -> Option<Vec<u8>> {
     const SMALL_CAPITALS: &str = "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡxʏᴢ";
     let is_foreign = |c: char| matches!(c, '\u{370}'..='\u{58f}' | '\u{13a0}'..='\u{13ff}' | '\u{ab70}'..='\u{abbf}');
     let is_small = |c: char| matches!(c, '\u{1d00}'..='\u{1d22}');
-    if !word.contains(is_small)
-        && !(word.contains(is_foreign) && word.bytes().any(|b| b.is_ascii_alphabetic()))
-    {
+    let is_mixed = word.contains(is_foreign) && word.bytes().any(|b| b.is_ascii_alphabetic());
+    if !is_mixed && !word.contains(is_small) {
         return None;
     }
     let latin = |c: char| {

@@ -20,6 +20,8 @@ const GIVE_UP: Time = 45 * DAY;
 const RECENT: Time = 3 * DAY;
 /// A copy that appears this soon after another left is the same message on the move.
 const IN_FLIGHT: Time = 10 * MINUTE;
+/// A delivery has made all its copies within this many seconds.
+const DELIVERING: Time = 5;
 /// A move of ours that was recorded but not made is tried again after this long.
 const RETRY: Time = MINUTE;
 
@@ -58,6 +60,12 @@ pub enum Side {
     Junk,
 }
 
+impl Side {
+    fn other(self) -> Self {
+        if self == Self::Kept { Self::Junk } else { Self::Kept }
+    }
+}
+
 impl Role {
     /// Which side a folder is on, if any.
     pub fn side(self) -> Option<Side> {
@@ -74,7 +82,7 @@ impl Role {
 pub enum Origin {
     /// It was there before the mailbox's first scan.
     FirstScan {
-        /// Whether it is among those that the scan learns from.
+        /// Whether it may teach, now or once it has been kept long enough.
         chosen: bool,
     },
     /// It looks like new mail.
@@ -154,8 +162,8 @@ pub struct Record {
     keyword: Option<Class>,
     /// When [`Record::come_due`] has something to do.
     pub due: Option<Time>,
-    /// When a copy last left.
-    left_at: Option<Time>,
+    /// When a copy last left each side.
+    left_at: [Option<Time>; 2],
 }
 
 impl Sighting {
@@ -193,16 +201,16 @@ impl Record {
             filed_by_us: false,
             keyword: flags.keyword,
             due: None,
-            left_at: None,
+            left_at: [None; 2],
         };
         let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
             (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,
             (Origin::FirstScan { chosen }, _) => chosen,
-            (_, Role::Junk) => true,
+            // An import's old Junk comes without the ham of its time.
+            (_, Role::Junk) => now - arrived <= OLD,
             _ => label.source == Source::Keyword,
         });
-        let is_judged =
-            lesson.is_some() || (!is_new && Sighting::first_lesson(role, flags).is_some());
+        let is_judged = lesson.is_some() || origin == Origin::FirstScan { chosen: false };
         if record.side == Some(Side::Kept) && !is_judged && now - arrived < GIVE_UP {
             record.due = Some(arrived + RIPE_UNREAD);
             record.note_reading(flags, now);
@@ -218,11 +226,41 @@ impl Record {
         // A sender can use a `Message-ID` twice, but our own server's header tells the deliveries apart.
         [0, self.delivery].contains(&sighting.delivery)
             && !matches!(sighting.origin, Origin::FirstScan { .. })
-            && if present.is_empty() { self.just_left(now) } else { crosses }
+            && if present.is_empty() {
+                [Side::Kept, Side::Junk].iter().any(|&side| self.just_left(side, now).is_some())
+            } else {
+                crosses
+            }
     }
 
-    fn just_left(&self, now: Time) -> bool {
-        self.left_at.is_some_and(|left| now - left <= IN_FLIGHT)
+    /// When a copy left this side, if that was just now.
+    fn just_left(&self, side: Side, now: Time) -> Option<Time> {
+        self.left_at[side as usize].filter(|left| now - left <= IN_FLIGHT)
+    }
+
+    /// Whether a copy that has appeared on one side came from the other.
+    fn has_crossed(
+        &self,
+        to: Side,
+        sighting: &Sighting,
+        exact: bool,
+        present: &[Side],
+        now: Time,
+    ) -> bool {
+        let (left_there, left_here) = (self.just_left(to.other(), now), self.just_left(to, now));
+        let is_copy = exact && self.stamp != 0 && sighting.stamp == self.stamp;
+        // A client that appends does so before it deletes. What comes unread after that is a new delivery.
+        let came_later =
+            |left: Time| !is_copy && !sighting.flags.seen && sighting.arrived > left + 1;
+        let has_moved = left_there.is_some_and(|left| Some(left) >= left_here && !came_later(left));
+        // One delivery can leave copies in several folders, and any of those can be moved on.
+        let is_lone_copy = is_copy
+            && left_here.is_none()
+            && !present.contains(&to)
+            && now - self.arrived > DELIVERING;
+        (exact && to == Side::Junk)
+            || is_lone_copy
+            || (has_moved && (is_copy || !present.contains(&to.other())))
     }
 
     /// A new copy has appeared. `exact` says whether it has the known bytes, and `present` on which
@@ -234,28 +272,23 @@ impl Record {
         present: &[Side],
         now: Time,
     ) -> Again {
-        let is_copy = exact
-            && ((self.stamp != 0 && sighting.stamp == self.stamp) || sighting.role == Role::Junk);
         let Some(side) = sighting.role.side().filter(|_| !sighting.flags.deleted) else {
             self.trashed |= sighting.role == Role::Trash;
             self.movable = false;
             return Again::Nothing;
         };
-        let is_ours = self.own_move == Some(side);
-        let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
-        let crosses = self.side.is_some_and(|known| known != side)
-            || (self.side.is_none() && side == Side::Junk);
-        if crosses && !is_ours && !is_old && !is_copy && present.iter().any(|&other| other != side)
-        {
+        if self.own_move == Some(side) || matches!(sighting.origin, Origin::FirstScan { .. }) {
+            self.settle(side, sighting);
+            return Again::Nothing;
+        }
+        let is_across = self.side.unwrap_or(Side::Kept) != side;
+        let has_crossed = is_across && self.has_crossed(side, sighting, exact, present, now);
+        if is_across && !has_crossed && present.contains(&side.other()) {
             return Again::Unclear;
         }
         // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
-        let is_restored = side == Side::Kept && self.trashed;
-        let teaches = crosses && !is_restored && (is_copy || self.just_left(now));
+        let teaches = has_crossed && !(side == Side::Kept && self.trashed);
         self.settle(side, sighting);
-        if is_ours || is_old {
-            return Again::Nothing;
-        }
         self.note_reading(sighting.flags, now);
         let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
         let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
@@ -282,7 +315,7 @@ impl Record {
         now: Time,
     ) -> Option<Label> {
         if flags.deleted && !before.deleted {
-            self.left(now);
+            self.left(role, now);
         }
         let side = role.side().filter(|_| !flags.deleted)?;
         self.note_reading(flags, now);
@@ -301,9 +334,11 @@ impl Record {
         }
     }
 
-    /// A copy has left its folder.
-    pub fn left(&mut self, now: Time) {
-        self.left_at = Some(now);
+    /// A copy has left a folder with this role.
+    pub fn left(&mut self, role: Role, now: Time) {
+        if let Some(side) = role.side() {
+            self.left_at[side as usize] = Some(now);
+        }
     }
 
     /// Its folder was renamed to one with another role, which teaches nothing, now or later.

@@ -86,8 +86,9 @@ impl FolderNames {
     /// A special name deeper down, as in `Projects/Spam`, is no evidence either way.
     pub fn role(&self, path: &[impl AsRef<str>]) -> Role {
         let names: Vec<_> = path.iter().map(|name| name.as_ref().trim().to_lowercase()).collect();
-        let is_container =
-            |name: &String| name == "inbox" || (name.starts_with('[') && name.ends_with(']'));
+        let is_container = |name: &String| {
+            name == "inbox" || (names.len() > 1 && name.starts_with('[') && name.ends_with(']'))
+        };
         let skipped = usize::from(names.first().is_some_and(is_container));
         let Some((top, deeper)) = names[skipped..].split_first() else { return Role::Inbox };
         let special = |name: &String| {

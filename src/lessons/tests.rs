@@ -65,9 +65,30 @@ fn a_move_that_a_crash_cut_off_is_tried_again() {
 #[test]
 fn a_rescue_is_a_correction_and_is_never_filed_again() {
     let mut record = filed();
-    let meaning = record.seen_again(&sight(Role::Inbox), true, &[Side::Junk], NOW);
+    let meaning = record.seen_again(&sight(Role::Inbox), true, &[Side::Junk], NOW + MINUTE);
     assert_eq!(meaning, Again::Filed(Some(label(Ham, Source::Correction))));
     assert!(!record.wants_rescoring(Flags::default(), NOW));
+}
+
+#[test]
+fn another_kept_copy_that_appears_or_moves_is_no_rescue() {
+    let archived = sight(Role::Kept);
+    assert_eq!(filed().seen_again(&archived, true, &[Side::Junk], NOW), Again::Unclear);
+    assert_eq!(
+        filed().seen_again(&archived, true, &[Side::Junk, Side::Kept], NOW + DAY),
+        Again::Unclear
+    );
+    let mut record = filed();
+    record.left(Role::Junk, NOW + DAY - 9);
+    record.left(Role::Kept, NOW + DAY);
+    assert_eq!(record.seen_again(&archived, true, &[], NOW + DAY), Again::Filed(None));
+}
+
+#[test]
+fn old_junk_that_is_imported_teaches_nothing() {
+    let imported =
+        Sighting { origin: Origin::Placed, arrived: NOW - 400 * DAY, ..sight(Role::Junk) };
+    assert_eq!(Record::first_seen(&imported, Opinion::default(), NOW).1, None);
 }
 
 #[test]
@@ -80,7 +101,7 @@ fn moving_old_mail_is_tidying() {
 fn trash_teaches_nothing_on_the_way_in_or_out() {
     for back_to in [Role::Inbox, Role::Junk] {
         let mut record = filed();
-        record.left(NOW);
+        record.left(Role::Junk, NOW);
         assert_eq!(record.seen_again(&sight(Role::Trash), true, &[], NOW), Again::Nothing);
         assert_eq!(record.seen_again(&sight(back_to), true, &[], NOW), Again::Filed(None));
     }
@@ -90,8 +111,12 @@ fn trash_teaches_nothing_on_the_way_in_or_out() {
 fn the_same_bytes_delivered_again_are_no_rescue() {
     let (mut record, second) = (filed(), Sighting { stamp: 8, ..sight(Role::Inbox) });
     assert_eq!(record.seen_again(&second, true, &[Side::Junk], NOW), Again::Unclear);
-    record.left(NOW);
-    assert_eq!(record.clone().seen_again(&second, true, &[], NOW + DAY), Again::Filed(None));
+    record.left(Role::Junk, NOW);
+    let after_emptying = Sighting { arrived: NOW + MINUTE, ..second };
+    assert_eq!(
+        record.clone().seen_again(&after_emptying, true, &[], NOW + MINUTE),
+        Again::Filed(None)
+    );
     assert_eq!(
         record.seen_again(&second, true, &[], NOW + 1),
         Again::Filed(Some(label(Ham, Source::Correction)))
@@ -182,6 +207,7 @@ fn folders_are_known_in_many_languages_and_by_their_parents() {
         ("INBOX", Role::Inbox),
         ("INBOX/Spam", Role::Junk),
         ("[Gmail]/Spam", Role::Junk),
+        ("[list]", Role::Kept),
         ("Indésirables/2026", Role::Junk),
         ("quarantine", Role::Junk),
         ("КОРЗИНА/Junk", Role::Trash),

@@ -25,6 +25,8 @@ enum Turn {
     /// The lessons' facts depend on whom the owner has written to.
     Letter,
     Lesson,
+    /// It teaches nothing yet, and may later.
+    Undecided,
     Rest,
 }
 
@@ -50,6 +52,7 @@ pub(super) fn order<T>(
             Some(Waiting { is_old: false, .. }) => Turn::New,
             Some(Waiting { role: Role::Sent, .. }) => Turn::Letter,
             Some(_) if is_chosen => Turn::Lesson,
+            Some(old) if Sighting::first_lesson(old.role, old.flags).is_none() => Turn::Undecided,
             Some(_) => Turn::Rest,
         };
         ((turn, waiting.map_or(0, |waiting| -waiting.arrived)), item)
@@ -61,7 +64,9 @@ pub(super) fn order<T>(
         letters += usize::from(turn == Turn::Letter);
         (
             item,
-            limit > 0 && (turn == Turn::Lesson || (turn == Turn::Letter && letters <= MAX_LETTERS)),
+            limit > 0
+                && (matches!(turn, Turn::Lesson | Turn::Undecided)
+                    || (turn == Turn::Letter && letters <= MAX_LETTERS)),
         )
     };
     ranked.into_iter().map(decide).collect()

@@ -75,7 +75,7 @@ impl Tracker {
                 new_role.inspect(|&role| known.record.folder_changed_role(role));
                 if role.is_none() {
                     known.copies.retain(|copy| copy.folder != folder);
-                    known.record.left(now());
+                    known.record.left(self.role(folder), now());
                 }
             }
             self.save(&mut round).await?;

@@ -158,6 +158,10 @@ impl Tracker {
             appeared.iter().filter(is_new).map(|seen| seen.reading.message.alias()).collect();
         digests.extend(self.engine.store.messages_aliased(self.mailbox.id, &aliases).await?);
         let (mut round, now) = (self.begin(&digests).await?, now());
+        let in_junk =
+            appeared.iter().filter(|seen| !is_new(seen) && seen.sighting.role == Role::Junk);
+        let aliases: Vec<_> =
+            in_junk.map(|seen| seen.reading.message.alias()).chain(aliases).collect();
         let tagged = self.engine.tagged(&aliases).await?;
 
         for (digest, folder, name) in left {
@@ -168,7 +172,7 @@ impl Tracker {
                     .extract_if(.., |copy| copy.folder == folder && copy.name == name)
                     .next();
                 if gone.is_some_and(|copy| !copy.flags.deleted) {
-                    known.record.left(now);
+                    known.record.left(self.role(folder), now);
                 }
             }
             round.changes.left.push((folder, name));

@@ -71,8 +71,7 @@ impl Body {
                 continue;
             }
             name.clear();
-            name.push_str(str::from_utf8(key).unwrap_or_default());
-            name.make_ascii_lowercase();
+            name.extend(key.iter().map(|byte| char::from(byte.to_ascii_lowercase() & 0x7f)));
             decode::header(raw, &kind.charset, &mut value);
             headers.push(&name, &value, MAX_HEADER_BYTES);
         }

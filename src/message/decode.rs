@@ -61,13 +61,19 @@ fn from_base64(body: &[u8]) -> Vec<u8> {
     let mut symbols = Vec::with_capacity(body.len());
     let mut footer = body;
     for line in body.split_inclusive(|&byte| byte == b'\n') {
+        // Padding ends the data, and a footer may follow on the same line.
+        let padded = memchr::memmem::find(line, b"= ").map(|end| &line[..=end]);
+        let line = padded.unwrap_or(line);
         let content = line.trim_ascii();
         let strays = content.iter().filter(|byte| !is_symbol(byte)).count();
-        if strays * 10 > content.len() || content.contains(&b' ') {
+        if strays * 10 > content.len() {
             break;
         }
         symbols.extend(content.iter().filter(|byte| is_symbol(byte)));
         footer = &footer[line.len()..];
+        if padded.is_some() && !footer.starts_with(b" \n") && !footer.starts_with(b" \r") {
+            break;
+        }
     }
     decoded.clear();
     base64::MIME.decode_prefix(&symbols, &mut decoded);

@@ -21,7 +21,7 @@ const MIXTURE_SAMPLE: usize = 1000;
 /// The fit starts with this many components.
 const MAX_COMPONENTS: usize = 12;
 /// Added to a field's squared norm, so that one with few tokens does not get its whole share.
-const DAMPING: f32 = 25.0;
+const DAMPING: f32 = 40.0;
 
 /// The kernel that the daemon serves, and those that `eval` compares it with on the same tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,9 +104,9 @@ fn recipe(field: Field) -> Recipe {
         Field::Pairs => text(0.1, true),
         Field::Grams => text(0.17, false),
         Field::Sender => form(0.12, true),
-        Field::Headers => form(0.15, true),
+        Field::Headers => form(0.2, true),
         Field::Links | Field::Markup => form(0.05, true),
-        Field::Facts => form(0.09, false),
+        Field::Facts => form(0.11, false),
     }
 }
 
@@ -235,7 +235,7 @@ fn fit_field(kernel: Kernel, field: Field, [ham, spam]: &[Tally; 2], rows: &mut 
         let chance = |seen: f32, messages: f32| {
             (seen + 0.5 * (ham + spam) / all) / (messages + 0.5) + 2.0 / all
         };
-        let contrast = 1.5 + (chance(spam, spams) / chance(ham, hams)).ln().abs();
+        let contrast = 1.75 + (chance(spam, spams) / chance(ham, hams)).ln().abs();
         contrast
             * contrast.sqrt()
             * if recipe.favours_rare { rarity(ham + spam) / 4.0 } else { 1.0 }

@@ -10,15 +10,13 @@ use anyhow::Result;
 use super::fisher::Fisher;
 use super::fit::{Census, Topics};
 use super::retrain::{Blocks, Examples, Training};
-use super::standing::{MIN_MAILBOXES, Standings};
+use super::standing::{MIN_LESSONS, MIN_MAILBOXES, Standings};
 use super::{Kernel, Lesson, Model, Owner};
 use crate::features::Key;
 
 const GROUPS: usize = 4;
 /// About this many lessons of each class train a juror, in equal parts from the mailboxes.
 const SAMPLE: usize = 600;
-/// A juror with fewer lessons has no opinion.
-const MIN_LESSONS: u32 = 20;
 
 pub(super) fn standings(blocks: &Blocks<'_>, lessons: &[Lesson], key: Key) -> Result<Standings> {
     let mut standings = Standings::default();
@@ -83,5 +81,6 @@ fn juror(sample: &Examples, key: Key) -> Option<Model> {
     let mut training = Training::new(blank, &equals);
     training.add(sample, |_| 0.0);
     training.solve();
-    Some(training.model).filter(|model| model.summary.lessons.iter().sum::<u32>() >= MIN_LESSONS)
+    Some(training.model)
+        .filter(|model| model.summary.lessons.iter().all(|&count| count >= MIN_LESSONS))
 }

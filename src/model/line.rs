@@ -28,7 +28,7 @@ const FLOOR: f32 = 0.3;
 /// Nor is it above this, or wrong labels would drive it up until no spam is caught,
 const CEILING: f32 = 0.5;
 /// but for as much as this while ham lessons are few.
-const CAUTION: f32 = 0.15;
+const CAUTION: f32 = 0.18;
 
 /// How spammy a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl Score {
             _ if rise <= 0.0 => rise,
             Some(line) if rise >= line => 1.0 + (rise - line) / (1.0 - line),
             Some(line) => bend(rise) / bend(line),
-            None => 0.98 * bend(rise),
+            None => 0.995 * bend(rise),
         };
         let points = SPAM_POINTS * lines;
         Self { points, margin }

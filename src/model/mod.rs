@@ -106,7 +106,7 @@ impl Summary {
     /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.
     fn lean(&self) -> f32 {
         let [ham, spam] = self.lessons.map(|count| count as f32 + 1.0);
-        (0.05 * (spam / ham).ln()).clamp(-0.25, 0.25)
+        (0.05 * (spam / ham).ln()).clamp(-0.2, 0.2)
     }
 }
 

@@ -11,6 +11,8 @@ use super::{Class, Owner};
 
 /// With fewer mailboxes than this, nobody can tell which of them is wrong.
 pub(super) const MIN_MAILBOXES: usize = 3;
+/// A model with fewer lessons of a class calls everything the other, and its opinion does not count.
+pub(super) const MIN_LESSONS: u32 = 20;
 /// Only margins this far from zero count as the others' opinion.
 const CONFIDENT: f32 = 0.4;
 /// A mailbox's lessons count in full up to this many, or up to a third of all the others'.
@@ -72,7 +74,8 @@ impl Standings {
         let credit = standing.votes[1 - class as usize][0].min(CREDIT);
         let contradicted = (standing.votes[0][1] + standing.votes[1][1]) as f32;
         let dissent = contradicted / ((agreed + credit + 2) as f32 + contradicted);
-        let trust = if self.mailboxes.len() < MIN_MAILBOXES {
+        // Nor can a minority of the lessons outvote the rest.
+        let trust = if self.mailboxes.len() < MIN_MAILBOXES || own > others {
             1.0
         } else {
             ((0.6 - dissent) / 0.4).clamp(0.0, 1.0)

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::fisher::{Fisher, Vector};
 use super::fit::{Census, Topics};
 use super::line::HamMargins;
-use super::standing::{Standings, is_heard};
+use super::standing::{MIN_LESSONS, Standings, is_heard};
 use super::{Class, Model, Owner, Score, Settings, Summary};
 use crate::features::Key;
 use crate::learning::counts::Bags;
@@ -119,7 +119,7 @@ impl Learner {
             >= if self.model.summary.line.is_none() {
                 MAX_CHANGES
             } else {
-                (held / 7).clamp(10, MAX_CHANGES)
+                (held / 7).clamp(5, MAX_CHANGES)
             }
     }
 
@@ -140,7 +140,9 @@ impl Learner {
         let standings = &mut self.memory.standings;
         standings.count(lesson.owner, 1);
         if is_new {
-            standings.judge(lesson.owner, lesson.class, common_margin);
+            if self.model.summary.lessons.iter().all(|&count| count >= MIN_LESSONS) {
+                standings.judge(lesson.owner, lesson.class, common_margin);
+            }
             self.memory.changes += 1;
         }
         let say = standings.say(lesson.owner, lesson.class);

@@ -66,6 +66,12 @@ impl Request {
     /// The `User-Agent` of a command. Requests are understood only by the version that made them.
     pub const AGENT: &str = concat!("mailweir/", env!("CARGO_PKG_VERSION"));
 
+    /// As much of a message as fits a request, which as a whole has a message's limit.
+    pub fn carry(mut message: Vec<u8>) -> ByteBuf {
+        message.truncate(crate::message::limits::MAX_BYTES - (64 << 10));
+        message.into()
+    }
+
     /// Whether it needs no password.
     pub fn is_open(&self) -> bool {
         matches!(self, Self::Score { .. } | Self::Check { .. })

@@ -1,9 +1,9 @@
 //! The HTTP listener: its routes, its password, and how a body is read.
 
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request as HttpRequest, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -19,9 +19,6 @@ use tokio_util::sync::CancellationToken;
 use super::intake::Intake;
 use super::listener::{IDLE, Stream};
 use super::{Request, Service, rspamd};
-
-/// A command's request may be this long: a message of the largest size, or a batch of small ones.
-const MAX_REQUEST_BYTES: u64 = 64 << 20;
 
 pub(super) type Shared = State<Arc<Service>>;
 
@@ -96,11 +93,8 @@ impl Service {
     }
 
     /// Reads a body to its end, and keeps as much as the limits allow.
-    pub(super) async fn receive<'a>(
-        &self,
-        mut body: Body,
-        mut intake: Intake<'a>,
-    ) -> Result<Intake<'a>, Refusal> {
+    pub(super) async fn receive(&self, mut body: Body) -> Result<Intake<'_>, Refusal> {
+        let mut intake = self.budget.intake(body.size_hint().lower() as usize);
         let silent =
             |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
         while let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)? {
@@ -145,13 +139,7 @@ async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>
         )));
     }
     let authorised = service.authorise(&parts.headers);
-    let mut bytes = Vec::new();
-    let received = service.receive(body, service.budget.whole_intake()).await?;
-    let read =
-        received.reader().and_then(|reader| reader.take(MAX_REQUEST_BYTES).read_to_end(&mut bytes));
-    read.map_err(anyhow::Error::from)?;
-    drop(received);
-    let request = postcard::from_bytes::<Request>(&bytes);
+    let request = postcard::from_bytes::<Request>(service.receive(body).await?.bytes());
     if !request.as_ref().is_ok_and(Request::is_open) {
         authorised?;
     }

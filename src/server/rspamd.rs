@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -70,8 +70,7 @@ async fn message<'a>(
     headers: &HeaderMap,
     body: Body,
 ) -> Result<Intake<'a>, Refusal> {
-    let intake = service.budget.intake(body.size_hint().lower() as usize);
-    let received = service.receive(body, intake).await?;
+    let received = service.receive(body).await?;
     if text(headers, "content-encoding").or_else(|| text(headers, "compression")).is_none() {
         return Ok(received);
     }

@@ -51,6 +51,8 @@ pub enum Setting {
     Seed,
     /// The version of the model that a rollback holds, or 0.
     Held,
+    /// The newest change to the lessons when that rollback was made.
+    HeldFrom,
     /// The newest change to the lessons.
     Revision,
     /// The highest number given to a lesson, mailbox or folder.
@@ -66,6 +68,7 @@ impl Setting {
         match self {
             Self::Seed => "seed",
             Self::Held => "held",
+            Self::HeldFrom => "held_from",
             Self::Revision => "revision",
             Self::LastId => "last_id",
             Self::LastVersion => "last_version",

@@ -118,6 +118,7 @@ fn a_rollback_holds_until_it_is_released() {
     site.learn(&mbox(Kind::Campaign, 40), &["--spam"]);
     assert!(site.score(&probe, &[]) >= 5.0);
     site.run(&["models", "--rollback", &good]);
+    std::fs::remove_file(site.path("state/model")).unwrap();
     let _daemon = site.start(&[]);
     assert!(site.score(&probe, &[]) < 5.0);
     assert!(

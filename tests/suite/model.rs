@@ -159,6 +159,21 @@ fn two_mailboxes_that_disagree_on_a_newsletter_each_get_their_way() {
 }
 
 #[test]
+fn mailboxes_that_have_taught_one_class_do_not_outvote_one_that_knows_both() {
+    let of = |number: usize| {
+        if number < 100 {
+            (usual(number), 0)
+        } else {
+            (usual(usize::from(number < 102)), 1 + number % 3)
+        }
+    };
+    let corpus = (0..250).map(of).enumerate().map(|(id, (sample, mailbox))| {
+        (Lesson { owner: owner(mailbox), ..lesson(id, sample.class) }, sample.tokens)
+    });
+    assert_eq!(train(&corpus.collect()).learner.model.summary.lessons, [52, 198]);
+}
+
+#[test]
 fn a_mailbox_that_labels_everything_backwards_sways_only_itself() {
     let mut filter = Filter::new(&Settings::default());
     for number in 0..900 {

@@ -68,6 +68,7 @@ fn damaged_base64_gives_what_it_holds() {
             "hello world\n--\nThe list's footer",
         ),
         ("base64", "aGVsbG8gd29ybGQh\nSent from my phone\n", "hello world!\nSent from my phone"),
+        ("base64", "aGVsbG8gd29ybGQ= and more", "hello world\nand more"),
         ("base64", "Not encoded at all.\n", "Not encoded at all."),
     ] {
         assert_eq!(text(format!("Content-Transfer-Encoding: {encoding}\n\n{body}")), expected);

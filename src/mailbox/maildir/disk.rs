@@ -55,6 +55,9 @@ pub(in crate::mailbox) struct Directory {
     pub stamp: i64,
 }
 
+/// The name of the first directory that could not be read, and why.
+type Unread = Option<(String, io::Error)>;
+
 /// When a file was written and when it was last linked or renamed, in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Times {
@@ -155,7 +158,7 @@ impl Maildir {
     }
 
     /// Its directories, in either layout, and the first that could not be read.
-    pub fn directories(&self) -> io::Result<(Vec<Directory>, Option<(String, io::Error)>)> {
+    pub fn directories(&self) -> io::Result<(Vec<Directory>, Unread)> {
         let (mut found, mut unread) = (Vec::new(), None);
         walk(&self.root()?, String::new(), &mut found, &mut unread)?;
         Ok((found, unread))
@@ -199,7 +202,7 @@ fn walk(
     directory: &File,
     name: String,
     found: &mut Vec<Directory>,
-    unread: &mut Option<(String, io::Error)>,
+    unread: &mut Unread,
 ) -> io::Result<()> {
     let (mut subfolders, mut stamp, mut settled) = (Vec::new(), 0i64, true);
     for subfolder in SUBFOLDERS {
@@ -240,6 +243,13 @@ fn walk(
 fn create_directory(parent: &File, name: &str, like: &Metadata) -> io::Result<File> {
     if let Some(existing) = open_directory(parent, name)? {
         return Ok(existing);
+    }
+    if fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)
+        .is_ok_and(|found| !FileType::from_raw_mode(found.st_mode).is_dir())
+    {
+        return Err(io::Error::other(format!(
+            "{name} is a symlink or a file, which is not followed; make it a real folder"
+        )));
     }
     let draft = format!("..{}", names::renamed(""));
     fs::mkdirat(parent, &draft, Mode::RWXU)?;
