@@ -89,7 +89,7 @@ impl Scorer {
 }
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
-    let (inputs, mut out) =
+    let (mut inputs, mut out) =
         (Inputs::list(&args.paths, |_| true)?, BufWriter::new(std::io::stdout().lock()));
     let mut print = |scores: Vec<(String, Score)>| {
         for (path, score) in scores {
@@ -113,6 +113,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         Scorer::File(mut model) => {
             if inputs.files.len() > MANY_FILES {
                 model.load();
+                inputs.at_once = 4 * MANY_FILES;
             }
             if model.summary.line.is_none() {
                 let state = config.state();

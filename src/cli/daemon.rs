@@ -64,6 +64,7 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let _ =
         rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    crate::engine::memory::return_promptly();
     // On Linux a thread has a priority of its own, so training yields to scoring.
     rayon::ThreadPoolBuilder::new()
         .thread_name(|_| "training".into())

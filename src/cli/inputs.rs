@@ -25,6 +25,8 @@ const MAX_DEPTH: usize = 20;
 /// The files to read. An empty path stands for standard input.
 pub(super) struct Inputs {
     pub files: Vec<PathBuf>,
+    /// How many files are read at once. More keeps the cores busier, if the results are small.
+    pub at_once: usize,
     /// How many paths and messages could not be read.
     failures: usize,
 }
@@ -40,7 +42,7 @@ impl Inputs {
     /// Lists the files under these paths. Of a Maildir that is `cur` and `new`, and not its subfolders.
     /// Folders below the named ones are entered only if `enter` accepts their role.
     pub fn list(paths: &[PathBuf], enter: impl Fn(Role) -> bool) -> Result<Self> {
-        let mut inputs = Self { files: Vec::new(), failures: 0 };
+        let mut inputs = Self::of(Vec::new());
         if paths.is_empty() {
             anyhow::ensure!(
                 !io::stdin().is_terminal(),
@@ -62,7 +64,7 @@ impl Inputs {
 
     /// These files, in this order.
     pub fn of(files: Vec<PathBuf>) -> Self {
-        Self { files, failures: 0 }
+        Self { files, at_once: BATCH, failures: 0 }
     }
 
     fn fail(&mut self, path: &Path, cause: &io::Error) {
@@ -115,7 +117,7 @@ impl Inputs {
         mut sink: impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
         let files = std::mem::take(&mut self.files);
-        for (first, paths) in (0..).step_by(BATCH).zip(files.chunks(BATCH)) {
+        for (first, paths) in (0..).step_by(self.at_once).zip(files.chunks(self.at_once)) {
             let read = |(offset, path): (usize, &PathBuf)| {
                 read_small(path, |name, bytes| map(first + offset, name, bytes))
             };
@@ -203,6 +205,7 @@ fn read_small<T>(path: &Path, map: impl Fn(String, Vec<u8>) -> T) -> io::Result<
     let mut bytes = vec![0; found.len() as usize];
     file.read_exact(&mut bytes)?;
     let bytes = file::unpack(bytes)?;
+    refuse_bare_returns(&bytes)?;
     if is_mbox(path, &bytes) && memchr::memmem::find(&bytes, b"\nFrom ").is_some() {
         let mapped = messages(path, Cursor::new(bytes))?
             .map(|message| message.map(|(name, bytes)| map(name, bytes)));
@@ -212,7 +215,20 @@ fn read_small<T>(path: &Path, map: impl Fn(String, Vec<u8>) -> T) -> io::Result<
 }
 
 fn not_empty(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-    if bytes.trim_ascii().is_empty() { Err(io::Error::other("it is empty")) } else { Ok(bytes) }
+    if bytes.trim_ascii().is_empty() {
+        return Err(io::Error::other("it is empty"));
+    }
+    Ok(bytes)
+}
+
+/// An mbox whose lines end in CR alone would be read as one long message.
+fn refuse_bare_returns(start: &[u8]) -> io::Result<()> {
+    if start.starts_with(b"From ") && !start.contains(&b'\n') && start.contains(&b'\r') {
+        return Err(io::Error::other(
+            "it is an mbox whose lines end in CR alone; convert it with tr '\\r' '\\n'",
+        ));
+    }
+    Ok(())
 }
 
 fn is_mbox(path: &Path, start: &[u8]) -> bool {
@@ -227,6 +243,7 @@ type Messages = Box<dyn Iterator<Item = io::Result<(String, Vec<u8>)>>>;
 /// A file's messages with their names: `PATH`, or `PATH:1` and so on if it has several.
 fn messages(path: &Path, source: impl BufRead + 'static) -> io::Result<Messages> {
     let (name, mut source) = (name_of(path), file::unpacking(source)?);
+    refuse_bare_returns(source.fill_buf()?)?;
     if !is_mbox(path, source.fill_buf()?) {
         let bytes = not_empty(file::load(&mut source, 0)?)?;
         if path.as_os_str().is_empty() {

@@ -5,6 +5,7 @@
 
 mod correspondents;
 mod learn;
+pub(crate) mod memory;
 mod metrics;
 mod retrain;
 mod state;

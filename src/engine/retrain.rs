@@ -62,16 +62,6 @@ impl Corpus for StoredCorpus {
     }
 }
 
-/// Gives the memory of a retrain back to the system. glibc would keep it for the next one.
-fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    #[allow(unsafe_code)]
-    // SAFETY: it takes no pointer, and may be called from any thread at any time.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 impl Engine {
     /// Whether enough lessons have changed, or enough time has passed, for a retrain.
     pub fn wants_retrain(&self) -> bool {
@@ -90,7 +80,7 @@ impl Engine {
     pub(super) async fn retrain_in_turn(self: &Arc<Self>) -> Result<Retrained> {
         let started = Instant::now();
         let outcome = self.replace_model().await.context("cannot retrain");
-        release_memory();
+        super::memory::return_now();
         self.metrics.count_retrain(outcome.as_ref().ok(), started.elapsed());
         self.problems.note("retrain", outcome.as_ref().err());
         match &outcome {

@@ -7,6 +7,8 @@ use mailweir::message::{Message, Oddity, file};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::support::mutated;
+
 const PHISHING: &str = include_str!("../mail/phishing.eml");
 
 fn text(message: impl AsRef<[u8]>) -> String {
@@ -168,50 +170,11 @@ fn a_file_that_expands_enormously_is_cut_at_the_limit() {
     assert_eq!(file::unpack(bomb).unwrap().len(), MAX_BYTES);
 }
 
-/// The sample with some stretches replaced by pieces of syntax or by noise.
-fn mutated() -> impl Strategy<Value = Vec<u8>> {
-    let syntax = [
-        "\n",
-        "\n\n",
-        "\r",
-        "--inner\n",
-        "=?",
-        "?=",
-        "<",
-        ">",
-        "\"",
-        "&#x",
-        "é",
-        "漢",
-        "\u{200b}",
-        "İ",
-        ";",
-        ":",
-        "@",
-        "=",
-        " ",
-        "Received: from ",
-        "(",
-        "[",
-    ];
-    let piece = prop_oneof![
-        prop::sample::select(syntax.to_vec()).prop_map(|piece| piece.as_bytes().to_vec()),
-        prop::collection::vec(any::<u8>(), 0..6)
-    ];
-    prop::collection::vec((0..PHISHING.len(), 0..12usize, piece), 1..25).prop_map(|edits| {
-        let mut bytes = PHISHING.as_bytes().to_vec();
-        for (at, length, piece) in edits {
-            bytes.splice(at.min(bytes.len())..(at + length).min(bytes.len()), piece);
-        }
-        bytes
-    })
-}
-
 proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn any_bytes_give_a_reading_that_can_be_stored_and_explained(bytes in mutated()) {
+    fn any_bytes_give_a_reading_that_can_be_stored_and_explained(bytes in mutated(PHISHING.into(), 25)) {
         let reading = Settings::default().read(&bytes, &Envelope::default());
         let unpacked = mailweir::store::PackedReading::new(&reading).unwrap().unpack().unwrap();
         prop_assert!(unpacked.named_tokens(key()).0 == reading.tokens(key()));

@@ -5,6 +5,8 @@ use mailweir::server::wire::{milter, smtp, spamd};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::support::mutated;
+
 #[path = "../fuzz/parsers.rs"]
 mod parsers;
 
@@ -70,30 +72,18 @@ fn only_a_dot_between_two_crlfs_ends_an_smtp_message() {
     );
 }
 
-fn mutated(talk: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
-    let byte = prop_oneof![prop::sample::select(b"\0\r\n.: \t".to_vec()), any::<u8>()];
-    prop::collection::vec((0..talk.len(), 0..3usize, prop::collection::vec(byte, 0..3)), 0..5)
-        .prop_map(move |edits| {
-            let mut bytes = talk.clone();
-            for (at, length, piece) in edits {
-                bytes.splice(at.min(bytes.len())..(at + length).min(bytes.len()), piece);
-            }
-            bytes
-        })
-}
-
 proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn any_cutting_gives_the_same_events(talk in prop_oneof![mutated(milter_talk()), mutated(SPAMD_TALK.into()), mutated(SMTP_TALK.into())], step in 1..20usize) {
+    fn any_cutting_gives_the_same_events(talk in prop_oneof![mutated(milter_talk(), 4), mutated(SPAMD_TALK.into(), 4), mutated(SMTP_TALK.into(), 4)], step in 1..20usize) {
         prop_assert_eq!(parsers::milter(&talk, step), parsers::milter(&talk, usize::MAX));
         prop_assert_eq!(parsers::spamd(&talk, step), parsers::spamd(&talk, usize::MAX));
         prop_assert_eq!(parsers::smtp(&talk, step), parsers::smtp(&talk, usize::MAX));
     }
 
     #[test]
-    fn stamping_leaves_our_verdict_alone_and_the_body_as_it_was(message in mutated(b"To: a\r\nX-Spam: Yes\r\n more\r\nx-spam-flag : YES\r\n\r\nX-Spam: body".to_vec())) {
+    fn stamping_leaves_our_verdict_alone_and_the_body_as_it_was(message in mutated(b"To: a\r\nX-Spam: Yes\r\n more\r\nx-spam-flag : YES\r\n\r\nX-Spam: body".to_vec(), 4)) {
         let (headers, replaced) = stamp(&message, |_| Some(vec![("X-Spam-Status", "No".into())]));
         let stamped = [&headers, &message[replaced..]].concat();
         prop_assert_eq!(names_in(&stamped).collect::<Vec<_>>(), ["X-Spam-Status"]);

@@ -14,6 +14,7 @@ pub use daemon::Daemon;
 pub use maildir::Maildir;
 use mailweir::evaluate::invented::Inventor;
 pub use mailweir::evaluate::invented::Kind;
+use proptest::prelude::*;
 use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mailweir");
@@ -37,10 +38,7 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = attempt() {
             return found;
         }
-        assert!(
-            started.elapsed() < Duration::from_secs(std::env::var("W").map_or(120, |_| 10)),
-            "waited in vain for {what}"
-        );
+        assert!(started.elapsed() < Duration::from_secs(120), "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -177,6 +175,20 @@ pub fn recipe(name: &str) -> &'static str {
     let mut blocks =
         manual.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     blocks.find(|(title, _)| title.split(' ').nth(1) == Some(name)).expect(name).1
+}
+
+/// A sample with up to `edits` stretches replaced by pieces of syntax or by noise.
+pub fn mutated(sample: Vec<u8>, edits: usize) -> impl Strategy<Value = Vec<u8>> {
+    let syntax = "\n|\n\n|\r|\r\n|\0|.|\t|--inner\n|=?|?=|<|>|\"|&#x|é|漢|\u{200b}|İ|;|:|@|=| |Received: from |(|[";
+    let syntax: Vec<Vec<u8>> = syntax.split('|').map(Into::into).collect();
+    let piece = prop_oneof![prop::sample::select(syntax), prop::collection::vec(any::<u8>(), 0..6)];
+    prop::collection::vec((0..sample.len(), 0..6usize, piece), 0..=edits).prop_map(move |edits| {
+        let mut bytes = sample.clone();
+        for (at, length, piece) in edits {
+            bytes.splice(at.min(bytes.len())..(at + length).min(bytes.len()), piece);
+        }
+        bytes
+    })
 }
 
 pub fn text(path: &Path) -> String {
