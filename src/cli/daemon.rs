@@ -66,7 +66,10 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
         rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     crate::engine::memory::return_promptly();
     // On Linux a thread has a priority of its own, so training yields to scoring.
+    // Even so it delays a thread that wakes on its core by milliseconds, so it leaves one core free.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     rayon::ThreadPoolBuilder::new()
+        .num_threads(cores.saturating_sub(1).max(1))
         .thread_name(|_| "training".into())
         .start_handler(|_| _ = rustix::process::nice(19))
         .build_global()?;

@@ -30,7 +30,12 @@ pub(super) fn signature_tags(header: &str) -> impl Iterator<Item = (&str, &str)>
 }
 
 /// `home` is the sender's registered domain.
-pub(super) fn collect(reading: &Reading, home: &str, out: &mut Collector<'_, impl Namer>) {
+pub(super) fn collect(
+    reading: &Reading,
+    sender: Option<Address<'_>>,
+    home: &str,
+    out: &mut Collector<'_, impl Namer>,
+) {
     let (message, arrival) = (&reading.message, &reading.arrival);
     let mut compare = |statement: &str, other: Option<&str>| {
         out.fact(
@@ -54,7 +59,7 @@ pub(super) fn collect(reading: &Reading, home: &str, out: &mut Collector<'_, imp
         compare("domain of the client", Some(&arrival.host));
         compare("domain in the greeting", Some(&arrival.helo));
         out.fact_if(
-            domain_of(&arrival.host) != domain_of(&arrival.helo),
+            arrival.host != arrival.helo && domain_of(&arrival.host) != domain_of(&arrival.helo),
             "the client greets under another name",
         );
         out.fact_if(
@@ -75,7 +80,7 @@ pub(super) fn collect(reading: &Reading, home: &str, out: &mut Collector<'_, imp
     if arrival.from_correspondent {
         out.fact("the mailbox has written to this sender; authentication", outcome);
     }
-    match message.sender() {
+    match sender {
         Some(sender) => identity(sender, home, message, out),
         None => out.fact("has no sender address", ""),
     }

@@ -118,16 +118,21 @@ fn network(
     out: &mut Collector<'_, impl Namer>,
 ) {
     text.clear();
-    let mut extend = |part: std::fmt::Arguments<'_>| {
-        let _ = text.write_fmt(part);
-        out.token(field, label, text);
-    };
     match address {
         IpAddr::V4(address) => {
-            address.octets().iter().for_each(|octet| extend(format_args!("{octet}.")))
+            // Written by hand, since formatting a dozen numbers shows in the cost of a message.
+            for octet in address.octets() {
+                let places = [100, 10, 1].into_iter().filter(|&place| octet >= place || place == 1);
+                text.extend(places.map(|place| char::from(b'0' + octet / place % 10)));
+                text.push('.');
+                out.token(field, label, text);
+            }
         }
         IpAddr::V6(address) => {
-            address.segments()[..4].iter().for_each(|part| extend(format_args!("{part:x}:")))
+            for part in &address.segments()[..4] {
+                let _ = write!(text, "{part:x}:");
+                out.token(field, label, text);
+            }
         }
     }
 }

@@ -114,12 +114,13 @@ impl Reading {
     fn collect(&self, key: Key, namer: &mut impl Namer) -> Bags {
         SCRATCH.with_borrow_mut(|scratch| {
             let mut collector = Collector::new(key, scratch, namer);
-            let sender = self.message.sender().map(|sender| sender.address.to_lowercase());
-            let home = facts::domain_of(sender.as_deref().unwrap_or_default());
+            let sender = self.message.sender();
+            let address = sender.map(|sender| sender.address.to_lowercase()).unwrap_or_default();
+            let home = facts::domain_of(&address);
             headers::collect(self, &mut collector);
             content::collect(&self.message, &mut collector);
             links::collect(&self.message, home, &mut collector);
-            facts::collect(self, home, &mut collector);
+            facts::collect(self, sender, home, &mut collector);
             collector.finish()
         })
     }

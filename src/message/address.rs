@@ -45,14 +45,14 @@ fn entry_length(list: &[u8]) -> usize {
 }
 
 fn parse(entry: &str) -> Option<Address<'_>> {
-    const AROUND: [char; 9] = [' ', '"', '\'', ',', ';', '(', ')', '<', '>'];
+    let is_around = |c: char| matches!(c, ' ' | '"' | '\'' | ',' | ';' | '(' | ')' | '<' | '>');
     if let Some((name, inside)) = entry.rsplit_once('<')
         && let Some(address) = inside.split('>').next().filter(|inside| inside.contains('@'))
     {
-        return Some(Address { name: name.trim_matches(AROUND), address: address.trim() });
+        return Some(Address { name: name.trim_matches(is_around), address: address.trim() });
     }
-    let address = entry.split([' ', ':']).find(|word| word.contains('@'))?.trim_matches(AROUND);
-    let name = entry.split_once('(').map_or("", |(_, comment)| comment.trim_matches(AROUND));
+    let address = entry.split([' ', ':']).find(|word| word.contains('@'))?.trim_matches(is_around);
+    let name = entry.split_once('(').map_or("", |(_, comment)| comment.trim_matches(is_around));
     Some(Address { name, address })
 }
 

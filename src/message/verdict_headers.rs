@@ -13,25 +13,26 @@ pub fn is_verdict(name: &str) -> bool {
 
 /// Whether a header is a verdict, or a mail client's or mail store's bookkeeping.
 pub fn is_added_later(name: &str) -> bool {
-    const NAMES: [&str; 12] = [
+    const NAMES: [&str; 9] = [
         "status",
-        "x-status",
-        "x-keywords",
-        "x-uid",
-        "x-uidl",
-        "x-tuid",
-        "x-label",
-        "x-folder",
-        "x-account-key",
-        "x-gmail-labels",
-        "content-length",
-        "lines",
+        "keywords",
+        "uid",
+        "uidl",
+        "tuid",
+        "label",
+        "folder",
+        "account-key",
+        "gmail-labels",
     ];
-    const PREFIXES: [&str; 5] =
-        ["x-mozilla-", "x-imap", "x-evolution", "x-offlineimap", "x-gm-thrid"];
-    is_verdict(name)
-        || NAMES.contains(&name)
-        || PREFIXES.iter().any(|start| name.starts_with(start))
+    const PREFIXES: [&str; 5] = ["mozilla-", "imap", "evolution", "offlineimap", "gm-thrid"];
+    match name.strip_prefix("x-") {
+        Some(rest) => {
+            is_verdict(name)
+                || NAMES.contains(&rest)
+                || PREFIXES.iter().any(|start| rest.starts_with(start))
+        }
+        None => matches!(name, "status" | "content-length" | "lines"),
+    }
 }
 
 /// Whether the message carries a spam verdict of the kind that Sieve rules file by.

@@ -110,9 +110,10 @@ impl Model {
         Self::assemble(&header, &first, file)
     }
 
-    /// Copies a mapped model's main table into memory, where lookups are quicker.
+    /// Copies a mapped model's largest tables into memory, where lookups are quicker.
     pub fn load(&mut self) {
         self.fisher.rows = Slab::copied(&self.fisher.rows);
+        self.fisher.common_names = Slab::copied(&self.fisher.common_names);
     }
 
     fn assemble(header: &Header, first: &[u8], source: &(impl Source + ?Sized)) -> Result<Self> {
