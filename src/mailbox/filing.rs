@@ -43,12 +43,17 @@ impl Tracker {
         known.copies.iter().find(|copy| !copy.flags.deleted && wanted(self.role(copy.folder)))
     }
 
-    /// The folder that our moves to a side go to. Of several Junks, that is the least nested.
-    fn target(&self, side: Side) -> Option<&Folder> {
+    /// The folder that our moves to a side go to. Of several Junks, that is the official one, or the least nested.
+    fn target(&self, side: Side, official: Option<&str>) -> Option<&Folder> {
         let role = if side == Side::Junk { Role::Junk } else { Role::Inbox };
         let folders = self.folders.values().filter(|folder| folder.role == role);
         folders.min_by_key(|folder| {
-            (folder.name.matches(['.', '/']).count(), !folder.name.ends_with("Junk"), folder.id)
+            (
+                official != Some(&folder.name),
+                folder.name.matches(['.', '/']).count(),
+                !folder.name.ends_with("Junk"),
+                folder.id,
+            )
         })
     }
 
@@ -78,7 +83,7 @@ impl Tracker {
         let Some(folder) = self.folders.get(&copy.folder).cloned() else {
             return Ok(Moved::Gone);
         };
-        if let Some(target) = self.target(to)
+        if let Some(target) = self.target(to, shelf.official_junk())
             && let moved @ (Moved::Done(_) | Moved::Gone) =
                 shelf.relocate(&folder, copy, target, to).await?
         {
@@ -186,7 +191,7 @@ impl Tracker {
             let (started, arrived) = (Instant::now(), known.record.arrived);
             if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
                 && known.record.wants_rescoring(copy.flags, now())
-                && let Some(reading) = self.reread(shelf, copy, arrived).await
+                && let Some(reading) = self.reread(shelf, copy, arrived).await?
                 && let score = self.engine.score(&reading, &self.mailbox.name).score
                 && score.is_spam()
             {
@@ -209,7 +214,7 @@ impl Tracker {
                 known.record.arrived,
             );
             let reading = match copy {
-                Some(copy) => self.reread(shelf, copy, arrived).await,
+                Some(copy) => self.reread(shelf, copy, arrived).await?,
                 None => None,
             };
             let spam = reading.as_ref().is_some_and(|reading| {

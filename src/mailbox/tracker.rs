@@ -26,7 +26,7 @@ const ACTIVITY_STEP: Time = 60;
 
 /// Where a mailbox's messages are.
 pub(super) trait Shelf: Send {
-    /// A copy's bytes, or nothing if it is no longer there.
+    /// A copy's bytes, or nothing if it is gone or unreadable. An error means that the mailbox is out of reach.
     fn read(
         &mut self,
         folder: &Folder,
@@ -40,6 +40,10 @@ pub(super) trait Shelf: Send {
         target: &Folder,
         to: Side,
     ) -> impl Future<Output = Result<Moved>> + Send;
+    /// The name of the folder that the server itself calls Junk, if it says.
+    fn official_junk(&self) -> Option<&str> {
+        None
+    }
     /// Makes a Junk folder, unless one has appeared under that name.
     fn create_junk(&mut self) -> impl Future<Output = Result<Folder>> + Send;
 }
@@ -130,15 +134,18 @@ impl Tracker {
         self.engine.read(bytes, &Envelope::default(), &self.mailbox.name, arrived)
     }
 
-    /// Reads a known copy again. One that cannot be read is left alone, like one that has gone.
+    /// Reads a known copy again, unless it is gone or unreadable.
     pub async fn reread(
         &self,
         shelf: &mut impl Shelf,
         copy: &Copy,
         arrived: Time,
-    ) -> Option<Reading> {
-        let bytes = shelf.read(self.folders.get(&copy.folder)?, copy).await.ok()??;
-        Some(block_in_place(|| self.read(&bytes, arrived)))
+    ) -> Result<Option<Reading>> {
+        let Some(folder) = self.folders.get(&copy.folder) else { return Ok(None) };
+        Ok(shelf
+            .read(folder, copy)
+            .await?
+            .map(|bytes| block_in_place(|| self.read(&bytes, arrived))))
     }
 
     /// Acts on what was observed. Returns the copies to show again shortly, whose meaning is unclear.
@@ -178,7 +185,7 @@ impl Tracker {
             round.changes.left.push((folder, name));
         }
         for (digest, copy) in reflagged {
-            self.on_reflagged(shelf, &mut round, digest, copy).await;
+            self.on_reflagged(shelf, &mut round, digest, copy).await?;
         }
         let is_sent = |seen: &&Appearance| seen.sighting.role == Role::Sent;
         if !is_listed(&self.settings.never_learn, &self.mailbox.name) {
@@ -211,20 +218,22 @@ impl Tracker {
         round: &mut Round,
         digest: Digest,
         copy: Copy,
-    ) {
-        let Some(Known { record, copies, .. }) = round.known.get_mut(&digest) else { return };
+    ) -> Result<()> {
+        let Some(Known { record, copies, .. }) = round.known.get_mut(&digest) else {
+            return Ok(());
+        };
         let Some(stored) = copies
             .iter_mut()
             .find(|stored| stored.folder == copy.folder && stored.name == copy.name)
         else {
-            return;
+            return Ok(());
         };
         let before = std::mem::replace(stored, copy.clone()).flags;
         if copy.flags.answered && !before.answered {
             round.active_at = now();
         }
         if let Some(label) = record.reflagged(self.role(copy.folder), before, copy.flags, now()) {
-            let reading = self.reread(shelf, &copy, record.arrived).await;
+            let reading = self.reread(shelf, &copy, record.arrived).await?;
             round.teachings.push(Teaching {
                 digest,
                 label: Some(label),
@@ -232,6 +241,7 @@ impl Tracker {
                 arrived: record.arrived,
             });
         }
+        Ok(())
     }
 
     fn sides(&self, known: &Known) -> Vec<Side> {

@@ -1,7 +1,6 @@
 //! The headers in which filters and mail clients leave their opinion of a message.
 
 use super::Message;
-use super::entity::header_name;
 use super::file::is_separator;
 
 /// Whether a header, named in lower case, carries a spam filter's verdict.
@@ -53,12 +52,11 @@ fn header_lines(mut message: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// Whatever any reader could take for a verdict header counts as one.
 fn verdict_name(line: &[u8]) -> Option<&str> {
-    let name = line
-        .first()
-        .filter(|first| first.eq_ignore_ascii_case(&b'x'))
-        .and_then(|_| header_name(line))?;
-    str::from_utf8(name).ok().filter(|name| is_verdict(&name.to_ascii_lowercase()))
+    line.first().filter(|first| first.eq_ignore_ascii_case(&b'x'))?;
+    let name = str::from_utf8(line[..memchr::memchr(b':', line)?].trim_ascii_end()).ok()?;
+    is_verdict(&name.to_ascii_lowercase()).then_some(name)
 }
 
 /// The names of a message's verdict headers, as it spells them.

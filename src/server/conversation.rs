@@ -1,6 +1,7 @@
 //! Connects a protocol's parser to a client, and gives up on one that stays silent.
 
 use std::io::{self, ErrorKind};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
@@ -13,13 +14,15 @@ pub(super) struct Conversation<S, D> {
     stream: S,
     input: BytesMut,
     pub decoder: D,
+    /// How long the client may be silent.
+    pub idle: Duration,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin, D: Decoder<Error = io::Error> + Default>
     Conversation<S, D>
 {
     pub fn new(stream: S) -> Self {
-        Self { stream, input: BytesMut::new(), decoder: D::default() }
+        Self { stream, input: BytesMut::new(), decoder: D::default(), idle: IDLE }
     }
 
     /// The next event, or nothing once the client has closed its side.
@@ -29,7 +32,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin, D: Decoder<Error = io::Error> + Default>
                 return Ok(Some(event));
             }
             self.input.reserve(32 << 10);
-            if timeout(IDLE, self.stream.read_buf(&mut self.input)).await?? == 0 {
+            if timeout(self.idle, self.stream.read_buf(&mut self.input)).await?? == 0 {
                 return self.decoder.decode_eof(&mut self.input);
             }
         }

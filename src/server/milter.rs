@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +14,10 @@ use super::wire::milter::{self, Event, Mail, Milter};
 use crate::engine::{Entrance, now};
 use crate::message::Message;
 
+/// The mail server tells us nothing while a sender trickles a message in. If we hung up meanwhile, the
+/// message would pass unscored.
+const IDLE: Duration = Duration::from_secs(6 * 3600);
+
 pub(super) async fn serve(
     stream: Stream,
     service: Arc<Service>,
@@ -20,6 +25,7 @@ pub(super) async fn serve(
 ) -> io::Result<()> {
     let (mut client, mut message) =
         (Conversation::<_, Milter>::new(stream), service.budget.intake(0));
+    client.idle = IDLE;
     loop {
         let event = tokio::select! {
             biased;

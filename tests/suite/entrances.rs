@@ -62,7 +62,9 @@ fn the_pipe_replaces_verdict_headers_and_nothing_else() {
     );
     let _daemon = site.start(&[]);
     let separator = "From a@b.example Sat Jan  2 10:00:00 2027\n";
-    let stamped = filter(&format!("{separator}X-SPAM-FLAG: YES\n  folded\n{letter}"));
+    let stamped = filter(&format!(
+        "{separator}X-SPAM-FLAG: YES\n  folded\nX-Spam://YES\nX-Spam-Flag\t : YES\n{letter}"
+    ));
     assert_eq!(unstamped(stamped.strip_prefix(separator).unwrap()), letter);
     assert!(stamped.contains("X-Spam-Status: No, score=-") && !stamped.contains("YES"));
 }

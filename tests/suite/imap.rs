@@ -71,6 +71,7 @@ fn an_account_is_learned_filed_and_corrected_and_nothing_is_marked_read() {
                 imap.append("INBOX", "\\Seen", &invent(Kind::Letter));
                 imap.append("Pests", "", &invent(Kind::Offer));
             }
+            imap.run("CREATE Junk");
             let old = invent(Kind::Offer);
             imap.append("INBOX", "", &old);
             configure(&site, certificate, 1993);

@@ -59,6 +59,8 @@ pub(super) struct Connection {
     opened: Option<Opened>,
     /// The open folder has changed since this was last cleared.
     pub has_news: bool,
+    /// The folder that the server flags as Junk.
+    pub official_junk: Option<String>,
     /// A command was left unfinished, so answers no longer match questions.
     is_lost: bool,
 }
@@ -81,6 +83,7 @@ impl Connection {
                 capabilities: Vec::new(),
                 opened: None,
                 has_news: false,
+                official_junk: None,
                 is_lost: false,
             },
             Vec::new(),

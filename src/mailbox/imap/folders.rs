@@ -61,6 +61,10 @@ impl Connection {
             all.extend(listed(response).filter(|_| all.len() < MAX_FOLDERS))
         })
         .await?;
+        self.official_junk = all
+            .iter()
+            .find(|entry| entry.special == Some(Role::Junk))
+            .map(|entry| entry.name.clone());
         let is_foreign = |entry: &Listed| {
             let top = entry.path[0].to_lowercase();
             top.starts_with('#') || (entry.path.len() > 1 && FOREIGN.contains(&top.as_str()))
@@ -80,6 +84,15 @@ impl Connection {
             }
         }
         Ok((folders, complete))
+    }
+
+    /// Whether the server lists a folder that can hold mail under this name.
+    pub async fn shows(&mut self, name: &str) -> Result<bool> {
+        let mut is_shown = false;
+        let note = |response: &Response<'_>| {
+            is_shown |= listed(response).is_some_and(|entry| !entry.is_hollow)
+        };
+        self.run(&format!("LIST \"\" {}", quoted(name)?), note).await.map(|()| is_shown)
     }
 
     /// A folder's identity is its UID validity, which most servers keep when it is renamed.

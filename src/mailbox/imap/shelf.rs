@@ -43,8 +43,17 @@ impl ImapShelf {
 
 impl Shelf for ImapShelf {
     async fn read(&mut self, folder: &Folder, copy: &Copy) -> Result<Option<Vec<u8>>> {
-        let Some(uid) = self.locate(folder, copy, false).await? else { return Ok(None) };
-        Ok(self.0.peek(&[uid]).await?.remove(&uid).and_then(|fetched| fetched.bytes))
+        let fetch = async {
+            let Some(uid) = self.locate(folder, copy, false).await? else {
+                return anyhow::Ok(None);
+            };
+            Ok(self.0.peek(&[uid]).await?.remove(&uid).and_then(|fetched| fetched.bytes))
+        };
+        fetch.await.or_else(|cause| if cause.is::<Refused>() { Ok(None) } else { Err(cause) })
+    }
+
+    fn official_junk(&self) -> Option<&str> {
+        self.0.official_junk.as_deref()
     }
 
     async fn relocate(
@@ -56,7 +65,9 @@ impl Shelf for ImapShelf {
     ) -> Result<Moved> {
         match self.0.describe(&target.name, target.role).await {
             Ok(found) if found.identity == target.identity => {}
-            Err(cause) if !cause.is::<Refused>() => return Err(cause),
+            Err(cause) if !cause.is::<Refused>() || self.0.shows(&target.name).await? => {
+                return Err(cause);
+            }
             _ => return Ok(Moved::NoTarget),
         }
         let Some(uid) = self.locate(folder, source, true).await? else { return Ok(Moved::Gone) };

@@ -243,10 +243,18 @@ impl Worker {
                 None => new.push(uid),
             }
         }
-        let strangers = match new.iter().min() {
+        let mut strangers = match new.iter().min() {
             Some(first) => self.describe_from(folder, opened.validity, *first).await?,
             None => Vec::new(),
         };
+        // Under a new UID validity every copy looks new, though none has moved.
+        if stored.keys().any(|name| !name.starts_with(&format!("{}.", opened.validity))) {
+            for stranger in
+                strangers.iter_mut().filter(|stranger| stranger.origin == Origin::Placed)
+            {
+                stranger.origin = Origin::FirstScan { chosen: false };
+            }
+        }
         known.left.extend(stored.into_iter().map(|(name, (_, digest))| (digest, folder.id, name)));
         new.sort_unstable();
         Ok(strangers

@@ -161,7 +161,7 @@ impl Shelf for MaildirShelf {
                 .folder(&folder.name)?
                 .map_or(Ok(None), |open| open.read(&copy.name, &copy.detail))
         };
-        block_in_place(read).map_err(|cause| self.cannot("read from", &folder.name, &cause))
+        Ok(block_in_place(read).unwrap_or_default())
     }
 
     async fn relocate(
