@@ -155,10 +155,21 @@ impl<'a, N: Namer> Collector<'a, N> {
     /// Adds one token, exactly as given.
     #[inline]
     pub fn token(&mut self, field: Field, label: &str, value: &str) {
+        self.named_token(field, [label, value], || labelled(label, value));
+    }
+
+    /// Adds the token for two strings, which an explanation calls by `name`.
+    #[inline]
+    pub fn named_token(
+        &mut self,
+        field: Field,
+        [first, second]: [&str; 2],
+        name: impl FnOnce() -> String,
+    ) {
         let token =
-            token_of(field, self.key.hash(self.key.hash(0, label.as_bytes()), value.as_bytes()));
+            token_of(field, self.key.hash(self.key.hash(0, first.as_bytes()), second.as_bytes()));
         self.scratch.occurrences[field as usize].push(token);
-        self.namer.name(field, token, || labelled(label, value));
+        self.namer.name(field, token, name);
     }
 
     /// States a fact.

@@ -32,7 +32,9 @@ pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
             continue;
         }
         out.token(Field::Headers, "has header", name);
-        out.token(Field::Headers, previous, name);
+        out.named_token(Field::Headers, [previous, name], || {
+            format!("order: {previous}, then {name}")
+        });
         previous = name;
         let brief = &value[..value.floor_char_boundary(VALUE_BYTES)];
         match name {
