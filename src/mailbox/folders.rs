@@ -3,11 +3,17 @@
 //! A folder keeps its identity when it is renamed, and then its messages have not moved.
 
 use anyhow::Result;
+use encodify::utf7;
 
 use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::Role;
 use crate::store::{Folder, FolderId};
+
+/// One part of a folder's name as its owner reads it. Servers keep names in IMAP's UTF-7.
+pub(super) fn decoded_name(part: &str) -> String {
+    utf7::IMAP.lenient().decode(part).unwrap_or_else(|_| part.to_owned())
+}
 
 impl Tracker {
     /// Loads the folders as the store knows them.

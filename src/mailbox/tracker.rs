@@ -66,6 +66,8 @@ pub(super) struct Appearance {
     pub moved_at: Time,
     pub reading: Reading,
     pub digest: Digest,
+    /// What identifies the message if a client has rewritten it.
+    pub alias: i64,
     /// How long it has been put off.
     pub waited: Duration,
     /// When reading it began.
@@ -161,14 +163,12 @@ impl Tracker {
             .chain(reflagged.iter().map(|(digest, _)| *digest));
         let mut digests: Vec<_> = digests.chain(appeared.iter().map(|seen| seen.digest)).collect();
         let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
-        let aliases: Vec<_> =
-            appeared.iter().filter(is_new).map(|seen| seen.reading.message.alias()).collect();
+        let aliases: Vec<_> = appeared.iter().filter(is_new).map(|seen| seen.alias).collect();
         digests.extend(self.engine.store.messages_aliased(self.mailbox.id, &aliases).await?);
         let (mut round, now) = (self.begin(&digests).await?, now());
         let in_junk =
             appeared.iter().filter(|seen| !is_new(seen) && seen.sighting.role == Role::Junk);
-        let aliases: Vec<_> =
-            in_junk.map(|seen| seen.reading.message.alias()).chain(aliases).collect();
+        let aliases: Vec<_> = in_junk.map(|seen| seen.alias).chain(aliases).collect();
         let tagged = self.engine.tagged(&aliases).await?;
 
         for (digest, folder, name) in left {
@@ -203,7 +203,7 @@ impl Tracker {
         appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
         let unclear = block_in_place(|| {
             let appear = |seen: Appearance| {
-                let tagged = !tagged.is_empty() && tagged.contains(&seen.reading.message.alias());
+                let tagged = !tagged.is_empty() && tagged.contains(&seen.alias);
                 self.on_appeared(&mut round, seen, tagged, now)
             };
             appeared.into_iter().filter_map(appear).collect()
@@ -257,7 +257,7 @@ impl Tracker {
         tagged: bool,
         now: Time,
     ) -> Option<Copy> {
-        let alias = (!seen.reading.message.id().is_empty()).then(|| seen.reading.message.alias());
+        let alias = (!seen.reading.message.id().is_empty()).then_some(seen.alias);
         let exact = round.known.contains_key(&seen.digest);
         let rewritten = |(_, known): &(&Digest, &Known)| {
             alias.is_some()

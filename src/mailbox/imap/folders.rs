@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use async_imap::imap_proto::{MailboxDatum, NameAttribute, Response, StatusAttribute};
-use encodify::utf7;
 
 use super::connection::{Connection, Refused, quoted};
 use crate::lessons::{FolderNames, Role};
+use crate::mailbox::folders::decoded_name;
 use crate::store::Folder;
 
 /// An account's later folders are not watched.
@@ -25,11 +25,10 @@ struct Listed {
 
 fn listed(response: &Response<'_>) -> Option<Listed> {
     let Response::MailboxData(MailboxDatum::List(entry)) = response else { return None };
-    let decoded =
-        |part: &str| utf7::IMAP.lenient().decode(part).unwrap_or_else(|_| part.to_owned());
+
     let path = entry.delimiter.as_deref().map_or_else(
-        || vec![decoded(&entry.name)],
-        |delimiter| entry.name.split(delimiter).map(decoded).collect(),
+        || vec![decoded_name(&entry.name)],
+        |delimiter| entry.name.split(delimiter).map(decoded_name).collect(),
     );
     let special = entry.name_attributes.iter().find_map(|attribute| match attribute {
         NameAttribute::Junk => Some(Role::Junk),

@@ -248,7 +248,8 @@ impl Worker {
             None => Vec::new(),
         };
         // Under a new UID validity every copy looks new, though none has moved.
-        if stored.keys().any(|name| !name.starts_with(&format!("{}.", opened.validity))) {
+        let prefix = format!("{}.", opened.validity);
+        if stored.keys().any(|name| !name.starts_with(&prefix)) {
             for stranger in
                 strangers.iter_mut().filter(|stranger| stranger.origin == Origin::Placed)
             {
@@ -345,6 +346,7 @@ impl Worker {
                     sighting,
                     moved_at: now(),
                     digest: reading.message.digest(),
+                    alias: reading.message.alias(),
                     reading,
                     waited,
                     started,

@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encodify::utf7;
-
 use crate::engine::now_nanos;
 use crate::lessons::Flags;
+use crate::mailbox::folders::decoded_name;
 
 /// The two folders that hold a Maildir folder's messages.
 pub(super) const SUBFOLDERS: [&str; 2] = ["new", "cur"];
@@ -101,9 +100,8 @@ pub(super) fn folder_path(directory: &str) -> Vec<String> {
         None if part.starts_with("INBOX.") || part.starts_with('[') => part.split('.').collect(),
         None => vec![part],
     });
-    let decoded =
-        |part: &str| utf7::IMAP.lenient().decode(part).unwrap_or_else(|_| part.to_owned());
-    parts.filter(|part| !part.is_empty()).map(decoded).collect()
+
+    parts.filter(|part| !part.is_empty()).map(decoded_name).collect()
 }
 
 /// `ana@example.org` for `/var/vmail/example.org/ana/Maildir`, and `ana` for `/home/ana/Maildir`.

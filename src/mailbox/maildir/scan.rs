@@ -238,6 +238,7 @@ impl Worker {
             },
             moved_at: times.changed / NANOS,
             digest: reading.message.digest(),
+            alias: reading.message.alias(),
             waited,
             copy,
             reading,
