@@ -1,0 +1,1 @@
+//! Names, organisations and places in text.

@@ -1,0 +1,1 @@
+//! The index of the mail that the store keeps a reading of.
