@@ -5,8 +5,14 @@
 pub mod block;
 pub mod counts;
 pub mod dirichlet;
+pub mod kernel;
 pub mod mixture;
+pub mod multiclass;
 pub mod slab;
+pub mod smo;
+#[cfg(test)]
+mod solver_tests;
+pub mod sparse;
 pub mod svm;
 #[cfg(test)]
 mod tests;
