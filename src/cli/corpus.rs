@@ -1,4 +1,4 @@
-//! Loads labelled mail for `eval`: from an index, from folders of ham and spam, or from a Maildir.
+//! Loads what `eval` and `tune` work on: an index, folders of ham and spam, a Maildir or a LIBSVM file.
 
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -7,99 +7,211 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::config::{Config, read_text};
 use super::inputs::Inputs;
-use crate::evaluate::Sample;
-use crate::features::Envelope;
+use crate::evaluate::classes::{Dataset, Rows, libsvm};
+use crate::evaluate::{self, Sample};
+use crate::features::{Envelope, Reading};
 use crate::lessons::Time;
 use crate::mailbox::labelled_files;
-use crate::model::Class;
+use crate::model::{Class, sorter};
 
-/// The files that an index lists, in its order: lines of `spam PATH` or `ham PATH`.
-fn read_index(index: &Path) -> Result<Vec<(PathBuf, Class)>> {
-    let text =
-        read_text(index).with_context(|| format!("cannot read the index {}", index.display()))?;
-    let entry = |(number, line): (usize, &str)| {
-        let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-        let (label, path) = line.split_once(is_gap).unwrap_or((line, ""));
-        let path = path.trim_matches(is_gap).trim_matches('"');
-        let class = Class::BOTH
-            .into_iter()
-            .find(|class| label.trim_matches('"').eq_ignore_ascii_case(class.name()));
-        let Some(class) = class.filter(|_| !path.is_empty()) else {
+#[derive(clap::Args)]
+pub(super) struct Source {
+    /// An index of `LABEL PATH` lines in order of arrival, a Maildir with its Junk, or a LIBSVM file.
+    /// The labels are spam and ham, or the names of folders
+    #[arg(value_name = "INDEX", required_unless_present = "ham", conflicts_with_all = ["ham", "spam"])]
+    pub path: Option<PathBuf>,
+    /// Files, folders or mboxes of wanted mail, in place of an index
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "spam")]
+    ham: Vec<PathBuf>,
+    /// Files, folders or mboxes of spam, in place of an index
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "ham")]
+    spam: Vec<PathBuf>,
+    /// Take a Maildir's folders for the classes, and leave out its spam
+    #[arg(long, conflicts_with = "ham")]
+    by_folder: bool,
+}
+
+/// What a source holds.
+pub(super) enum Corpus {
+    /// Files of mail with their labels.
+    Mail(Listing),
+    /// The rows of a LIBSVM file.
+    Numbers(Dataset),
+}
+
+/// Files of mail with their labels.
+pub(super) struct Listing {
+    files: Vec<(PathBuf, String)>,
+    /// Whether they stand in order of arrival.
+    is_ordered: bool,
+}
+
+fn class_named(label: &str) -> Option<Class> {
+    Class::BOTH.into_iter().find(|class| class.name() == label)
+}
+
+/// A line's label, in lower case, and its path. A label with spaces is quoted or ends at a tab.
+fn split_entry(line: &str) -> (String, &str) {
+    let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
+    let quoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+    let split = quoted.or_else(|| line.split_once('\t')).or_else(|| line.split_once(is_gap));
+    let (label, path) = split.unwrap_or((line, ""));
+    (label.trim_matches(is_gap).to_lowercase(), path.trim_matches(is_gap).trim_matches('"'))
+}
+
+/// The files that an index lists, in its order.
+fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<(PathBuf, String)>> {
+    // Among spam and ham, a stray label is a slip of the finger and no third class.
+    let plain =
+        lines.iter().filter(|(_, line)| class_named(&split_entry(line).0).is_some()).count();
+    let is_plain = plain > 0 && lines.len() - plain <= (lines.len() / 20).max(1);
+    let entry = |&(number, line): &(usize, &str)| {
+        let (label, path) = split_entry(line);
+        if label.is_empty() || path.is_empty() || (is_plain && class_named(&label).is_none()) {
+            let expected = if is_plain { "`spam PATH` or `ham PATH`" } else { "`LABEL PATH`" };
             bail!(
-                "{}, line {number}: expected `spam PATH` or `ham PATH`, found {:?}",
-                index.display(),
+                "line {number}: expected {expected}, found {:?}",
                 &line[..line.floor_char_boundary(60)]
             );
-        };
+        }
         let beside = |path: &str| index.parent().unwrap_or(Path::new("")).join(path);
         let found = [beside(path), beside(&path.replace('\\', "/"))]
             .into_iter()
             .find(|path| path.is_file());
-        Ok((
-            found.with_context(|| {
-                format!(
-                    "{}, line {number}: there is no file {}",
-                    index.display(),
-                    beside(path).display()
-                )
-            })?,
-            class,
-        ))
+        let missing = || format!("line {number}: there is no file {}", beside(path).display());
+        Ok((found.with_context(missing)?, label))
     };
-    let lines = (1..).zip(text.split(if text.contains('\n') { '\n' } else { '\r' }).map(str::trim));
-    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(entry).collect()
+    lines.iter().map(entry).collect()
 }
 
-/// The samples, in order of arrival.
-pub(super) fn load(
-    source: Option<&Path>,
-    folders: [&[PathBuf]; 2],
-    config: &Config,
-) -> Result<Vec<Sample>> {
-    let mut files = match source {
-        Some(maildir) if maildir.is_dir() => labelled_files(maildir, &config.watch.folders)?,
-        Some(index) => read_index(index)?,
-        None => Vec::new(),
-    };
-    for (class, paths) in
-        Class::BOTH.into_iter().zip(folders).filter(|(_, paths)| !paths.is_empty())
-    {
-        files.extend(
-            Inputs::list(paths, |role| class.may_lie_in(role))?
-                .files
-                .into_iter()
-                .map(|path| (path, class)),
-        );
+fn read_file(path: &Path) -> Result<Corpus> {
+    let text = read_text(path)?;
+    let lines = (1..).zip(text.split(if text.contains('\n') { '\n' } else { '\r' }).map(str::trim));
+    let lines: Vec<_> =
+        lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).collect();
+    ensure!(!lines.is_empty(), "it is empty");
+    Ok(match libsvm::is_meant(&lines) {
+        true => Corpus::Numbers(libsvm::read(&lines)?),
+        false => Corpus::Mail(Listing { files: read_index(path, &lines)?, is_ordered: true }),
+    })
+}
+
+impl Source {
+    /// What a report calls it.
+    pub fn title(&self) -> String {
+        self.path.as_ref().map_or("your folders".into(), |path| path.display().to_string())
     }
-    let is_ordered = source.is_some_and(|source| !source.is_dir());
-    let (bar, mut samples) = (super::learn::progress("reading", None), Vec::new());
-    let sample = |number: usize, name: String, bytes: Vec<u8>| {
-        let ((path, class), reading) =
-            (&files[number], config.trust.read(&bytes, &Envelope::default()));
-        let written = || {
-            Some(path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs()
-                as Time)
+
+    pub fn open(&self, config: &Config) -> Result<Corpus> {
+        let mut files = Vec::new();
+        match &self.path {
+            Some(maildir) if maildir.is_dir() => {
+                for (path, class, folder) in labelled_files(maildir, &config.watch.folders)? {
+                    match (self.by_folder, class) {
+                        (false, _) => files.push((path, class.name().into())),
+                        (true, Class::Ham) => files.push((path, folder)),
+                        (true, Class::Spam) => {}
+                    }
+                }
+                ensure!(
+                    !files.is_empty(),
+                    "{} holds no mail that is read or filed",
+                    maildir.display()
+                );
+            }
+            Some(path) => {
+                return read_file(path).with_context(|| format!("cannot use {}", path.display()));
+            }
+            None => {
+                for (class, paths) in Class::BOTH.into_iter().zip([&self.ham, &self.spam]) {
+                    let listed = Inputs::list(paths, |role| class.may_lie_in(role))?.files;
+                    files.extend(listed.into_iter().map(|path| (path, class.name().into())));
+                }
+            }
+        }
+        Ok(Corpus::Mail(Listing { files, is_ordered: false }))
+    }
+}
+
+impl Corpus {
+    /// Its rows, each with its class.
+    pub fn into_dataset(self, config: &Config) -> Result<Dataset> {
+        let listing = match self {
+            Self::Numbers(data) => return Ok(data),
+            Self::Mail(listing) => listing,
         };
-        // Files that were copied have lost their times, so the newest `Received` is asked first.
-        let arrived =
-            if is_ordered { 0 } else { reading.message.date().or_else(written).unwrap_or(0) };
-        (
-            (arrived, (!is_ordered).then(|| reading.message.digest())),
-            Sample::new(name, &reading, *class),
+        let (language, is_plain) = (config.model.sorting.language, listing.is_spam_and_ham());
+        let messages = listing.read(config, |name, reading, label| {
+            let sample = class_named(label)
+                .filter(|_| is_plain)
+                .map(|class| Sample::new(name, reading, class));
+            (label.to_owned(), sorter::count_terms(reading, evaluate::key(), language), sample)
+        })?;
+        let (labels, terms, samples): (Vec<_>, _, Vec<_>) = messages.into_iter().collect();
+        Dataset::new(
+            &labels,
+            Rows::Mail { terms, samples: samples.into_iter().flatten().collect() },
         )
-    };
-    Inputs::of(files.iter().map(|(path, _)| path.clone()).collect()).read(sample, |batch| {
-        bar.inc(batch.len() as u64);
-        samples.extend(batch);
-        Ok(())
-    })?;
-    samples.sort_by_key(|&(order, _)| order);
-    for class in Class::BOTH {
-        ensure!(
-            samples.iter().any(|(_, sample)| sample.class == class),
-            "there is no {} among these messages, and eval needs both",
-            class.name()
-        );
     }
-    Ok(samples.into_iter().map(|(_, sample)| sample).collect())
+}
+
+impl Listing {
+    pub fn is_spam_and_ham(&self) -> bool {
+        self.files.iter().all(|(_, label)| class_named(label).is_some())
+    }
+
+    /// The filter's samples of spam and ham.
+    pub fn samples(&self, config: &Config) -> Result<Vec<Sample>> {
+        let sample = |name: String, reading: &Reading, label: &str| {
+            Some(Sample::new(name, reading, class_named(label)?))
+        };
+        let samples: Vec<_> = self.read(config, sample)?.into_iter().flatten().collect();
+        for class in Class::BOTH {
+            ensure!(
+                samples.iter().any(|sample| sample.class == class),
+                "there is no {} among these messages, and eval needs both",
+                class.name()
+            );
+        }
+        Ok(samples)
+    }
+
+    /// What `keep` makes of each message's name, reading and label, in order of arrival.
+    fn read<T: Send>(
+        &self,
+        config: &Config,
+        keep: impl Fn(String, &Reading, &str) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let (bar, mut kept) = (super::learn::progress("reading", None), Vec::new());
+        let read = |number: usize, name: String, bytes: Vec<u8>| {
+            let ((path, label), reading) =
+                (&self.files[number], config.trust.read(&bytes, &Envelope::default()));
+            let written = || {
+                Some(
+                    path.metadata()
+                        .ok()?
+                        .modified()
+                        .ok()?
+                        .duration_since(UNIX_EPOCH)
+                        .ok()?
+                        .as_secs() as Time,
+                )
+            };
+            // Files that were copied have lost their times, so the newest `Received` is asked first.
+            let order = (!self.is_ordered).then(|| {
+                (reading.message.date().or_else(written).unwrap_or(0), reading.message.digest())
+            });
+            (order, keep(name, &reading, label))
+        };
+        Inputs::of(self.files.iter().map(|(path, _)| path.clone()).collect()).read(
+            read,
+            |batch| {
+                bar.inc(batch.len() as u64);
+                kept.extend(batch);
+                Ok(())
+            },
+        )?;
+        kept.sort_by_key(|&(order, _)| order);
+        Ok(kept.into_iter().map(|(_, kept)| kept).collect())
+    }
 }

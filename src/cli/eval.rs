@@ -8,21 +8,18 @@ use clap::ArgGroup;
 use serde_json::json;
 
 use super::config::Config;
-use crate::evaluate::{self, Estimate, Measures, Protocol};
+use super::corpus::{Corpus, Source};
+use super::eval_classes;
+use crate::evaluate::classes::Learner;
+use crate::evaluate::{self, Estimate, Measures, Protocol, Sample};
+use crate::model::sorter::Cost;
 use crate::model::{Kernel, Settings};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("held_out").conflicts_with_all(["warm_up", "mistakes_only"]))]
 pub(super) struct Args {
-    /// An index of `spam PATH` and `ham PATH` lines in order of arrival, or a Maildir with its Junk
-    #[arg(value_name = "INDEX", required_unless_present = "ham", conflicts_with_all = ["ham", "spam"])]
-    source: Option<PathBuf>,
-    /// Files, folders or mboxes of wanted mail, in place of an index
-    #[arg(long, value_name = "PATH", num_args = 1.., requires = "spam")]
-    ham: Vec<PathBuf>,
-    /// Files, folders or mboxes of spam, in place of an index
-    #[arg(long, value_name = "PATH", num_args = 1.., requires = "ham")]
-    spam: Vec<PathBuf>,
+    #[command(flatten)]
+    source: Source,
     /// Train on the first N messages and score the rest, in place of a replay
     #[arg(long, value_name = "N", group = "held_out")]
     split: Option<usize>,
@@ -34,30 +31,85 @@ pub(super) struct Args {
     warm_up: usize,
     /// After the warm-up teach only mistakes, as real users do
     #[arg(long)]
-    mistakes_only: bool,
-    /// Also run the other kernels on the same tokens: one component, the textbook's, and TF-IDF
-    #[arg(long)]
-    compare: bool,
+    pub mistakes_only: bool,
+    /// On spam and ham, also run one component, the textbook's kernel and TF-IDF; on folders, both SVM and RVM
+    #[arg(long, conflicts_with = "learner")]
+    pub compare: bool,
+    /// What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test
+    #[arg(
+        long,
+        visible_alias = "kernel",
+        value_name = "NAME",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    pub learner: Vec<Learner>,
+    /// An SVM's C [default: the configuration's, or 1]
+    #[arg(long, value_name = "C", value_parser = |text: &str| number(text).and_then(Cost::try_from))]
+    pub cost: Option<Cost>,
+    /// A kernel's γ [default: 1 for mail, and one over the number of features for a LIBSVM file]
+    #[arg(long, value_parser = positive)]
+    pub gamma: Option<f32>,
+    /// What the polynomial and sigmoid kernels add to the product [default: 0]
+    #[arg(long, value_parser = number, allow_negative_numbers = true)]
+    pub offset: Option<f32>,
     /// Print JSON
     #[arg(long)]
-    json: bool,
-    /// Write one HTML page with the curves and the worst mistakes
+    pub json: bool,
+    /// Write one HTML page with the curves and the worst mistakes, or with the confusion matrix
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Only write the vectors as a LIBSVM file, and print each class's number. With --split, the
+    /// weights are fitted to the first N messages and their classes; without, to no classes
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "compare", "learner", "json", "report"])]
+    export: Option<PathBuf>,
+}
+
+fn number(text: &str) -> Result<f32, String> {
+    text.parse().ok().filter(|number: &f32| number.is_finite()).ok_or("it is not a number".into())
+}
+
+fn positive(text: &str) -> Result<f32, String> {
+    Some(number(text)?).filter(|&number| number > 0.0).ok_or("it must be above 0".into())
+}
+
+impl Args {
+    pub fn protocol(&self) -> Protocol {
+        let replay = Protocol::Replay { warm_up: self.warm_up, mistakes_only: self.mistakes_only };
+        self.split.map(Protocol::Split).or(self.folds.map(Protocol::Folds)).unwrap_or(replay)
+    }
+
+    /// Writes the page that `render` makes from a title, if one was asked for.
+    pub fn write_report(&self, render: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        std::fs::write(path, render(&self.source.title())?)
+            .with_context(|| format!("cannot write the report {}", path.display()))
+    }
 }
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
-    let samples = super::corpus::load(args.source.as_deref(), [&args.ham, &args.spam], config)?;
-    let replay = Protocol::Replay { warm_up: args.warm_up, mistakes_only: args.mistakes_only };
-    let protocol =
-        args.split.map(Protocol::Split).or(args.folds.map(Protocol::Folds)).unwrap_or(replay);
+    let is_plain = args.learner.is_empty() && args.gamma.or(args.offset).is_none();
+    match (args.source.open(config)?, &args.export) {
+        (corpus, Some(path)) => {
+            eval_classes::export(&corpus.into_dataset(config)?, args.split, path)
+        }
+        (Corpus::Mail(listing), _) if is_plain && listing.is_spam_and_ham() => {
+            run_filter(args, &listing.samples(config)?, config)
+        }
+        (corpus, _) => eval_classes::run(args, &corpus.into_dataset(config)?, config),
+    }
+}
+
+fn run_filter(args: &Args, samples: &[Sample], config: &Config) -> Result<()> {
+    let (protocol, cost) = (args.protocol(), args.cost.or(config.model.cost));
     let kernels = &Kernel::ALL[..if args.compare { Kernel::ALL.len() } else { 1 }];
     let bar =
         super::learn::progress("scoring", Some(kernels.len() * protocol.steps(samples.len())));
     let (mut runs, mut measures) = (Vec::new(), Vec::new());
     for &kernel in kernels {
         let outcomes =
-            protocol.run(&samples, &Settings { kernel, ..config.model.clone() }, || bar.inc(1))?;
+            protocol
+                .run(samples, &Settings { kernel, cost, ..config.model.clone() }, || bar.inc(1))?;
         measures.push((
             kernel,
             Measures::of(&outcomes)
@@ -67,15 +119,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     }
     drop(bar);
     if args.json { print_json(protocol, &measures) } else { print_table(&measures) }?;
-    if let Some(path) = &args.report {
-        let title = args
-            .source
-            .as_ref()
-            .map_or("your folders".into(), |source| source.display().to_string());
-        std::fs::write(path, evaluate::report(&title, &samples, &runs)?)
-            .with_context(|| format!("cannot write the report {}", path.display()))?;
-    }
-    Ok(())
+    args.write_report(|title| evaluate::report(title, samples, &runs))
 }
 
 fn print_json(protocol: Protocol, runs: &[(Kernel, Measures)]) -> std::io::Result<()> {

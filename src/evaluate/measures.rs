@@ -30,6 +30,11 @@ impl Estimate {
     }
 }
 
+/// A share, which is 0 of nothing.
+pub(super) fn percent(part: usize, whole: usize) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
 /// How a run went.
 #[derive(Clone, Debug, Serialize)]
 pub struct Measures {
@@ -86,7 +91,6 @@ impl Measures {
         };
         let (lost, missed) = (wrong(Class::Ham), wrong(Class::Spam));
         let (caught, passed) = (spam.len() - missed, ham.len() - lost);
-        let percent = |part: usize, whole: usize| 100.0 * part as f64 / whole.max(1) as f64;
         let f1 = |right: usize| percent(2 * right, 2 * right + lost + missed);
         Some(Self {
             messages: outcomes.len(),

@@ -1,5 +1,6 @@
 //! Measures the filter on labelled mail, with the daemon's own model code and without its state.
 
+pub mod classes;
 mod filter;
 pub mod invented;
 mod measures;
@@ -77,7 +78,48 @@ pub struct Outcome {
     pub score: Score,
 }
 
+/// The positions of the samples that one model is trained on, and of those that it is tested on.
+struct Part {
+    taught: Vec<usize>,
+    held: Vec<usize>,
+}
+
+/// The positions of samples with these classes, class by class.
+fn by_class(classes: &[usize]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..classes.len()).collect();
+    order.sort_by_key(|&index| classes[index]);
+    order
+}
+
 impl Protocol {
+    /// The parts for samples of these classes. A replay has none.
+    fn parts(self, classes: &[usize]) -> Result<Vec<Part>> {
+        let size = classes.len();
+        let part = |is_held: &dyn Fn(usize) -> bool| {
+            let (held, taught) = (0..size).partition(|&index| is_held(index));
+            Part { taught, held }
+        };
+        Ok(match self {
+            Self::Replay { .. } => Vec::new(),
+            Self::Split(first) => {
+                ensure!((1..size).contains(&first), "cannot split {size} messages after {first}");
+                vec![part(&|index| index >= first)]
+            }
+            Self::Folds(folds) => {
+                ensure!(
+                    (2..=size).contains(&folds),
+                    "cannot make {folds} folds of {size} messages"
+                );
+                // Each class is dealt out in turn, so every fold has its share of all.
+                let mut fold_of = vec![0; size];
+                (0..)
+                    .zip(by_class(classes))
+                    .for_each(|(turn, index)| fold_of[index] = turn % folds);
+                (0..folds).map(|fold| part(&|index| fold_of[index] == fold)).collect()
+            }
+        })
+    }
+
     /// How many samples a run goes through, for a progress bar.
     pub fn steps(self, samples: usize) -> usize {
         if let Self::Split(first) = self { samples.saturating_sub(first) } else { samples }
@@ -91,43 +133,18 @@ impl Protocol {
         step: impl Fn(),
     ) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::with_capacity(samples.len());
-        let mut hold_out = |is_held: &dyn Fn(usize) -> bool| {
-            let (held, taught): (Vec<_>, Vec<_>) =
-                samples.iter().enumerate().partition(|&(index, _)| is_held(index));
-            let filter = Filter::trained(settings, taught.into_iter().map(|(_, sample)| sample))?;
-            for (index, sample) in held {
-                outcomes.push(Outcome {
-                    index,
-                    class: sample.class,
-                    score: filter.score(sample, None),
-                });
-                step();
-            }
-            anyhow::Ok(())
-        };
         match self {
-            Self::Split(first) => {
-                ensure!(
-                    (1..samples.len()).contains(&first),
-                    "cannot split {} messages after {first}",
-                    samples.len()
-                );
-                hold_out(&|index| index >= first)?;
-            }
-            Self::Folds(folds) => {
-                ensure!(
-                    (2..=samples.len()).contains(&folds),
-                    "cannot make {folds} folds of {} messages",
-                    samples.len()
-                );
-                // Each class is dealt out in turn, so every fold has its share of both.
-                let mut dealt = [0; 2];
-                let deal = |sample: &Sample| {
-                    dealt[sample.class as usize] += 1;
-                    dealt[sample.class as usize] % folds
-                };
-                let fold_of: Vec<_> = samples.iter().map(deal).collect();
-                (0..folds).try_for_each(|fold| hold_out(&|index| fold_of[index] == fold))?;
+            Self::Split(_) | Self::Folds(_) => {
+                let classes: Vec<_> = samples.iter().map(|sample| sample.class as usize).collect();
+                for Part { taught, held } in self.parts(&classes)? {
+                    let filter =
+                        Filter::trained(settings, taught.iter().map(|&index| &samples[index]))?;
+                    for index in held {
+                        let score = filter.score(&samples[index], None);
+                        outcomes.push(Outcome { index, class: samples[index].class, score });
+                        step();
+                    }
+                }
             }
             Self::Replay { warm_up, mistakes_only } => {
                 let mut filter = Filter::new(settings);

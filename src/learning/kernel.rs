@@ -7,15 +7,15 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
 use wide::f32x8;
 
+use super::columns::Columns;
 use super::sparse::Sparse;
 
 /// A [`Gram`] keeps this many bytes of rows. Past that, the row used longest ago is dropped.
 const CACHE_BYTES: usize = 200 << 20;
 /// Shared [`Points`] keep their inner products if all of them fit in this many bytes.
-const SHARED_BYTES: usize = 400 << 20;
+const SHARED_BYTES: usize = 200 << 20;
 
 /// A function of two vectors, with LIBSVM's parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,6 @@ impl Kernel {
             Self::Rbf { gamma } => {
                 ((product * 2.0 - norms).min(f32x8::ZERO) * gamma).max(f32x8::splat(-80.0)).exp()
             }
-            // Near zero, tanh by way of exp loses the digits that a large C magnifies.
             Self::Sigmoid { gamma, offset } => (product * gamma + offset).tanh(),
         }
     }
@@ -55,11 +54,10 @@ impl Kernel {
     }
 }
 
-/// Vectors, indexed by coordinate so that one's products with all the others take one pass.
+/// Vectors, ready to give one's products with all the others.
 pub struct Points<'a> {
     vectors: &'a [Sparse],
-    /// For each coordinate, the vectors that use it.
-    columns: HashMap<u32, Vec<(u32, f32)>>,
+    columns: Columns,
     /// Each `‖x‖²`, and zeros up to a multiple of eight.
     norms: Vec<f32>,
     kept: Vec<OnceLock<Vec<f32>>>,
@@ -68,15 +66,9 @@ pub struct Points<'a> {
 impl<'a> Points<'a> {
     /// Indexes these vectors.
     pub fn new(vectors: &'a [Sparse]) -> Self {
-        let mut columns = HashMap::<_, Vec<_>>::default();
-        for (point, vector) in (0..).zip(vectors) {
-            for &(index, value) in vector.entries() {
-                columns.entry(index).or_default().push((point, value));
-            }
-        }
         let mut norms: Vec<_> = vectors.iter().map(Sparse::norm).collect();
         norms.resize(vectors.len().next_multiple_of(8), 0.0);
-        Self { vectors, columns, norms, kept: Vec::new() }
+        Self { vectors, columns: Columns::new(vectors), norms, kept: Vec::new() }
     }
 
     /// The same, for use by several kernels: each product is computed once, memory allowing.
@@ -90,11 +82,7 @@ impl<'a> Points<'a> {
     fn products(&self, point: usize) -> Cow<'_, [f32]> {
         let compute = || {
             let mut products = vec![0.0; self.norms.len()];
-            for (index, value) in self.vectors[point].entries() {
-                for &(other, theirs) in &self.columns[index] {
-                    products[other as usize] += value * theirs;
-                }
-            }
+            self.columns.add_products(&self.vectors[point], &mut products);
             products
         };
         match self.kept.get(point) {

@@ -3,11 +3,18 @@
 //! Nothing here knows of mail. Randomness is passed in, so every fit can be repeated.
 
 pub mod block;
+pub mod classifier;
+pub mod columns;
+pub mod contrast;
 pub mod counts;
 pub mod dirichlet;
+pub mod fisher_map;
 pub mod kernel;
 pub mod mixture;
 pub mod multiclass;
+pub mod pairwise;
+pub mod rvm;
+pub mod scaling;
 pub mod slab;
 pub mod smo;
 #[cfg(test)]

@@ -76,12 +76,12 @@ pub fn best(scores: &[f32]) -> usize {
 pub struct Trained {
     /// Its functions.
     pub linear: Linear,
-    /// How many examples are support vectors.
-    pub vectors: usize,
+    /// Each example's variables. Those with any are the support vectors.
+    pub duals: Vec<Duals>,
 }
 
 /// An example's variables that are not zero, by class.
-type Duals = Vec<(usize, f32)>;
+pub type Duals = Vec<(usize, f32)>;
 
 /// Trains. Memory is `classes` numbers for each coordinate up to the highest, so number them densely.
 pub fn train(examples: &[Example<'_>], classes: usize, tolerance: f32, rng: &mut Rng) -> Trained {
@@ -104,7 +104,7 @@ pub fn train(examples: &[Example<'_>], classes: usize, tolerance: f32, rng: &mut
             active.clone_from(&everything);
         }
     }
-    Trained { linear, vectors: duals.iter().filter(|duals| !duals.is_empty()).count() }
+    Trained { linear, duals }
 }
 
 /// Minimises the dual in one example's variables. Returns how far they were from that.
@@ -120,17 +120,8 @@ fn step(linear: &mut Linear, of: Example<'_>, norm: f32, duals: &mut Duals, tole
         return violation;
     }
 
-    // The new variables are `bound − max(0, d − θ)`, with the θ at which they add up to zero.
-    let mut depths: Vec<_> = gradients.iter().map(|gradient| gradient / norm).collect();
-    duals.iter().for_each(|&(class, dual)| depths[class] -= dual);
-    depths[of.class] += of.cost;
-    let level = water_level(&depths, of.cost);
-    let new = depths.iter().enumerate().map(|(m, depth)| (m, bound(m) - (depth - level).max(0.0)));
-    let mut new: Duals = new.filter(|&(_, dual)| dual != 0.0).collect();
-    if new.len() < 2 {
-        new.clear();
-    }
-    let mut changes = vec![0.0; depths.len()];
+    let mut changes = vec![0.0; gradients.len()];
+    let new = minimise(gradients, duals, of.class, norm, of.cost);
     new.iter().for_each(|&(class, dual)| changes[class] += dual);
     duals.iter().for_each(|&(class, dual)| changes[class] -= dual);
     for (class, change) in changes.into_iter().enumerate().filter(|&(_, change)| change != 0.0) {
@@ -138,6 +129,32 @@ fn step(linear: &mut Linear, of: Example<'_>, norm: f32, duals: &mut Duals, tole
     }
     *duals = new;
     violation
+}
+
+/// The variables of a new example after one step, given its scores and its squared length.
+pub fn first_duals(mut scores: Vec<f32>, class: usize, norm: f32, cost: f32) -> Duals {
+    scores[class] -= 1.0;
+    minimise(scores, &[], class, norm, cost)
+}
+
+/// An example's best variables: `bound − max(0, d − θ)`, with the θ at which they add up to zero.
+fn minimise(
+    mut depths: Vec<f32>,
+    duals: &[(usize, f32)],
+    own: usize,
+    norm: f32,
+    cost: f32,
+) -> Duals {
+    depths.iter_mut().for_each(|gradient| *gradient /= norm);
+    duals.iter().for_each(|&(class, dual)| depths[class] -= dual);
+    depths[own] += cost;
+    let level = water_level(&depths, cost);
+    let dual = |(class, depth): (usize, &f32)| {
+        (class, if class == own { cost } else { 0.0 } - (depth - level).max(0.0))
+    };
+    let new: Duals = depths.iter().enumerate().map(dual).filter(|&(_, dual)| dual != 0.0).collect();
+    // One alone is a rounding error.
+    if new.len() < 2 { Duals::new() } else { new }
 }
 
 /// The θ with `Σ max(0, d − θ) = volume` (Michelot's method).

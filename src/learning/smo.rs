@@ -33,7 +33,7 @@ pub fn margins(vectors: &[Sparse], kernel: Kernel, examples: &[Labelled]) -> Vec
     let points = Points::new(vectors);
     let (mut gram, mut machine) = (Gram::new(&points, kernel), Machine::new(examples));
     machine.solve(&mut gram);
-    machine.margins(&mut gram)
+    machine.margins(&mut gram, &Vec::from_iter(0..vectors.len()))
 }
 
 /// One variable of the dual.
@@ -116,12 +116,13 @@ impl Machine {
         self.variables.iter().filter(|one| one.beta != 0.0).map(|one| (one.point, one.beta))
     }
 
-    /// The margin of every point of the matrix.
-    pub fn margins(&self, gram: &mut Gram<'_>) -> Vec<f64> {
-        let mut margins = vec![self.bias; gram.size()];
+    /// The margins of some points of the matrix.
+    pub fn margins(&self, gram: &mut Gram<'_>, points: &[usize]) -> Vec<f64> {
+        let mut margins = vec![self.bias; points.len()];
         for (point, beta) in self.support() {
-            for (margin, &value) in margins.iter_mut().zip(&*gram.row(point)) {
-                *margin += beta * f64::from(value);
+            let row = gram.row(point);
+            for (margin, &other) in margins.iter_mut().zip(points) {
+                *margin += beta * f64::from(row[other]);
             }
         }
         margins

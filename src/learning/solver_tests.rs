@@ -65,7 +65,9 @@ fn the_kernel_solver_meets_the_kkt_conditions_with_any_cache_and_from_a_lower_co
             let mut betas = vec![0.0; vectors.len()];
             machine.support().for_each(|(point, beta)| betas[point] = beta);
             assert!(betas.iter().sum::<f64>().abs() < 1e-6);
-            for (point, margin) in machine.margins(&mut gram).into_iter().enumerate() {
+            for (point, margin) in
+                machine.margins(&mut gram, &Vec::from_iter(0..400)).into_iter().enumerate()
+            {
                 let sign = if classes[point] == 0 { 1.0 } else { -1.0 };
                 let (alpha, margin) = (sign * betas[point], sign * margin);
                 assert!((0.0..=cost).contains(&alpha));
@@ -100,7 +102,7 @@ fn no_nudge_improves_the_many_class_svm() {
         squares.sum::<f32>() + examples.iter().map(loss).sum::<f32>()
     };
     let trained = multiclass::train(&examples, 4, 1e-3, &mut rng);
-    assert!((1..200).contains(&trained.vectors));
+    assert!((1..200).contains(&trained.duals.iter().filter(|duals| duals.is_empty()).count()));
     for _ in 0..300 {
         let mut nudged = trained.linear.clone();
         nudged.add(&vectors[rng.usize(..200)], rng.usize(..4), (rng.f32() - 0.5) / 2.0);

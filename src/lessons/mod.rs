@@ -4,6 +4,7 @@
 //! of use all follow the same rules. `docs/learning.md` states them for admins.
 
 mod burst;
+mod filing;
 mod first_scan;
 mod label;
 mod record;
@@ -12,10 +13,11 @@ mod role;
 mod tests;
 
 pub use burst::Bursts;
+pub use filing::{MAX_FILINGS, choose_filings};
 pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
 pub use record::{Action, Again, Flags, Opinion, Origin, Record, Side, Sighting};
-pub use role::{FolderNames, Role};
+pub use role::{FolderNames, Role, decoded_name, shown_name};
 
 /// Seconds since 1970.
 pub type Time = i64;

@@ -1,5 +1,6 @@
 //! Tells what a folder is for from its name, since special-use flags are not on disk.
 
+use encodify::utf7;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Class;
@@ -66,6 +67,16 @@ const SENT: &[&str] = &[
     "odeslaná pošta", "elküldött elemek", "gönderilmiş öğeler", "απεσταλμένα", "отправленные", "надіслані",
     "פריטים שנשלחו", "已发送", "已发送邮件", "寄件備份", "送信済み", "送信済みアイテム", "送信済みトレイ", "보낸 편지함",
 ];
+
+/// A folder's name, or a part of it, as its owner reads it. Servers keep names in IMAP's UTF-7.
+pub fn decoded_name(name: &str) -> String {
+    utf7::IMAP.lenient().decode(name).unwrap_or_else(|_| name.to_owned())
+}
+
+/// What Sieve calls the folder with this directory or IMAP name.
+pub fn shown_name(name: &str) -> String {
+    if name.is_empty() { "INBOX".into() } else { decoded_name(name.trim_start_matches('.')) }
+}
 
 /// A site's own names for special folders, beside the built-in ones.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

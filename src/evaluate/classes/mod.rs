@@ -1,0 +1,277 @@
+//! Measures learners on any number of classes: mail in folders, or the rows of a LIBSVM file.
+//!
+//! Weights, scaling and the Fisher map are fitted anew on each training part.
+
+mod data;
+mod figures;
+pub mod libsvm;
+mod report;
+pub mod tune;
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub use data::{Dataset, MAX_CLASSES, Rows};
+pub use figures::{Figures, PairedTest};
+pub use report::report;
+
+use super::{Filter, Part, Protocol};
+use crate::learning::classifier::{Classifier, Method};
+use crate::learning::columns::Columns;
+use crate::learning::kernel::{Kernel, Points};
+use crate::learning::pairwise::{Vote, vote};
+use crate::learning::sparse::Sparse;
+use crate::lessons::choose_filings;
+use crate::model::sorter::{self, Cost, Sorter};
+use crate::model::{Class, Settings};
+
+/// A way to learn classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Learner {
+    /// The sorter's multi-class SVM
+    Svm,
+    /// The sorter's relevance vector machine
+    Rvm,
+    /// An SVM with the Fisher kernel; on spam and ham, the filter itself
+    Fisher,
+    /// An SVM with the kernel x·y
+    Linear,
+    /// An SVM with the kernel (γ x·y + offset)³
+    Polynomial,
+    /// An SVM with the kernel exp(−γ |x − y|²)
+    Rbf,
+    /// An SVM with the kernel tanh(γ x·y + offset)
+    Sigmoid,
+}
+
+impl Learner {
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        ["svm", "rvm", "fisher", "linear", "polynomial", "rbf", "sigmoid"][self as usize]
+    }
+
+    /// Which of the sorter's learners it is, if any.
+    pub fn method(self) -> Option<Method> {
+        [Method::Svm, Method::Rvm].get(self as usize).copied()
+    }
+}
+
+/// A learner with its parameters.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    /// The learner.
+    pub learner: Learner,
+    /// `C`. Unset, the sorter and the filter use the configuration's, and the others 1.
+    pub cost: Option<Cost>,
+    /// γ.
+    pub gamma: f32,
+    /// What the polynomial and the sigmoid add to the product.
+    pub offset: f32,
+}
+
+impl Choice {
+    fn kernel(self) -> Kernel {
+        let Self { gamma, offset, .. } = self;
+        match self.learner {
+            Learner::Polynomial => Kernel::Polynomial { gamma, offset, degree: 3 },
+            Learner::Rbf => Kernel::Rbf { gamma },
+            Learner::Sigmoid => Kernel::Sigmoid { gamma, offset },
+            _ => Kernel::Linear,
+        }
+    }
+
+    fn sorting(self, settings: &Settings) -> Option<sorter::Settings> {
+        let cost = self.cost.unwrap_or(settings.sorting.cost);
+        Some(sorter::Settings { learner: self.learner.method()?, cost, ..settings.sorting })
+    }
+
+    /// Whether it goes through the kernel solver on this data.
+    fn needs_points(self, data: &Dataset) -> bool {
+        self.learner.method().is_none()
+            && !(self.learner == Learner::Fisher && data.is_spam_and_ham())
+    }
+
+    /// Trains on a part, and classifies what that holds out. Gives the seconds of training too.
+    fn try_part(self, data: &Dataset, part: &Part, settings: &Settings) -> Result<(Vote, f64)> {
+        let started = Instant::now();
+        let finish = |vectors: usize, classify: &(dyn Fn(usize) -> usize + Sync)| {
+            let seconds = started.elapsed().as_secs_f64();
+            let classes = part.held.par_iter().map(|&row| classify(row)).collect();
+            Ok((Vote { classes, vectors, converged: true }, seconds))
+        };
+        match (self.sorting(settings), &data.rows) {
+            (Some(sorting), Rows::Mail { terms, .. }) => {
+                let sorter = Sorter::train(&data.labelled(terms, &part.taught), sorting);
+                let only = data.classes[part.taught[0]];
+                finish(sorter.vectors(), &|row| {
+                    sorter.guess(&terms[row]).map_or(only, |guess| guess.class)
+                })
+            }
+            (Some(sorting), Rows::Numbers(_)) => {
+                let vectors: Vec<_> =
+                    data.vectors(self.learner, &part.taught)?.iter().map(on_sphere).collect();
+                let (taught, classes): (Vec<_>, Vec<_>) = part
+                    .taught
+                    .iter()
+                    .map(|&row| (vectors[row].clone(), data.classes[row]))
+                    .unzip();
+                let index = Columns::new(&taught);
+                let classifier = Classifier::train(
+                    sorting.learner,
+                    sorting.cost.into(),
+                    &taught,
+                    &classes,
+                    &index,
+                );
+                finish(classifier.vectors(), &|row| {
+                    let mut products = vec![0.0; taught.len()];
+                    index.add_products(&vectors[row], &mut products);
+                    classifier.classify(&products)
+                })
+            }
+            (None, Rows::Mail { samples, .. }) if !self.needs_points(data) => {
+                let settings = Settings { cost: self.cost.or(settings.cost), ..settings.clone() };
+                let filter =
+                    Filter::trained(&settings, part.taught.iter().map(|&row| &samples[row]))?;
+                let class = |row: usize| {
+                    if filter.score(&samples[row], None).margin > 0.0 {
+                        Class::Spam
+                    } else {
+                        Class::Ham
+                    }
+                };
+                finish(0, &|row| class(row) as usize)
+            }
+            _ => {
+                let vectors = data.vectors(self.learner, &part.taught)?;
+                let costs = [self.cost.map_or(1.0, f32::from)];
+                let mut votes = vote(
+                    &Points::new(&vectors),
+                    self.kernel(),
+                    &data.numbered(&part.taught),
+                    &part.held,
+                    &costs,
+                );
+                Ok((votes.remove(0), started.elapsed().as_secs_f64()))
+            }
+        }
+    }
+
+    /// Measures it, and calls `step` with how many more rows have been classified.
+    pub fn run(
+        self,
+        data: &Dataset,
+        protocol: Protocol,
+        settings: &Settings,
+        step: impl Fn(usize),
+    ) -> Result<Run> {
+        let mut run = Run {
+            learner: self.learner,
+            parts: Vec::new(),
+            seconds: 0.0,
+            vectors: 0,
+            converged: true,
+            moves: None,
+        };
+        if let Protocol::Replay { warm_up, .. } = protocol {
+            let (Some(sorting), Rows::Mail { terms, .. }) = (self.sorting(settings), &data.rows)
+            else {
+                bail!(
+                    "only the sorter's learners can replay, and only mail; add --folds or --split"
+                );
+            };
+            anyhow::ensure!(
+                warm_up < terms.len(),
+                "no message is left after a warm-up of {warm_up}"
+            );
+            run.replay(terms.iter().zip(data.classes.iter().copied()), sorting, warm_up, step);
+            return Ok(run);
+        }
+        let parts = protocol.parts(&data.classes)?;
+        for part in &parts {
+            let (vote, seconds) = self.try_part(data, part, settings)?;
+            let truths = part.held.iter().map(|&row| data.classes[row]);
+            run.parts.push(
+                truths.zip(vote.classes).map(|(truth, guess)| (truth, Some(guess))).collect(),
+            );
+            run.seconds += seconds / parts.len() as f64;
+            run.vectors += vote.vectors;
+            run.converged &= vote.converged;
+            step(part.held.len());
+        }
+        run.vectors /= parts.len();
+        Ok(run)
+    }
+}
+
+/// The sorter's learners take vectors of length 1. One more coordinate keeps what the length said.
+fn on_sphere(vector: &Sparse) -> Sparse {
+    vector.entries().iter().copied().chain([(u32::MAX, 0.1)]).collect::<Sparse>().normalised()
+}
+
+/// What the sorter would have moved in a replay.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moves {
+    /// How many messages.
+    pub made: usize,
+    /// How many of them to the right folder.
+    pub right: usize,
+}
+
+/// What a learner made of the rows that it had not been taught.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Which learner.
+    pub learner: Learner,
+    /// For each part that was held out, each row's class and the guess, if there was one.
+    pub parts: Vec<Vec<(usize, Option<usize>)>>,
+    /// How long one training took: the mean over the parts, or the last of a replay.
+    pub seconds: f64,
+    /// How many support or relevance vectors it kept, likewise; 0 for the filter, which keeps weights.
+    pub vectors: usize,
+    /// Whether the solver met its tolerance every time.
+    pub converged: bool,
+    /// The moves of a replay.
+    pub moves: Option<Moves>,
+}
+
+impl Run {
+    /// The owner files what the sorter leaves, and corrects its wrong moves. Its right ones teach nothing.
+    fn replay<'a>(
+        &mut self,
+        messages: impl Iterator<Item = (&'a Sparse, usize)>,
+        settings: sorter::Settings,
+        warm_up: usize,
+        step: impl Fn(usize),
+    ) {
+        let (mut lessons, mut sorter) = (Vec::new(), Sorter::train(&[], settings));
+        let (mut outcomes, mut moves) = (Vec::new(), Moves::default());
+        for (number, (terms, class)) in messages.enumerate() {
+            step(1);
+            if number >= warm_up {
+                let guess = sorter.guess(terms);
+                outcomes.push((class, guess.map(|guess| guess.class)));
+                let moved = guess.filter(|guess| guess.is_confident()).map(|guess| guess.class);
+                moves.made += usize::from(moved.is_some());
+                if moved == Some(class) {
+                    moves.right += 1;
+                    continue;
+                }
+            }
+            lessons.push((terms, class));
+            if sorter.is_outgrown_by(1) {
+                let started = Instant::now();
+                lessons = choose_filings(lessons, |&(_, class)| class);
+                sorter = Sorter::train(&lessons, settings);
+                self.seconds = started.elapsed().as_secs_f64();
+            } else {
+                sorter.teach(terms, class);
+            }
+        }
+        (self.parts, self.vectors, self.moves) = (vec![outcomes], sorter.vectors(), Some(moves));
+    }
+}
