@@ -83,6 +83,9 @@ pub(super) fn train(config: &Config) -> Result<()> {
         Reply::Retrained(Retrained::Held(version)) => {
             bail!("a rollback holds model {version}; end it with `mailweir models --release`")
         }
+        Reply::Retrained(Retrained::Superseded) => {
+            "another node has changed the model meanwhile, and that stands".into()
+        }
         _ => return Err(unexpected()),
     };
     Ok(writeln!(stdout(), "{line}")?)
@@ -107,6 +110,8 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         return Ok(writeln!(out, "{json}")?);
     }
     let Status {
+        store,
+        nodes,
         ready,
         missing,
         model,
@@ -122,6 +127,9 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
     } = status;
     let mut row = |name: &str, value: String| writeln!(out, "{name:<10} {}", printable(&value));
     row("state", state.path().display().to_string())?;
+    if config.store.url.is_some() {
+        row("store", format!("{store}, shared by {nodes} running nodes"))?;
+    }
     row("daemon", daemon.map_or("not running".into(), |address| format!("running on {address}")))?;
     row(
         "filter",

@@ -30,9 +30,24 @@ pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
 }
 
+/// The parser quotes the line at fault, and a URL there may hold a password.
+fn without_secrets(cause: &toml::de::Error, text: &str) -> anyhow::Error {
+    let line = text[..cause.span().map_or(0, |span| span.start)].matches('\n').count();
+    match text.lines().nth(line) {
+        Some(quoted) if quoted.contains("://") => anyhow!("line {}: {}", line + 1, cause.message()),
+        _ => anyhow!("{cause}"),
+    }
+}
+
+impl Places {
+    pub fn config_file(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(SYSTEM_CONFIG))
+    }
+}
+
 impl Config {
     pub fn load(places: &Places) -> Result<Self> {
-        let path = places.config.as_deref().unwrap_or(Path::new(SYSTEM_CONFIG));
+        let path = places.config_file();
         let mut config = match read_text(path) {
             Ok(text) => Self::parse(&text, path)
                 .with_context(|| format!("cannot use the configuration {}", path.display()))?,
@@ -48,7 +63,8 @@ impl Config {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
-        let mut config: Self = toml::from_str(text)?;
+        let mut config: Self =
+            toml::from_str(text).map_err(|cause| without_secrets(&cause, text))?;
         let budget = config.model.lost_ham_percent;
         ensure!(
             (0.001..=5.0).contains(&budget),
@@ -69,6 +85,7 @@ impl Config {
         // The daemon and the commands run in different folders, and must mean the same paths.
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         config.state = config.state.map(|state| resolve(&base, &state));
+        config.store.password_file = config.store.password_file.map(|file| resolve(&base, &file));
         for pattern in &mut config.watch.maildirs {
             *pattern = resolve(&base, Path::new(pattern)).to_string_lossy().into_owned();
         }
@@ -96,7 +113,10 @@ impl Config {
             )
         };
         let default = || if is_system() { None } else { own() };
-        StateDir::new(self.state.clone().or_else(default).unwrap_or_else(|| SYSTEM_STATE.into()))
+        StateDir::new(
+            self.state.clone().or_else(default).unwrap_or_else(|| SYSTEM_STATE.into()),
+            &self.store,
+        )
     }
 
     pub fn engine(&self) -> engine::Settings {
@@ -146,7 +166,8 @@ mod tests {
             })
             .collect();
         let config = Config::parse(&uncommented, Path::new("/x")).unwrap();
-        assert_eq!((config.model, config.store), Default::default());
+        assert_eq!(config.model, Default::default());
+        assert_eq!(config.store.lessons_per_class, store::Settings::default().lessons_per_class);
         assert_ne!(config.watch, mailbox::Settings::default());
     }
 }

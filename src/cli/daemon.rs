@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::{Resource, Rlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,7 +16,7 @@ use super::config::{Config, password_from_environment, resolve};
 use super::session::lock_unless;
 use crate::engine::{Daemon, Engine, StateDir};
 use crate::mailbox::Watcher;
-use crate::server::{Address, Control, Keeper, Listeners, Service};
+use crate::server::{Address, Control, Inherited, Keeper, Listeners, Service};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -60,6 +60,7 @@ fn notify(states: &[NotifyState<'_>]) {
 }
 
 pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
+    let inherited = Inherited::take();
     super::log::start(tracing::Level::INFO);
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let _ =
@@ -74,35 +75,36 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
         .start_handler(|_| _ = rustix::process::nice(19))
         .build_global()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(args, places, args.apply(config)));
+    let outcome = runtime.block_on(serve(args, places, args.apply(config), inherited));
     // A retrain that is under way has nothing to lose.
     runtime.shutdown_background();
     outcome
 }
 
-fn passwords(state: &StateDir, token: &str) -> Result<Vec<String>> {
-    let password = match password_from_environment() {
-        Some(password) => password,
-        None => {
-            let (password, file) = state.password()?;
-            info!("the password for learning over HTTP is in {}", file.display());
-            password
-        }
-    };
-    Ok(vec![password, token.to_owned()])
+/// Without a password only the commands can teach, which is no reason to stop mail.
+fn passwords(state: &StateDir, token: &str) -> Vec<String> {
+    let password = password_from_environment().or_else(|| {
+        let (password, file) = state.password().inspect_err(|cause| warn!("{cause}")).ok()?;
+        info!("the password for learning over HTTP is in {}", file.display());
+        Some(password)
+    });
+    password.into_iter().chain([token.to_owned()]).collect()
 }
 
-async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
+async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherited) -> Result<()> {
     let mut hang_up = signal(SignalKind::hangup())?;
     Watcher::check(&config.watch)?;
     let state = config.state();
     let claim = state.claim()?;
-    let listeners = Listeners::bind(&config.listen)?;
+    let listeners = Listeners::bind(&config.listen, inherited)?;
     let _lock = lock_unless(&state, || Ok(false))?;
     let engine = Engine::open(state.clone(), config.engine()).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await?;
+    let stop = CancellationToken::new();
+    let mut tasks = tokio::task::JoinSet::new();
+    tasks.spawn(Arc::clone(&engine).maintain(stop.clone()));
+    let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await;
     let service = Service::new(Control {
         engine: Arc::clone(&engine),
         keeper: Keeper::Watcher(Arc::clone(&watcher)),
@@ -112,14 +114,11 @@ async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
         address: listeners.http_address().to_string(),
         token: StateDir::new_secret()?,
     };
-    service.set_passwords(passwords(&state, &daemon.token)?);
-    state.publish(&claim, &daemon)?;
+    let token = state.publish(&claim, daemon)?;
+    service.set_passwords(passwords(&state, &token));
 
-    let stop = CancellationToken::new();
-    let mut tasks = tokio::task::JoinSet::new();
     tasks.spawn(listeners.serve(Arc::clone(&service), stop.clone()));
     tasks.spawn(Arc::clone(&watcher).run(stop.clone()));
-    tasks.spawn(Arc::clone(&engine).maintain(stop.clone()));
     tokio::spawn(feed_watchdog());
     info!(version = %env!("CARGO_PKG_VERSION"), state = %state.path().display(), dry_run = args.dry_run, "ready");
     notify(&[NotifyState::Ready]);
@@ -127,12 +126,15 @@ async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
     let reload = async || {
         let new = args.apply(Config::load(places)?);
         Watcher::check(&new.watch)?;
-        service.set_passwords(passwords(&state, &daemon.token)?);
-        if (&new.listen, &new.state) != (&config.listen, &config.state) {
-            warn!("a change to `state` or to [listen] takes a restart");
+        service.set_passwords(passwords(&state, &token));
+        if (&new.listen, &new.state, &new.store.url)
+            != (&config.listen, &config.state, &config.store.url)
+        {
+            warn!("a change to `state`, to [listen] or to the store's `url` takes a restart");
         }
         engine.configure(new.engine());
-        watcher.configure(new.watch).await
+        watcher.configure(new.watch).await;
+        anyhow::Ok(())
     };
     let outcome = loop {
         tokio::select! {
@@ -152,7 +154,9 @@ async fn serve(args: &Args, places: &Places, config: Config) -> Result<()> {
     notify(&[NotifyState::Stopping]);
     stop.cancel();
     while tasks.join_next().await.is_some() {}
-    engine.close().await.context("cannot save the state")?;
+    if let Err(cause) = engine.close().await {
+        warn!("cannot save the state, so the next start catches up from the store: {cause:#}");
+    }
     info!("stopped");
     outcome
 }

@@ -67,13 +67,15 @@ async fn play(folder: &Path) -> Result<()> {
     writeln!(stdout(), "All mail in this demo is made up, and far easier to sort than real mail.")?;
     writeln!(stdout(), "It lies in {}, which is removed at the end.\n", maildir.root.display())?;
 
-    let engine = Engine::open(StateDir::new(folder.join("state")), Default::default()).await?;
+    let engine =
+        Engine::open(StateDir::new(folder.join("state"), &Default::default()), Default::default())
+            .await?;
     let settings = Settings {
         maildirs: vec![maildir.root.to_string_lossy().into_owned()],
         ..Settings::default()
     };
     let stop = CancellationToken::new();
-    let watching = tokio::spawn(Watcher::start(engine.clone(), settings).await?.run(stop.clone()));
+    let watching = tokio::spawn(Watcher::start(engine.clone(), settings).await.run(stop.clone()));
     let outcome = tell(&engine, &mut maildir).await;
     stop.cancel();
     watching.await?;
@@ -82,12 +84,9 @@ async fn play(folder: &Path) -> Result<()> {
 
 async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<()> {
     let out = &mut stdout();
-    wait_until("the first scan ended", async || {
-        engine.status().await.is_ok_and(|status| status.scanning == 0)
-    })
-    .await?;
+    wait_until("the first scan ended", async || engine.status().await.scanning == 0).await?;
     engine.retrain().await?;
-    let status = engine.status().await?;
+    let status = engine.status().await;
     writeln!(
         out,
         "1. The first scan learns from {} read messages in the Inbox and {} in Junk.\n",
@@ -105,10 +104,7 @@ async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<
     )?;
     fs::rename(missed, maildir.root.join(".Junk/cur/moved.demo:2,S"))
         .context("the demo's new spam did not stay in the Inbox")?;
-    wait_until("the move was learned", async || {
-        engine.status().await.is_ok_and(|status| status.corrections > 0)
-    })
-    .await?;
+    wait_until("the move was learned", async || engine.status().await.corrections > 0).await?;
 
     writeln!(out, "4. More mail arrives.")?;
     deliver(engine, maildir, Kind::Letter).await?;

@@ -1,9 +1,47 @@
 //! The log, on standard error: one line for each event, with anything from mail quoted and escaped.
 
-use tracing::Level;
+use std::fmt;
+
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
+
+/// Lines for the journal, which stamps each itself and takes its priority from a prefix (sd-daemon(3)).
+///
+/// The journal's own protocol would keep the fields out of the line that `journalctl` shows.
+struct Journal;
+
+impl<S, N> FormatEvent<S, N> for Journal
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        line.write_str(match *event.metadata().level() {
+            Level::ERROR => "<3>",
+            Level::WARN => "<4>",
+            _ => "<6>",
+        })?;
+        context.format_fields(line.by_ref(), event)?;
+        writeln!(line)
+    }
+}
+
+/// Whether standard error is the journal. A child inherits the variable, also if its own is not.
+fn is_journal() -> bool {
+    let stream =
+        rustix::fs::fstat(std::io::stderr()).map(|file| format!("{}:{}", file.st_dev, file.st_ino));
+    stream.is_ok_and(|stream| std::env::var("JOURNAL_STREAM") == Ok(stream))
+}
 
 /// Starts logging our own events at this level and above. A second call changes nothing.
 pub(super) fn start(level: Level) {
@@ -12,9 +50,8 @@ pub(super) fn start(level: Level) {
         .with_target(false)
         .log_internal_errors(false);
     let ours = Targets::new().with_target("mailweir", level);
-    // The journal stamps each line itself.
-    let _ = match std::env::var_os("JOURNAL_STREAM") {
-        Some(_) => lines.without_time().finish().with(ours).try_init(),
-        None => lines.finish().with(ours).try_init(),
+    let _ = match is_journal() {
+        true => lines.event_format(Journal).finish().with(ours).try_init(),
+        false => lines.finish().with(ours).try_init(),
     };
 }

@@ -1,11 +1,13 @@
 //! The commands, the configuration, and start-up.
 
 mod admin;
+mod backup;
 mod check;
 mod config;
 mod corpus;
 mod daemon;
 mod demo;
+mod doctor;
 mod eval;
 mod filter;
 mod inputs;
@@ -64,18 +66,25 @@ enum Command {
     Train,
     /// Say what the filter knows, what it lacks and what is wrong
     Status(admin::StatusArgs),
+    /// Check the configuration, permissions, store, listeners and model, and say how to mend each
+    Doctor,
     /// List the stored models, or roll back to one
     Models(admin::ModelsArgs),
     /// Move what mailweir filed in Junk back to the Inbox
     Undo(admin::UndoArgs),
     /// Delete all that is stored of a mailbox, and retrain without it
     Erase(admin::EraseArgs),
+    /// Copy the store to a file, also while the daemon runs
+    Backup(backup::BackupArgs),
+    /// Load a backup into the store, whether that is SQLite or PostgreSQL
+    Restore(backup::RestoreArgs),
 }
 
 fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
     let config = || Config::load(&places);
     let outcome = match command {
         Command::Filter(args) => return Ok(filter::run(&args, &places)),
+        Command::Doctor => return doctor::run(&places),
         Command::Demo => demo::run(),
         Command::Run(args) => daemon::run(&args, &places, config()?),
         Command::Check(args) => check::run(&args, &config()?),
@@ -87,6 +96,8 @@ fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
         Command::Models(args) => admin::models(&args, &config()?),
         Command::Undo(args) => admin::undo(&args, &config()?),
         Command::Erase(args) => admin::erase(&args, &config()?),
+        Command::Backup(args) => backup::backup(&args, &config()?),
+        Command::Restore(args) => backup::restore(&args, &config()?),
     };
     outcome.map(|()| ExitCode::SUCCESS)
 }

@@ -103,7 +103,13 @@ impl Session {
     pub fn ask(&self, request: Request) -> Result<Reply> {
         self.runtime.block_on(async {
             match &self.link {
-                Link::Own { control, .. } => control.execute(request).await,
+                Link::Own { control, .. } => {
+                    // Scoring goes on without the store, so nothing else would tell of that.
+                    if request.is_open() && !control.engine.store.is_open() {
+                        control.engine.review_health();
+                    }
+                    control.execute(request).await
+                }
                 Link::Daemon { address, password } => {
                     post(address, password.as_deref(), &request).await
                 }

@@ -1,12 +1,15 @@
-//! Remembers whom each mailbox has written to, as keyed hashes, in memory.
+//! Remembers the mailboxes' names, and whom each has written to, as keyed hashes, in memory.
+//!
+//! Scoring needs both, so a node of a shared store keeps a copy for starting without it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use parking_lot::{Mutex, RwLock};
 
-use super::Engine;
-use crate::features::{Key, Reading};
+use super::{Engine, StateDir};
+use crate::features::Reading;
 use crate::lessons::Time;
 use crate::message::{Message, addresses};
 use crate::store::Store;
@@ -17,8 +20,15 @@ const MAX_RECIPIENTS: usize = 50;
 /// Pairs beyond this many that wait for the store are not noted.
 const MAX_UNSAVED: usize = 100_000;
 
+/// The layout of the copy. One of another layout is passed over.
+const COPY_FORMAT: u32 = 1;
+
+#[derive(Default)]
 pub(super) struct Correspondents {
-    key: Key,
+    /// The names of the watched mailboxes.
+    pub mailboxes: RwLock<HashSet<String>>,
+    /// The store has changed since the copy was written.
+    has_news: AtomicBool,
     /// When each pair's first letter was sent.
     since: RwLock<HashMap<i64, Time>>,
     /// The pairs that the store lacks, each with its mailbox.
@@ -26,17 +36,49 @@ pub(super) struct Correspondents {
 }
 
 impl Correspondents {
-    pub async fn load(store: &Store, key: Key) -> Result<Self> {
-        Ok(Self {
-            key,
-            unsaved: Mutex::default(),
-            since: RwLock::new(store.correspondents().await?.into_iter().collect()),
-        })
+    pub fn clear(&self) {
+        self.unsaved.lock().clear();
+        self.since.write().clear();
     }
 
-    pub async fn reload(&self, store: &Store) -> Result<()> {
-        *self.since.write() = store.correspondents().await?.into_iter().collect();
+    /// Takes in the pairs that were stored after a revision, or with none all, in place of those here.
+    pub async fn load(&self, store: &Store, after: Option<i64>) -> Result<()> {
+        let stored = store.correspondents(after.unwrap_or(0)).await?;
+        if after.is_some() {
+            self.since.write().extend(stored);
+        } else {
+            let mut all: HashMap<_, _> = stored.into_iter().collect();
+            let unsaved = self.unsaved.lock();
+            all.extend(unsaved.iter().map(|(&pair, &(_, since))| (pair, since)));
+            *self.since.write() = all;
+        }
+        self.has_news.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    pub async fn load_mailboxes(&self, store: &Store) -> Result<()> {
+        let names = store.mailboxes().await?.into_iter().map(|mailbox| mailbox.name).collect();
+        *self.mailboxes.write() = names;
+        self.has_news.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn load_copy(&self, state: &StateDir) {
+        if let Ok(Some(bytes)) = state.read_correspondents()
+            && let Ok((COPY_FORMAT, mailboxes, since)) = postcard::from_bytes(&bytes)
+        {
+            (*self.mailboxes.write(), *self.since.write()) = (mailboxes, since);
+        }
+    }
+
+    pub fn save_copy(&self, state: &StateDir) -> Result<()> {
+        if !self.has_news.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let (mailboxes, since) = (self.mailboxes.read().clone(), self.since.read().clone());
+        let written =
+            state.write_correspondents(&postcard::to_stdvec(&(COPY_FORMAT, mailboxes, since))?);
+        written.inspect_err(|_| self.has_news.store(true, Ordering::Relaxed))
     }
 
     pub async fn save(&self, store: &Store) -> Result<()> {
@@ -53,22 +95,23 @@ impl Correspondents {
         }
         Ok(())
     }
-
-    fn pair(&self, mailbox: &str, address: &str) -> i64 {
-        self.key.hash(self.key.hash(0, mailbox.as_bytes()), address.to_lowercase().as_bytes())
-            as i64
-    }
-
-    /// Notes in a reading whether the mailbox had written to its sender by the time it came.
-    pub fn recognise(&self, reading: &mut Reading, mailbox: &str, arrived: Time) {
-        if let Some(sender) = (!mailbox.is_empty()).then(|| reading.message.sender()).flatten() {
-            let since = self.since.read().get(&self.pair(mailbox, sender.address)).copied();
-            reading.arrival.from_correspondent = since.is_some_and(|since| since <= arrived);
-        }
-    }
 }
 
 impl Engine {
+    fn pair(&self, mailbox: &str, address: &str) -> i64 {
+        let key = self.key();
+        key.hash(key.hash(0, mailbox.as_bytes()), address.to_lowercase().as_bytes()) as i64
+    }
+
+    /// Notes in a reading whether the mailbox had written to its sender by the time it came.
+    pub(super) fn recognise(&self, reading: &mut Reading, mailbox: &str, arrived: Time) {
+        if let Some(sender) = (!mailbox.is_empty()).then(|| reading.message.sender()).flatten() {
+            let pair = self.pair(mailbox, sender.address);
+            let since = self.correspondents.since.read().get(&pair).copied();
+            reading.arrival.from_correspondent = since.is_some_and(|since| since <= arrived);
+        }
+    }
+
     /// Notes whom these letters from a mailbox's Sent went to, each with the time that it was sent.
     pub async fn note_sent(&self, mailbox: &str, letters: &[(&Message, Time)]) -> Result<()> {
         for &(letter, sent) in letters {
@@ -102,7 +145,7 @@ impl Engine {
         };
         let Correspondents { since, unsaved, .. } = &self.correspondents;
         for address in recipients.iter().map(AsRef::as_ref).filter(is_other) {
-            let (pair, mut unsaved) = (self.correspondents.pair(mailbox, address), unsaved.lock());
+            let (pair, mut unsaved) = (self.pair(mailbox, address), unsaved.lock());
             if since.read().get(&pair).is_none_or(|&known| sent < known)
                 && unsaved.len() < MAX_UNSAVED
             {

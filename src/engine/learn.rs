@@ -3,7 +3,7 @@
 //! A crash between the two loses nothing. Every change to the lessons has a revision, the model
 //! knows the last that it holds, and it catches up when it is loaded.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -18,7 +18,7 @@ use crate::features::Reading;
 use crate::learning::counts::Bags;
 use crate::lessons::{Label, Time};
 use crate::message::Digest;
-use crate::model::{Class, Learner, Lesson, LessonId};
+use crate::model::{Class, Learner, Lesson, LessonId, Score};
 use crate::store::{PackedReading, StoredLesson};
 
 /// More lessons than this at once come folder by folder. What the live model makes of them then says
@@ -76,21 +76,31 @@ impl Engine {
     ) -> Result<Vec<Learned>> {
         let (engine, mailbox) = (Arc::clone(self), mailbox.to_owned());
         // A task of its own goes on to the model even if the caller goes away after the store's write.
-        let outcome =
-            tokio::spawn(async move { engine.learn_now(&mailbox, teachings).await }).await?;
-        self.problems.note("store", outcome.as_ref().err());
-        outcome
+        let learn = async move {
+            engine.warm_up().await?;
+            let _turn = engine.teaching.lock().await;
+            loop {
+                if let Some(outcomes) = engine.try_to_learn(&mailbox, &teachings).await? {
+                    return Ok(outcomes);
+                }
+                engine.catch_up_live().await?;
+            }
+        };
+        tokio::spawn(learn).await?
     }
 
-    async fn learn_now(&self, mailbox: &str, teachings: Vec<Teaching>) -> Result<Vec<Learned>> {
-        self.warm_up().await?;
-        let _turn = self.teaching.lock().await;
+    /// Returns nothing if another node has just given a lesson on one of the messages.
+    async fn try_to_learn(
+        &self,
+        mailbox: &str,
+        teachings: &[Teaching],
+    ) -> Result<Option<Vec<Learned>>> {
+        let seen = self.learner.read().model.summary.revision;
         let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
-        let stored =
-            self.store.lessons_on(mailbox, &digests).await.context("cannot read the lessons")?;
-        let (outcomes, changes) = decide(mailbox, &teachings, stored, now());
+        let stored = self.store.lessons_on(mailbox, &digests).await?;
+        let (outcomes, changes) = decide(mailbox, teachings, stored, now());
         if changes.is_empty() {
-            return Ok(outcomes);
+            return Ok(Some(outcomes));
         }
         // A lesson that exists keeps its first reading, since that is what the weights hold.
         let existing: Vec<_> =
@@ -105,38 +115,59 @@ impl Engine {
                 .as_ref()
                 .or(change.reading)
                 .context("a lesson in the store has no reading")?;
-            let tokens = Arc::new(reading.tokens(self.key));
-            if lesson.id == 0 && teachings.len() <= BULK {
-                lesson.before =
-                    Some(self.learner.read().model.score_tokens(&tokens, self.owner(mailbox)));
+            let tokens = Arc::new(reading.tokens(self.key()));
+            let score = (teachings.len() <= BULK)
+                .then(|| self.learner.read().model.score_tokens(&tokens, self.owner(mailbox)));
+            if lesson.id == 0 {
+                lesson.before = score;
             }
-            let packed = unpacked.is_none().then(|| PackedReading::new(reading)).transpose()?;
-            Ok(((lesson, packed), (tokens, reading.message.id().to_owned())))
+            let packed =
+                kept.get(&lesson.id).cloned().map_or_else(|| PackedReading::new(reading), Ok)?;
+            Ok(((lesson, packed), (tokens, score, reading.message.id().to_owned())))
         };
         let (mut rows, prepared): (Vec<_>, Vec<_>) =
             block_in_place(|| changes.iter().map(prepare).collect::<Result<_>>())?;
-        self.store.put_lessons(&mut rows).await.context("cannot store the lesson")?;
+        if !self.store.put_lessons(&mut rows, seen).await? {
+            return Ok(None);
+        }
+        let mut taught = Vec::new();
+        for (((lesson, _), (tokens, score, id)), change) in
+            rows.into_iter().zip(prepared).zip(&changes)
+        {
+            self.report(&lesson, change.was, score, &id);
+            taught.push((lesson, tokens));
+        }
+        if taught[0].0.revision == seen + 1 {
+            self.teach_live(taught);
+        } else {
+            // Other nodes' lessons come first. Ours are durable, whatever becomes of this.
+            let _ = self.catch_up_live().await;
+        }
+        Ok(Some(outcomes))
+    }
+
+    /// Teaches the live model changes that the store has. The caller holds `teaching`.
+    fn teach_live(&self, changes: Vec<(StoredLesson, Arc<Bags>)>) {
+        let mut corrected = BTreeSet::new();
         block_in_place(|| {
-            for (((lesson, _), (tokens, id)), change) in rows.iter().zip(prepared).zip(&changes) {
-                self.apply(&mut self.learner.write(), lesson, tokens);
-                self.report(lesson, change.was, &id);
+            for (lesson, tokens) in changes {
+                self.apply(&mut self.learner.write(), &lesson, tokens);
+                if lesson.label == Some(Label::correction(Class::Spam)) {
+                    corrected.insert(lesson.mailbox);
+                }
             }
         });
         self.unsaved.store(true, Ordering::Relaxed);
         self.taught.notify_one();
-        let correction = Some(Label::correction(Class::Spam));
-        if rows.iter().any(|(lesson, _)| lesson.label == correction) {
-            let _ = self.events.send(Event::Corrected(mailbox.to_owned()));
-        }
-        Ok(outcomes)
+        corrected.into_iter().for_each(|mailbox| _ = self.events.send(Event::Corrected(mailbox)));
     }
 
-    fn report(&self, lesson: &StoredLesson, was: Option<Class>, id: &str) {
+    fn report(&self, lesson: &StoredLesson, was: Option<Class>, score: Option<Score>, id: &str) {
         let mailbox = lesson.mailbox.as_str();
         let Some(label) = lesson.label else { return info!(mailbox, id, "lesson withdrawn") };
         info!(class = %label.class.name(), source = %label.source.name(), mailbox, id, "lesson");
         if was != Some(label.class) {
-            self.metrics.count_lesson(label);
+            self.metrics.count_lesson(label, score);
         }
     }
 
@@ -175,23 +206,38 @@ impl Engine {
             let reading = readings.get(id).and_then(|packed| {
                 packed.unpack().inspect_err(|cause| tracing::warn!(lesson = id, "{cause}")).ok()
             });
-            Arc::new(reading.unwrap_or_default().tokens(self.key))
+            Arc::new(reading.unwrap_or_default().tokens(self.key()))
         };
-        ids.par_iter().map(tokens).collect()
+        // A few are done on this thread, and do not wait for a retrain to free one of the training threads.
+        ids.par_iter().with_min_len(128).map(tokens).collect()
+    }
+
+    /// The next page of the changes after a revision.
+    async fn changes_after(&self, revision: i64) -> Result<Vec<(StoredLesson, Arc<Bags>)>> {
+        let changes = self.store.lessons_after(revision).await?;
+        let ids: Vec<_> = changes.iter().map(|lesson| lesson.id).collect();
+        Ok(changes.into_iter().zip(self.tokens_of(&ids).await?).collect())
     }
 
     /// Teaches a model the next page of the changes that it lacks. Returns how many there were.
     pub(super) async fn catch_up(&self, learner: &mut Learner) -> Result<usize> {
-        let changes = self.store.lessons_after(learner.model.summary.revision).await?;
-        let ids: Vec<_> = changes.iter().map(|lesson| lesson.id).collect();
-        let tokens = self.tokens_of(&ids).await?;
+        let changes = self.changes_after(learner.model.summary.revision).await?;
+        let count = changes.len();
         block_in_place(|| {
-            changes
-                .iter()
-                .zip(tokens)
-                .for_each(|(change, tokens)| self.apply(learner, change, tokens))
+            changes.into_iter().for_each(|(change, tokens)| self.apply(learner, &change, tokens))
         });
-        Ok(changes.len())
+        Ok(count)
+    }
+
+    /// Teaches the live model all that it lacks. The caller holds `teaching`.
+    pub(super) async fn catch_up_live(&self) -> Result<()> {
+        loop {
+            let revision = self.learner.read().model.summary.revision;
+            match self.changes_after(revision).await? {
+                changes if changes.is_empty() => return Ok(()),
+                changes => self.teach_live(changes),
+            }
+        }
     }
 }
 

@@ -19,6 +19,7 @@ use crate::model::{Class, Model, Score};
 const SCORES: [f64; 12] = [-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0, 5.0, 6.0, 8.0, 10.0, 14.0];
 const CHECK_SECONDS: [f64; 11] =
     [2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 0.01, 0.05, 0.25, 1.0];
+const DELAY_SECONDS: [f64; 5] = [1.0, 10.0, 60.0, 600.0, 3600.0];
 const RETRAIN_SECONDS: [f64; 7] = [0.1, 0.5, 2.0, 10.0, 30.0, 120.0, 600.0];
 /// By class: a correction to ham is a rescue.
 const DIRECTIONS: [&str; 2] = ["to_ham", "to_spam"];
@@ -38,7 +39,16 @@ pub struct Metrics {
     model_lessons: IntGaugeVec,
     model_components: IntGauge,
     model_ready: IntGauge,
-    pub(super) problems: IntGauge,
+    model_version: IntGauge,
+    pub(super) model_held: IntGauge,
+    pub(super) lost_ham_budget: Gauge,
+    pub(super) retrain_due: IntGauge,
+    pub(super) trainer: IntGauge,
+    pub(super) store_up: IntGauge,
+    pub(super) store_bytes: IntGauge,
+    pub(super) problems: IntGaugeVec,
+    /// Seconds from a message's delivery to a watched mailbox until its verdict.
+    pub delay: Histogram,
     /// Messages that we moved, by `to`: `junk` or `inbox`.
     pub moves: IntCounterVec,
     /// Watched mailboxes by `state`.
@@ -73,6 +83,7 @@ impl Metrics {
             registered(&registry, IntGaugeVec::new(options(name, help), &[label]))
         };
         let gauge = |name, help| registered(&registry, IntGauge::with_opts(options(name, help)));
+        let fraction = |name, help| registered(&registry, Gauge::with_opts(options(name, help)));
         let histogram = |name, help, buckets: &[f64]| {
             registered(
                 &registry,
@@ -81,6 +92,9 @@ impl Metrics {
                 ),
             )
         };
+        gauges("build_info", "Always 1.", "version")?
+            .with_label_values(&[env!("CARGO_PKG_VERSION")])
+            .set(1);
         let verdicts = counters("verdicts_total", "Messages scored.", &["entrance", "class"])?;
         let metrics = Self {
             verdicts: Entrance::ALL.map(|entrance| {
@@ -100,7 +114,7 @@ impl Metrics {
             )?,
             corrections: counters(
                 "corrections_total",
-                "Messages that someone moved or taught one by one.",
+                "Verdicts that someone overruled, by moving or teaching the message.",
                 &["direction"],
             )?,
             retrains: counters("retrains_total", "Retrains, by how they ended.", &["outcome"])?,
@@ -109,19 +123,25 @@ impl Metrics {
                 "Time that a retrain took.",
                 &RETRAIN_SECONDS,
             )?,
-            model_age: registered(
-                &registry,
-                Gauge::with_opts(options(
-                    "model_age_seconds",
-                    "Time since the live model was retrained.",
-                )),
-            )?,
+            model_age: fraction("model_age_seconds", "Time since the live model was retrained.")?,
             model_lessons: gauges("model_lessons", "Lessons that the live model holds.", "class")?,
             model_components: gauge("model_components", "Components of the live model's mixture.")?,
             model_ready: gauge("model_ready", "1 if the model knows enough of both classes.")?,
-            problems: gauge(
-                "problems",
-                "Parts and mailboxes that have a problem; the log says which.",
+            model_version: gauge("model_version", "The live model's number.")?,
+            model_held: gauge("model_held", "1 while a rollback holds the live model.")?,
+            lost_ham_budget: fraction(
+                "lost_ham_budget_ratio",
+                "The share of ham that may be lost.",
+            )?,
+            retrain_due: gauge("retrain_due", "1 while a retrain is due or under way.")?,
+            trainer: gauge("trainer", "1 on the node that retrains.")?,
+            store_up: gauge("store_up", "1 if the store can be reached.")?,
+            store_bytes: gauge("store_size_bytes", "The size of the store.")?,
+            problems: gauges("problems", "Current problems; the log says what they are.", "part")?,
+            delay: histogram(
+                "watcher_delay_seconds",
+                "Time from delivery to a watched mailbox until the verdict.",
+                &DELAY_SECONDS,
             )?,
             moves: counters("moves_total", "Messages that mailweir moved.", &["to"])?,
             mailboxes: gauges("watcher_mailboxes", "Watched mailboxes.", "state")?,
@@ -147,9 +167,9 @@ impl Metrics {
             labels.iter().for_each(|label| _ = counters.with_label_values(&[label]))
         };
         start(&metrics.corrections, &DIRECTIONS);
-        start(&metrics.retrains, &["swapped", "worse", "held", "failed"]);
+        start(&metrics.retrains, &["swapped", "worse", "held", "superseded", "failed"]);
         start(&metrics.moves, &["junk", "inbox"]);
-        for state in ["scanning", "watching", "polling", "failed"] {
+        for state in ["scanning", "watching", "polling", "standby", "failed"] {
             metrics.mailboxes.with_label_values(&[state]);
         }
         Ok(metrics)
@@ -166,9 +186,10 @@ impl Metrics {
         [0, 1].map(|class| self.verdicts.iter().map(|counters| counters[class].get()).sum())
     }
 
-    pub(super) fn count_lesson(&self, label: Label) {
+    /// `score` is what the model made of the message just before, unless it was taught in bulk.
+    pub(super) fn count_lesson(&self, label: Label, score: Option<Score>) {
         self.lessons.with_label_values(&[label.class.name(), label.source.name()]).inc();
-        if !label.is_weak() {
+        if !label.is_weak() && score.is_some_and(|score| score.class() != label.class) {
             self.corrections.with_label_values(&[DIRECTIONS[label.class as usize]]).inc();
         }
     }
@@ -178,6 +199,7 @@ impl Metrics {
             Some(Retrained::Swapped(_)) => "swapped",
             Some(Retrained::Worse(_)) => "worse",
             Some(Retrained::Held(_)) => "held",
+            Some(Retrained::Superseded) => "superseded",
             None => "failed",
         };
         self.retrains.with_label_values(&[name]).inc();
@@ -198,6 +220,7 @@ impl Metrics {
                 .with_label_values(&[class.name()])
                 .set(summary.lessons[class as usize].into());
         }
+        self.model_version.set(summary.version);
         self.model_components.set(model.components() as i64);
         self.model_ready.set(model.is_ready().into());
     }

@@ -4,12 +4,15 @@
 //! changes the model takes its turn on one mutex, and only after the store has the change.
 
 mod correspondents;
+mod follow;
 mod learn;
 pub(crate) mod memory;
 mod metrics;
+mod problems;
 mod retrain;
 mod state;
 mod status;
+mod upkeep;
 mod verdict;
 mod versions;
 
@@ -23,8 +26,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, broadcast};
 use tracing::info;
 
+pub use follow::local_model;
 pub use learn::{Learned, Teaching};
 pub use metrics::Metrics;
+pub use problems::{Part, Problem, Problems};
 pub use retrain::Retrained;
 pub use state::{Daemon, StateDir};
 pub use status::Status;
@@ -33,7 +38,7 @@ pub use verdict::{Rules, Sender, Verdict};
 use crate::features::{self, Envelope, Key, Reading};
 use crate::lessons::Time;
 use crate::model::{self, Explanation, Learner, Owner, Score};
-use crate::store::{self, Setting, Store};
+use crate::store::{self, Store};
 use correspondents::Correspondents;
 
 /// Spam verdicts beyond this many that wait for the store are not remembered.
@@ -86,13 +91,15 @@ impl Entrance {
     }
 }
 
-/// Something that may change what a mailbox's unread mail is taken for.
+/// Something that the watcher of mailboxes has to act on.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// This mailbox has a new correction to spam.
     Corrected(String),
     /// A retrain has taken in a large share of new lessons.
     Retrained,
+    /// The lease on some mailbox has ended or changed hands.
+    Vacancy,
 }
 
 /// The filter, its store and its metrics.
@@ -101,8 +108,11 @@ pub struct Engine {
     pub store: Store,
     /// The counters and gauges.
     pub metrics: Metrics,
+    /// What is going wrong.
+    pub problems: Problems,
     state: StateDir,
-    key: Key,
+    /// It changes only when the store turns out to be another than the model's file was made for.
+    key: RwLock<Key>,
     settings: RwLock<Arc<Settings>>,
     learner: RwLock<Learner>,
     /// Held by whoever changes the model or copies all of it, so that scoring never queues for long.
@@ -113,13 +123,16 @@ pub struct Engine {
     unsaved: AtomicBool,
     /// The model was loaded, and has no support vectors at hand yet.
     is_cold: AtomicBool,
+    /// The live model holds erased lessons, or stands in for one that is lost.
+    must_retrain: AtomicBool,
+    /// This node holds the lease on retraining, or is a command, which needs none.
+    is_trainer: AtomicBool,
+    followed: Mutex<follow::Followed>,
     taught: Notify,
+    save_soon: Notify,
     events: broadcast::Sender<Event>,
     correspondents: Correspondents,
     unsaved_verdicts: Mutex<HashSet<i64>>,
-    /// The names of the watched mailboxes.
-    mailboxes: RwLock<HashSet<String>>,
-    problems: status::Problems,
 }
 
 /// The time, in nanoseconds since 1970.
@@ -134,36 +147,49 @@ pub fn now() -> Time {
 
 impl Engine {
     /// Opens the store and the model in a state folder, which the caller has locked.
+    ///
+    /// It opens without the store too. Then it scores with the model's file, and all else fails with the
+    /// reason until the store is back.
     pub async fn open(state: StateDir, settings: Settings) -> Result<Arc<Self>> {
-        let store = Store::open(&state.store_file()?).await?;
-        state.mark_open(true)?;
-        let key = Key::from_seed(store.get(Setting::Seed).await? as u64);
-        let (learner, from_file) = versions::load(&state, &store, key, &settings.model).await?;
+        let mut followed = follow::Followed::default();
+        let local =
+            local_model(&state, &settings.model).map_err(|cause| followed.damage = Some(cause));
+        let local = local.ok().flatten();
+        followed.live = local.as_ref().map(|learner| (learner.model.summary.version, 0));
+        let blank = || Learner::untrained(Key::from_seed(0), settings.model.clone());
+        let learner = local.unwrap_or_else(blank);
+        state.prepare();
         let engine = Arc::new(Self {
-            correspondents: Correspondents::load(&store, key).await?,
-            mailboxes: RwLock::new(
-                store.mailboxes().await?.into_iter().map(|mailbox| mailbox.name).collect(),
-            ),
-            store,
+            store: Store::new(state.store_place(&settings.store))?,
             metrics: Metrics::new()?,
+            problems: Problems::default(),
             state,
-            key,
+            key: RwLock::new(learner.model.summary.key),
             settings: RwLock::new(Arc::new(settings)),
             learner: RwLock::new(learner),
             teaching: Default::default(),
             retraining: Default::default(),
-            unsaved: AtomicBool::new(!from_file),
+            unsaved: AtomicBool::new(false),
             is_cold: AtomicBool::new(true),
+            must_retrain: AtomicBool::new(false),
+            is_trainer: AtomicBool::new(true),
+            followed: Mutex::new(followed),
             taught: Notify::new(),
+            save_soon: Notify::new(),
             events: broadcast::Sender::new(1024),
+            correspondents: Correspondents::default(),
             unsaved_verdicts: Default::default(),
-            problems: Default::default(),
         });
-        engine.resume().await?;
+        if engine.reach().await.is_err() || engine.follow().await.is_err() {
+            engine.correspondents.load_copy(&engine.state);
+        } else if engine.must_retrain.load(Ordering::Relaxed) && !engine.store.is_shared() {
+            // The failure is among the problems.
+            let _ = engine.retrain().await;
+        }
         Ok(engine)
     }
 
-    /// Uses other settings from now on.
+    /// Uses other settings from now on. The store stays where it is.
     pub fn configure(&self, settings: Settings) {
         self.learner.write().configure(settings.model.clone());
         self.unsaved.store(true, Ordering::Relaxed);
@@ -177,13 +203,14 @@ impl Engine {
 
     /// Notes that a mailbox with this name is watched.
     pub fn know_mailbox(&self, name: &str) {
-        self.mailboxes.write().insert(name.to_owned());
+        self.correspondents.mailboxes.write().insert(name.to_owned());
     }
 
     /// The mailbox that mail for this address or name goes to: `Ana+shop@example.org` is
     /// `ana@example.org`, or `ana` if only a mailbox of that name is watched.
     pub fn mailbox_for(&self, recipient: &str) -> String {
-        let (recipient, known) = (recipient.trim_matches(['<', '>', ' ']), self.mailboxes.read());
+        let (recipient, known) =
+            (recipient.trim_matches(['<', '>', ' ']), self.correspondents.mailboxes.read());
         if known.contains(recipient) {
             return recipient.to_owned();
         }
@@ -199,21 +226,25 @@ impl Engine {
         if let [only] = recipients { self.mailbox_for(only.as_ref()) } else { String::new() }
     }
 
+    fn key(&self) -> Key {
+        *self.key.read()
+    }
+
     fn owner(&self, mailbox: &str) -> Option<Owner> {
-        (!mailbox.is_empty()).then(|| Owner::new(self.key, mailbox))
+        (!mailbox.is_empty()).then(|| Owner::new(self.key(), mailbox))
     }
 
     /// Reads a message that reached a mailbox at a time. An empty name stands for no mailbox.
     pub fn read(&self, bytes: &[u8], envelope: &Envelope, mailbox: &str, arrived: Time) -> Reading {
         let trust = Arc::clone(&self.settings.read());
         let mut reading = trust.trust.read(bytes, envelope);
-        self.correspondents.recognise(&mut reading, mailbox, arrived);
+        self.recognise(&mut reading, mailbox, arrived);
         reading
     }
 
     /// Scores a message, and leaves no trace.
     pub fn score(&self, reading: &Reading, mailbox: &str) -> Verdict {
-        let tokens = reading.tokens(self.key);
+        let tokens = reading.tokens(self.key());
         let model = &self.learner.read().model;
         let score = model.score_tokens(&tokens, self.owner(mailbox));
         self.settings.read().rules.verdict(reading, score, model.is_ready())
@@ -283,6 +314,9 @@ impl Engine {
 
     /// Writes out what is only in memory, and closes the store.
     pub async fn close(&self) -> Result<()> {
+        if !self.store.is_open() {
+            return Ok(());
+        }
         let saved = self.save_transit().await.and(self.save_model().await);
         self.store.close().await;
         saved.and_then(|()| self.state.mark_open(false))

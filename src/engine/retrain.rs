@@ -6,16 +6,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Engine, Event, now};
+use super::{Engine, Part, now};
 use crate::learning::counts::Bags;
 use crate::lessons::{DAY, Time};
 use crate::model::{Candidate, Comparison, Corpus, Lesson};
@@ -23,10 +22,6 @@ use crate::store::{ModelEntry, Setting};
 
 /// A model with any change at all is retrained after this long.
 const MAX_AGE: Time = DAY;
-/// After a failed retrain, the next waits this long.
-const BACK_OFF: Duration = Duration::from_secs(60);
-/// The model's file is at most this far behind. A restart catches up from the store in any case.
-const SAVE_EVERY: Duration = Duration::from_secs(60);
 
 /// How a retrain ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +32,8 @@ pub enum Retrained {
     Worse(Comparison),
     /// A rollback holds this version.
     Held(i64),
+    /// Another node has stored a model, rolled back or erased meanwhile, and that stands.
+    Superseded,
 }
 
 /// The stored lessons, read as the trainer asks for them.
@@ -63,11 +60,17 @@ impl Corpus for StoredCorpus {
 }
 
 impl Engine {
-    /// Whether enough lessons have changed, or enough time has passed, for a retrain.
+    /// Whether a retrain is due, and ours to make.
     pub fn wants_retrain(&self) -> bool {
+        self.is_trainer.load(Ordering::Relaxed) && self.is_retrain_due()
+    }
+
+    /// Whether enough lessons have changed, or enough time has passed, for a retrain.
+    pub(super) fn is_retrain_due(&self) -> bool {
         let learner = self.learner.read();
         let trained_at = learner.model.summary.trained_at;
-        learner.wants_retrain()
+        self.must_retrain.load(Ordering::Relaxed)
+            || learner.wants_retrain()
             || (learner.changes() > 0 && trained_at > 0 && now() - trained_at > MAX_AGE)
     }
 
@@ -82,7 +85,7 @@ impl Engine {
         let outcome = self.replace_model().await.context("cannot retrain");
         super::memory::return_now();
         self.metrics.count_retrain(outcome.as_ref().ok(), started.elapsed());
-        self.problems.note("retrain", outcome.as_ref().err());
+        self.problems.note(Part::Retrain, outcome.as_ref().err());
         match &outcome {
             Ok(Retrained::Swapped(ModelEntry {
                 version,
@@ -107,34 +110,36 @@ impl Engine {
                     "the retrained model was worse, so the live one stays"
                 );
             }
-            Ok(Retrained::Held(_)) | Err(_) => {}
+            Ok(Retrained::Held(_) | Retrained::Superseded) | Err(_) => {}
         }
         outcome
     }
 
     async fn replace_model(self: &Arc<Self>) -> Result<Retrained> {
-        if let held @ 1.. = self.store.get(Setting::Held).await? {
+        let marks = self.store.marks().await?;
+        self.follow_model(&marks, false).await?;
+        let must = self.must_retrain.load(Ordering::Relaxed);
+        if marks[Setting::Held] != 0 && !must {
             self.learner.write().postpone_retrain();
-            return Ok(Retrained::Held(held));
+            return Ok(Retrained::Held(marks[Setting::Live]));
         }
-        let is_erasure = self.store.get(Setting::Erasing).await? != 0;
         let Candidate { mut learner, comparison } = self.train().await?;
-        if comparison.candidate_is_worse() && !is_erasure {
+        if comparison.candidate_is_worse() && !must {
             self.learner.write().postpone_retrain();
             return Ok(Retrained::Worse(comparison));
         }
         let summary = &mut learner.model.summary;
         (summary.version, summary.trained_at) = (self.store.next_version().await?, now());
-        let (revision, lessons) = (summary.revision, summary.lessons);
-        let entry = self.store_model(&learner, comparison).await?;
-        let is_news = self.learner.read().changes() * 3 > (lessons[0] + lessons[1]) as usize;
-        self.swap_in(learner).await?;
-        if is_news {
-            let _ = self.events.send(Event::Retrained);
-        }
-        self.save_model().await?;
+        let revision = summary.revision;
+        let Some(entry) =
+            self.store_model(&learner, comparison, marks[Setting::Generation]).await?
+        else {
+            self.follow_model(&self.store.marks().await?, false).await?;
+            return Ok(Retrained::Superseded);
+        };
+        self.go_live(learner, (entry.version, 0)).await?;
+        self.problems.note(Part::State, self.save_model().await.err().as_ref());
         let settings = Arc::clone(&self.settings.read());
-        let _turn = self.teaching.lock().await;
         self.store.prune_lessons(&settings.store, revision).await?;
         Ok(Retrained::Swapped(entry))
     }
@@ -152,7 +157,7 @@ impl Engine {
         lessons.sort_by_key(|&(arrived, _)| arrived);
         let lessons = lessons.into_iter().map(|(_, lesson)| lesson).collect();
         let corpus = StoredCorpus { engine: Arc::clone(self), runtime: Handle::current(), lessons };
-        let (key, settings) = (self.key, self.settings.read().model.clone());
+        let (key, settings) = (self.key(), self.settings.read().model.clone());
         let (sender, receiver) = tokio::sync::oneshot::channel();
         rayon::spawn(move || {
             let train = std::panic::AssertUnwindSafe(|| Candidate::train(&corpus, key, &settings));
@@ -164,44 +169,5 @@ impl Engine {
         let mut candidate = candidate?;
         candidate.learner.model.summary.revision = revision;
         Ok(candidate)
-    }
-
-    /// Retrains and saves when it is time, and drops what has expired, until it is stopped.
-    pub async fn maintain(self: Arc<Self>, stop: CancellationToken) {
-        let work = async { tokio::join!(self.keep_retraining(), self.keep_saving()) };
-        stop.run_until_cancelled(work).await;
-    }
-
-    async fn keep_retraining(self: &Arc<Self>) {
-        loop {
-            if !self.wants_retrain() {
-                let _ = timeout(Duration::from_secs(600), self.taught.notified()).await;
-                continue;
-            }
-            let started = Instant::now();
-            match self.retrain().await {
-                // While lessons pour in, a rest keeps long retrains from taking a whole core.
-                Ok(_) => sleep(started.elapsed().saturating_sub(Duration::from_secs(1))).await,
-                Err(_) => sleep(BACK_OFF).await,
-            }
-        }
-    }
-
-    async fn keep_saving(&self) {
-        let (mut saved, mut expired) = (Instant::now(), None::<Instant>);
-        loop {
-            sleep(Duration::from_secs(1)).await;
-            let mut outcome = self.save_transit().await;
-            if saved.elapsed() >= SAVE_EVERY {
-                saved = Instant::now();
-                outcome = outcome.and(self.save_model().await);
-            } else if outcome.is_ok() && expired.is_some_and(|at| at.elapsed().as_secs() < 3600) {
-                continue;
-            } else if outcome.is_ok() {
-                expired = Some(Instant::now());
-                outcome = self.store.expire(now()).await.and(self.store.prune_verdicts().await);
-            }
-            self.problems.note("state", outcome.as_ref().err());
-        }
     }
 }

@@ -8,17 +8,23 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
+use crate::store::{self, Place};
+
 const STORE: &str = "store.sqlite";
 const MODEL: &str = "model";
+const CORRESPONDENTS: &str = "correspondents";
 const PASSWORD: &str = "password";
 /// Locked by the daemon for its life; it holds a [`Daemon`].
 const DAEMON: &str = "daemon";
 /// Locked by whichever process has the engine open, and not empty until that has saved the model.
 const LOCK: &str = "lock";
+
+/// With less room than this, the disk counts as full.
+const MIN_FREE_BYTES: u64 = 1 << 20;
 
 /// How a command reaches the running daemon.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,26 +39,30 @@ pub struct Daemon {
 
 /// The folder that holds the store and the model.
 #[derive(Clone, Debug)]
-pub struct StateDir(PathBuf);
+pub struct StateDir {
+    path: PathBuf,
+    /// The store is elsewhere, and other nodes change it.
+    is_shared: bool,
+}
 
 impl StateDir {
     /// The state folder at this path, which need not exist yet.
-    pub fn new(path: PathBuf) -> Self {
-        Self(path)
+    pub fn new(path: PathBuf, store: &store::Settings) -> Self {
+        Self { path, is_shared: store.url.is_some() }
     }
 
     /// Where it is.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// Whether it has a store. It is an error if we may not look.
     pub fn exists(&self) -> io::Result<bool> {
         // Opening the store itself would drop the locks that SQLite holds on it in this process.
-        match rustix::fs::access(self.0.join(STORE), rustix::fs::Access::READ_OK)
+        match rustix::fs::access(self.path.join(STORE), rustix::fs::Access::READ_OK)
             .map_err(io::Error::from)
         {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(self.is_shared),
             outcome => outcome.map(|()| true),
         }
     }
@@ -66,13 +76,15 @@ impl StateDir {
 
     /// Says who we are and whose folder it is, since that is nearly always the cause.
     fn cannot(&self, action: &str, name: &str, cause: io::Error) -> anyhow::Error {
-        let path = self.0.join(name);
+        let path = self.path.join(name);
         if cause.kind() != ErrorKind::PermissionDenied {
             return anyhow!("cannot {action} {}: {cause}", path.display());
         }
-        let nearest =
-            self.0.ancestors().find_map(|folder| Some((folder, fs::metadata(folder).ok()?.uid())));
-        let (folder, owner) = nearest.unwrap_or((&self.0, 0));
+        let nearest = self
+            .path
+            .ancestors()
+            .find_map(|folder| Some((folder, fs::metadata(folder).ok()?.uid())));
+        let (folder, owner) = nearest.unwrap_or((&self.path, 0));
         let me = rustix::process::geteuid().as_raw();
         anyhow!(
             "cannot {action} {}: permission denied; we run as user {me} and {} belongs to user {owner}; \
@@ -83,7 +95,7 @@ impl StateDir {
     }
 
     fn give_to_owner(&self, file: &File) -> io::Result<()> {
-        let folder = fs::metadata(&self.0)?;
+        let folder = fs::metadata(&self.path)?;
         if rustix::process::geteuid().is_root() && file.metadata()?.uid() != folder.uid() {
             std::os::unix::fs::fchown(file, Some(folder.uid()), Some(folder.gid()))?;
         }
@@ -92,7 +104,7 @@ impl StateDir {
 
     fn create(&self, name: &str) -> Result<File> {
         let create = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
             let mut options = File::options();
             options
                 .read(true)
@@ -100,7 +112,7 @@ impl StateDir {
                 .create(true)
                 .mode(0o600)
                 .custom_flags(OFlags::NOFOLLOW.bits() as i32);
-            let file = options.open(self.0.join(name))?;
+            let file = options.open(self.path.join(name))?;
             self.give_to_owner(&file).map(|()| file)
         };
         create().map_err(|cause| self.cannot("write", name, cause))
@@ -114,23 +126,110 @@ impl StateDir {
             file.set_len(0)?;
             file.write_all(bytes)?;
             file.sync_data()?;
-            fs::rename(self.0.join(&draft), self.0.join(name))
+            fs::rename(self.path.join(&draft), self.path.join(name))
         };
         write().map_err(|cause| {
-            let _ = fs::remove_file(self.0.join(&draft));
+            let _ = fs::remove_file(self.path.join(&draft));
             self.cannot("write", name, cause)
         })
     }
 
     fn open(&self, name: &str) -> Result<Option<File>> {
-        match File::open(self.0.join(name)) {
+        match File::open(self.path.join(name)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
             outcome => outcome.map(Some).map_err(|cause| self.cannot("read", name, cause)),
         }
     }
 
-    pub(super) fn store_file(&self) -> Result<PathBuf> {
-        self.create(STORE).map(|_| self.0.join(STORE))
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let Some(mut file) = self.open(name)? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(|cause| self.cannot("read", name, cause))?;
+        Ok(Some(bytes))
+    }
+
+    /// Opens a file to lock it, which works on a read-only disk too.
+    fn lockable(&self, name: &str) -> Result<File> {
+        self.create(name).or_else(|cause| self.open(name).ok().flatten().ok_or(cause))
+    }
+
+    /// The SQLite store's file.
+    pub fn store_file(&self) -> PathBuf {
+        self.path.join(STORE)
+    }
+
+    /// Where the store is.
+    pub fn store_place(&self, settings: &store::Settings) -> Place {
+        match &settings.url {
+            Some(url) => Place::Server(url.clone(), settings.password_file.clone()),
+            None => Place::File(self.store_file()),
+        }
+    }
+
+    /// Readies the folder for the engine. If it cannot be written to, [`StateDir::check_room`] says so.
+    pub(super) fn prepare(&self) {
+        if !self.is_shared {
+            let _ = self.create(STORE);
+        }
+        let _ = self.mark_open(true);
+    }
+
+    /// Says why nothing can be written here, if that is so.
+    pub fn check_room(&self) -> Result<()> {
+        let (path, write) = (self.path.display(), rustix::fs::Access::WRITE_OK);
+        if let Err(cause) =
+            rustix::fs::accessat(rustix::fs::CWD, &self.path, write, rustix::fs::AtFlags::EACCESS)
+        {
+            bail!("the state folder {path} is read-only ({cause}); make it writable for this user");
+        }
+        let disk = rustix::fs::statvfs(&self.path)?;
+        let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+        if disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES {
+            bail!("the disk that holds {path} is full; make room on it");
+        }
+        Ok(())
+    }
+
+    /// An empty file, in which to build a store that [`StateDir::replace_store`] puts in place.
+    pub fn draft_store(&self) -> Result<PathBuf> {
+        let draft = format!("{STORE}.new");
+        self.remove(&[
+            &format!("{draft}-wal"),
+            &format!("{draft}-shm"),
+            &format!("{draft}-journal"),
+        ])?;
+        self.create(&draft)?.set_len(0)?;
+        Ok(self.path.join(draft))
+    }
+
+    /// Makes the draft the store.
+    pub fn replace_store(&self, draft: &Path) -> Result<()> {
+        File::open(draft)?.sync_all()?;
+        self.remove(&[&format!("{STORE}-wal"), &format!("{STORE}-shm")])?;
+        fs::rename(draft, self.store_file()).map_err(|cause| self.cannot("write", STORE, cause))?;
+        Ok(File::open(&self.path)?.sync_all()?)
+    }
+
+    /// Removes what was copied from the store.
+    pub fn remove_copies(&self) -> Result<()> {
+        self.remove(&[MODEL, CORRESPONDENTS])
+    }
+
+    fn remove(&self, names: &[&str]) -> Result<()> {
+        names.iter().try_for_each(|name| match fs::remove_file(self.path.join(name)) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                Err(self.cannot("remove", name, cause))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    pub(super) fn read_correspondents(&self) -> Result<Option<Vec<u8>>> {
+        self.read(CORRESPONDENTS)
+    }
+
+    pub(super) fn write_correspondents(&self, bytes: &[u8]) -> Result<()> {
+        self.replace(CORRESPONDENTS, bytes)
     }
 
     /// The live model's file, if there is one.
@@ -144,22 +243,18 @@ impl StateDir {
 
     /// The password for learning over HTTP, which is made at the first call, and its file.
     pub fn password(&self) -> Result<(String, PathBuf)> {
-        let mut password = String::new();
-        if let Some(mut file) = self.open(PASSWORD)? {
-            file.read_to_string(&mut password)
-                .map_err(|cause| self.cannot("read", PASSWORD, cause))?;
-        }
-        password = password.trim_start_matches('\u{feff}').trim().to_owned();
+        let bytes = self.read(PASSWORD)?.unwrap_or_default();
+        let mut password = encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned();
         if password.is_empty() {
             password = Self::new_secret()?;
             self.replace(PASSWORD, format!("{password}\n").as_bytes())?;
         }
-        Ok((password, self.0.join(PASSWORD)))
+        Ok((password, self.path.join(PASSWORD)))
     }
 
     /// Takes the right to open the engine, if it is free. It lasts until the file is dropped.
     pub fn try_lock(&self) -> Result<Option<File>> {
-        let file = self.create(LOCK)?;
+        let file = self.lockable(LOCK)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -174,8 +269,12 @@ impl StateDir {
             .map_err(|cause| self.cannot("write", LOCK, cause))
     }
 
-    /// Whether a process died with the engine open, so that the model's file may lack lessons.
+    /// Whether the model's file may lack lessons and no daemon is here to save it: a process died with
+    /// the engine open, or other nodes may have learned.
     pub fn was_left_open(&self) -> Result<bool> {
+        if self.is_shared {
+            return Ok(self.daemon()?.is_none());
+        }
         Ok(self.open(LOCK)?.is_some_and(|file| {
             file.metadata().is_ok_and(|found| found.len() > 0) && file.try_lock_shared().is_ok()
         }))
@@ -183,7 +282,7 @@ impl StateDir {
 
     /// Claims the folder for a daemon, until the file is dropped.
     pub fn claim(&self) -> Result<File> {
-        let file = self.create(DAEMON)?;
+        let file = self.lockable(DAEMON)?;
         // A command that asks for the daemon holds this lock for an instant.
         let is_free = (0..20).any(|_| {
             file.try_lock()
@@ -195,18 +294,20 @@ impl StateDir {
                 self.daemon()?.map_or(String::new(), |daemon| format!(" (process {})", daemon.pid));
             bail!(
                 "another mailweir{process} is already running on {}; stop it, or name another folder with --state",
-                self.0.display()
+                self.path.display()
             );
         }
-        file.set_len(0)?;
+        let _ = file.set_len(0);
         Ok(file)
     }
 
-    /// Says in a claim's file how to reach its daemon.
-    pub fn publish(&self, mut claim: &File, daemon: &Daemon) -> Result<()> {
-        claim
-            .write_all(&serde_json::to_vec(daemon)?)
-            .with_context(|| format!("cannot write to {}", self.0.display()))
+    /// Says in a claim's file how to reach its daemon. Returns the token that commands will find there,
+    /// which on a read-only disk is the last daemon's.
+    pub fn publish(&self, mut claim: &File, daemon: Daemon) -> Result<String> {
+        match claim.write_all(&serde_json::to_vec(&daemon)?) {
+            Ok(()) => Ok(daemon.token),
+            Err(_) => Ok(self.daemon()?.unwrap_or(daemon).token),
+        }
     }
 
     /// The daemon that runs on this folder and is ready, if any.

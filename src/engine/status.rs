@@ -1,38 +1,22 @@
 //! Says what the engine knows, what it lacks, and what is going wrong.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tracing::{info, warn};
 
-use super::{Engine, now};
+use super::{Engine, Part, now};
 use crate::lessons::Time;
 use crate::model::{Class, Model};
 use crate::store::Setting;
 
-/// What is going wrong now, by part. Each trouble is logged when it starts and when it ends.
-#[derive(Default)]
-pub(super) struct Problems(Mutex<BTreeMap<String, String>>);
-
-impl Problems {
-    pub fn note(&self, part: &str, problem: Option<&anyhow::Error>) {
-        let mut problems = self.0.lock();
-        match problem.map(|problem| crate::message::printable(&format!("{problem:#}"))) {
-            Some(problem) if problems.get(part) != Some(&problem) => {
-                warn!("{problem}");
-                problems.insert(part.to_owned(), problem);
-            }
-            None if problems.remove(part).is_some() => info!(part, "working again"),
-            _ => {}
-        }
-    }
-}
-
 /// The state of the filter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
+    /// Where the store is.
+    pub store: String,
+    /// How many daemons share it, or 0 if it is not shared.
+    pub nodes: u64,
     /// Whether the model knows enough to overrule another filter.
     pub ready: bool,
     /// What it lacks for that.
@@ -79,47 +63,50 @@ fn missing(lessons: [u32; 2]) -> Vec<String> {
 }
 
 impl Engine {
-    /// Notes that a part has a problem, or no longer has.
-    pub fn note_problem(&self, part: &str, problem: Option<&anyhow::Error>) {
-        self.problems.note(part, problem);
-    }
-
-    /// Notes that a part no longer exists.
-    pub fn forget_problem(&self, part: &str) {
-        self.problems.0.lock().remove(part);
-    }
-
-    /// The parts that have a problem.
-    pub fn troubled_parts(&self) -> Vec<String> {
-        self.problems.0.lock().keys().cloned().collect()
-    }
-
-    /// The state of the filter.
-    pub async fn status(&self) -> Result<Status> {
-        let (counts, mailboxes) =
-            (self.store.count_lessons().await?, self.store.mailboxes().await?);
-        let held = self.store.get(Setting::Held).await? != 0;
+    /// The state of the filter. While the store is away, the lessons are those that the model holds.
+    pub async fn status(&self) -> Status {
+        let stored = async {
+            let (counts, mailboxes) =
+                (self.store.count_lessons().await?, self.store.mailboxes().await?);
+            anyhow::Ok(Status {
+                nodes: self.store.count_nodes().await?,
+                held: self.store.get(Setting::Held).await? != 0,
+                ham: counts[0].iter().sum(),
+                spam: counts[1].iter().sum(),
+                corrections: counts[0][1] + counts[1][1],
+                scanning: mailboxes.iter().filter(|mailbox| !mailbox.scanned).count(),
+                mailboxes: mailboxes.into_iter().map(|mailbox| mailbox.name).collect(),
+                ..Status::default()
+            })
+        };
+        let stored = stored.await;
+        self.review_health();
         let model = &self.learner.read().model;
-        Ok(Status {
+        let [ham, spam] = model.summary.lessons.map(u64::from);
+        Status {
+            store: self.store.place().to_string(),
             ready: model.is_ready(),
             missing: missing(model.summary.lessons),
             model: model.summary.version,
             trained_at: Some(model.summary.trained_at).filter(|&at| at > 0),
-            held,
             components: model.components(),
-            ham: counts[0].iter().sum(),
-            spam: counts[1].iter().sum(),
-            corrections: counts[0][1] + counts[1][1],
-            scanning: mailboxes.iter().filter(|mailbox| !mailbox.scanned).count(),
-            mailboxes: mailboxes.into_iter().map(|mailbox| mailbox.name).collect(),
-            problems: self.problems.0.lock().values().cloned().collect(),
-        })
+            problems: self.problems.list().into_iter().map(|problem| problem.text).collect(),
+            ..stored.unwrap_or(Status { ham, spam, ..Status::default() })
+        }
     }
 
     /// All metrics, in Prometheus's text format.
     pub fn render_metrics(&self) -> Result<String> {
-        self.metrics.describe_model(&self.learner.read().model, now());
-        self.metrics.problems.set(self.problems.0.lock().len() as i64);
-        self.metrics.render()
+        let (metrics, problems) = (&self.metrics, self.problems.list());
+        metrics.describe_model(&self.learner.read().model, now());
+        for kind in Part::KINDS {
+            let count = problems.iter().filter(|problem| problem.part.kind() == kind).count();
+            metrics.problems.with_label_values(&[kind]).set(count as i64);
+        }
+        metrics.lost_ham_budget.set(self.settings.read().model.lost_ham_percent / 100.0);
+        metrics.retrain_due.set(self.is_retrain_due().into());
+        metrics.trainer.set(self.is_trainer.load(Ordering::Relaxed).into());
+        metrics.store_up.set(self.store.is_open().into());
+        metrics.render()
     }
 }

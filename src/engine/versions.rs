@@ -1,108 +1,23 @@
-//! Loads, saves, stores and rolls back models, and erases a mailbox from them.
-//!
-//! The store is the truth and the model's file only a copy: if that is lost or damaged, the newest
-//! stored model takes its place, and failing that the lessons make a new one.
+//! Swaps, saves, stores and rolls back models, and erases a mailbox from them.
 
-use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
-use tracing::{info, warn};
+use tracing::info;
 
-use super::{Engine, StateDir};
-use crate::features::Key;
+use super::{Engine, Event};
 use crate::model::{self, Comparison, Learner};
-use crate::store::{ModelEntry, Setting, Store};
+use crate::store::{ModelEntry, Setting};
 
 /// With no more changes than this left to catch up on, teaching is held for the swap.
 const LAST_STRETCH: usize = 50;
 
-/// The best model at hand, and whether it came from the model's file.
-pub(super) async fn load(
-    state: &StateDir,
-    store: &Store,
-    key: Key,
-    settings: &model::Settings,
-) -> Result<(Learner, bool)> {
-    let wanted = match store.get(Setting::Held).await? {
-        0 => store.models().await?.first().map_or(0, |entry| entry.version),
-        held => held,
-    };
-    if let Some(mut file) = state.model_file()? {
-        let mut bytes = Vec::new();
-        let learner = file
-            .read_to_end(&mut bytes)
-            .map_err(Into::into)
-            .and_then(|_| Learner::from_bytes(&bytes, settings.clone()));
-        let revision = store.get(Setting::Revision).await?;
-        match learner {
-            Ok(learner) => {
-                let summary = &learner.model.summary;
-                if summary.key == key && summary.version == wanted && summary.revision <= revision {
-                    return Ok((learner, true));
-                }
-            }
-            Err(cause) => warn!(
-                "cannot use the model file in {}: {cause:#}; rebuilding it from the store",
-                state.path().display()
-            ),
-        }
-    }
-    let stored = stored(store, wanted, settings)
-        .await
-        .inspect_err(|cause| warn!("{cause:#}; retraining from the lessons"));
-    let Some(mut learner) = stored.ok().flatten() else {
-        return Ok((Learner::untrained(key, settings.clone()), false));
-    };
-    if store.get(Setting::Held).await? != 0 {
-        learner.model.summary.revision = store.get(Setting::HeldFrom).await?;
-    }
-    Ok((learner, false))
-}
-
-async fn stored(
-    store: &Store,
-    version: i64,
-    settings: &model::Settings,
-) -> Result<Option<Learner>> {
-    let unpack =
-        |packed: Vec<u8>| Learner::from_bytes(&zstd::decode_all(&packed[..])?, settings.clone());
-    store
-        .model(version)
-        .await?
-        .map(unpack)
-        .transpose()
-        .with_context(|| format!("cannot use the stored model {version}"))
-}
-
 impl Engine {
-    /// Brings the model that was just loaded up to date.
-    pub(super) async fn resume(self: &Arc<Self>) -> Result<()> {
-        let (version, behind) = {
-            let revision = self.store.get(Setting::Revision).await?;
-            let summary = &self.learner.read().model.summary;
-            (summary.version, revision - summary.revision)
-        };
-        let is_lost = version == 0 && self.store.get(Setting::LastVersion).await? > 0;
-        if is_lost || self.store.get(Setting::Erasing).await? != 0 {
-            self.store.set(Setting::Held, 0).await?;
-            // There is no live model worth comparing with.
-            self.store.set(Setting::Erasing, 1).await?;
-            return self.retrain().await.map(drop);
-        }
-        if behind > 0 {
-            let blank = Learner::untrained(self.key, self.settings.read().model.clone());
-            let loaded = std::mem::replace(&mut *self.learner.write(), blank);
-            self.swap_in(loaded).await?;
-        }
-        Ok(())
-    }
-
     /// Puts support vectors at the live model's hand, if it was loaded and so lacks them.
     pub(super) async fn warm_up(&self) -> Result<()> {
-        if !self.is_cold.swap(false, Ordering::Relaxed) {
+        if !self.is_cold.load(Ordering::Relaxed) {
             return Ok(());
         }
         let _turn = self.teaching.lock().await;
@@ -112,11 +27,13 @@ impl Engine {
         for (stored, tokens) in lessons.iter().zip(self.tokens_of(&ids).await?) {
             self.lesson(stored).inspect(|lesson| self.learner.write().recall(lesson, tokens));
         }
+        self.is_cold.store(false, Ordering::Relaxed);
         Ok(())
     }
 
-    /// Makes a model the live one, once it has caught up with the lessons.
-    pub(super) async fn swap_in(&self, mut learner: Learner) -> Result<()> {
+    /// Makes a model the live one, once it has caught up with the lessons. `live` is what the store calls it.
+    pub(super) async fn go_live(&self, mut learner: Learner, live: (i64, i64)) -> Result<()> {
+        let lessons: u32 = learner.model.summary.lessons.iter().sum();
         for _ in 0..3 {
             if self.catch_up(&mut learner).await? <= LAST_STRETCH {
                 break;
@@ -126,15 +43,23 @@ impl Engine {
         while self.catch_up(&mut learner).await? > 0 {}
         learner.configure(self.settings.read().model.clone());
         std::mem::swap(&mut *self.learner.write(), &mut learner);
+        self.followed.lock().live = Some(live);
         self.unsaved.store(true, Ordering::Relaxed);
+        self.must_retrain.store(false, Ordering::Relaxed);
+        self.problems.note(super::Part::Model, None);
+        if learner.changes() * 3 > lessons as usize {
+            let _ = self.events.send(Event::Retrained);
+        }
         Ok(())
     }
 
+    /// Stores a model, unless the generation in which its training began has passed.
     pub(super) async fn store_model(
         &self,
         learner: &Learner,
         comparison: Comparison,
-    ) -> Result<ModelEntry> {
+        generation: i64,
+    ) -> Result<Option<ModelEntry>> {
         let model::Summary { version, trained_at, lessons, cost, .. } = learner.model.summary;
         let entry = ModelEntry {
             version,
@@ -145,13 +70,17 @@ impl Engine {
             comparison,
         };
         let packed = block_in_place(|| anyhow::Ok(zstd::bulk::compress(&learner.to_bytes()?, 1)?))?;
-        self.store.put_model(&entry, &packed).await.map(|()| entry)
+        Ok(self.store.put_model(&entry, &packed, generation).await?.then_some(entry))
     }
 
     /// Writes the live model to its file, if that is behind.
     pub async fn save_model(&self) -> Result<()> {
+        if self.store.is_shared() {
+            block_in_place(|| self.correspondents.save_copy(&self.state))?;
+        }
         let _turn = self.teaching.lock().await;
-        if self.unsaved.swap(false, Ordering::Relaxed) {
+        // A blank that stands in while the store is away must not replace a newer mailweir's file.
+        if self.followed.lock().live.is_some() && self.unsaved.swap(false, Ordering::Relaxed) {
             let write = || {
                 let bytes = self.learner.read().to_bytes()?;
                 self.state.write_model(&bytes)
@@ -167,18 +96,19 @@ impl Engine {
     /// Those given from now on are taught to it.
     pub async fn roll_back(&self, version: i64) -> Result<()> {
         let _turn = self.retraining.lock().await;
-        let settings = self.settings.read().model.clone();
-        let learner = stored(&self.store, version, &settings).await?;
-        let mut learner = learner.with_context(|| {
-            format!("there is no model {version}; `mailweir models` lists those that are kept")
-        })?;
-        learner.model.summary.revision = self.store.get(Setting::Revision).await?;
-        self.store.set(Setting::HeldFrom, learner.model.summary.revision).await?;
-        self.store.set(Setting::Held, version).await?;
-        self.swap_in(learner).await?;
+        if let Some(packed) = self.store.model(version).await? {
+            block_in_place(|| self.unpack(&packed))
+                .with_context(|| format!("cannot use the stored model {version}"))?;
+        }
+        self.store.hold_model(version).await?;
+        self.follow_model(&self.store.marks().await?, false).await?;
         info!(version, "rolled back");
-        self.is_cold.store(true, Ordering::Relaxed);
         self.save_model().await
+    }
+
+    pub(super) fn unpack(&self, packed: &[u8]) -> Result<Learner> {
+        let settings = self.settings.read().model.clone();
+        Learner::from_bytes(&zstd::decode_all(packed)?, settings)
     }
 
     /// Lets retraining resume after a rollback.
@@ -189,7 +119,7 @@ impl Engine {
 
     /// Whether a mailbox was erased. If it is still watched, its old mail is not learned again.
     pub async fn was_erased(&self, mailbox: &str) -> Result<bool> {
-        self.store.was_erased(self.key.hash(0, mailbox.as_bytes()) as i64).await
+        self.store.was_erased(self.key().hash(0, mailbox.as_bytes()) as i64).await
     }
 
     /// Deletes all that is kept of a mailbox, and retrains without it. Returns how many lessons it had.
@@ -198,17 +128,18 @@ impl Engine {
         self.correspondents.save(&self.store).await?;
         let erased = {
             let _turn = self.teaching.lock().await;
-            self.store.erase(mailbox, self.key.hash(0, mailbox.as_bytes()) as i64).await?
+            self.store.erase(mailbox, self.key().hash(0, mailbox.as_bytes()) as i64).await?
         };
         let lessons = erased.with_context(|| {
             format!(
                 "nothing is stored for a mailbox {mailbox:?}; `mailweir status` lists the mailboxes"
             )
         })?;
-        self.correspondents.reload(&self.store).await?;
+        self.follow().await?;
         if lessons > 0 {
             self.retrain_in_turn().await?;
         }
+        self.save_model().await?;
         info!(mailbox, lessons, "erased");
         Ok(lessons)
     }

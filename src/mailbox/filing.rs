@@ -12,7 +12,7 @@ use tracing::info;
 
 use super::is_listed;
 use super::tracker::{Moved, Round, Shelf, Tracker};
-use crate::engine::now;
+use crate::engine::{Part, now};
 use crate::lessons::{Action, Record, Role, Side};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, Known, Move};
@@ -150,7 +150,7 @@ impl Tracker {
         }
         self.save(&mut round).await?;
         if failure.is_some() || !made.is_empty() {
-            self.engine.note_problem(&format!("moves in {mailbox}"), failure.as_ref());
+            self.engine.problems.note(Part::Moves(mailbox.clone()), failure.as_ref());
         }
         failure.filter(|_| to == Side::Kept).map_or(Ok(made), Err)
     }

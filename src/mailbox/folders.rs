@@ -8,7 +8,7 @@ use encodify::utf7;
 use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::Role;
-use crate::store::{Folder, FolderId};
+use crate::store::{Folder, FolderId, Mailbox};
 
 /// One part of a folder's name as its owner reads it. Servers keep names in IMAP's UTF-7.
 pub(super) fn decoded_name(part: &str) -> String {
@@ -21,6 +21,12 @@ impl Tracker {
         let stored = self.engine.store.folders(self.mailbox.id).await?;
         self.folders = stored.into_iter().map(|folder| (folder.id, folder)).collect();
         Ok(())
+    }
+
+    /// Takes the mailbox from whichever node watches it, for work that an admin has asked for.
+    pub(super) async fn take_over(&mut self) -> Result<()> {
+        self.engine.store.seize(self.mailbox.id).await?;
+        self.load_folders().await
     }
 
     /// Takes these for the folders that exist. `complete` says whether any other is really gone.
@@ -95,9 +101,13 @@ impl Tracker {
             self.engine.store.put_folders(self.mailbox.id, &mut done, &[]).await?;
             self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
         }
-        let is_first = !std::mem::replace(&mut self.mailbox.scanned, true);
+        let is_first = !self.mailbox.scanned;
         if is_first {
-            self.engine.store.put_mailboxes(std::slice::from_mut(&mut self.mailbox)).await?;
+            self.engine
+                .store
+                .put_mailbox(&Mailbox { scanned: true, ..self.mailbox.clone() })
+                .await?;
+            self.mailbox.scanned = true;
         }
         Ok(is_first)
     }

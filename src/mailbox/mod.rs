@@ -4,6 +4,7 @@
 //! was down count too. File events only say where to look now.
 
 mod backlog;
+mod checkup;
 mod filing;
 mod folders;
 mod imap;
@@ -16,6 +17,7 @@ mod watcher;
 
 use serde::Deserialize;
 
+pub use checkup::Checkup;
 pub use filing::Undone;
 pub use imap::Account;
 pub use maildir::labelled_files;

@@ -41,7 +41,8 @@ impl Source {
     }
 }
 
-/// Each source's mailbox, stored if it is new. `looked_at` is when they were last seen not to exist.
+/// Each source's mailbox, stored if it is new. One that has moved still has its old location.
+/// `looked_at` is when they were last seen not to exist.
 pub(super) async fn register(
     engine: &Engine,
     sources: &[Source],
@@ -70,9 +71,7 @@ pub(super) async fn register(
         };
         let mailbox = match (by_location.get(location.as_str()), by_name.get(&name)) {
             (Some(&known), _) => known.clone(),
-            (None, Some(old)) if source.has_moved_from(old) => {
-                Mailbox { location: location.clone(), ..old.clone() }
-            }
+            (None, Some(old)) if source.has_moved_from(old) => old.clone(),
             // Two mailboxes would have one name, so the second goes by its location.
             (None, Some(_)) => new(location.clone()),
             (None, None) => new(name),
@@ -81,6 +80,19 @@ pub(super) async fn register(
         by_name.insert(mailbox.name.clone(), mailbox.clone());
         mailboxes.push(mailbox);
     }
-    engine.store.put_mailboxes(&mut mailboxes).await.context("cannot store the mailboxes")?;
-    Ok(mailboxes)
+    let new: Vec<_> = mailboxes.iter().filter(|mailbox| mailbox.id == 0).cloned().collect();
+    if new.is_empty() {
+        return Ok(mailboxes);
+    }
+    engine.store.add_mailboxes(&new).await?;
+    let stored = engine.store.mailboxes().await?;
+    let stored: HashMap<_, _> = stored.iter().map(|mailbox| (&mailbox.name, mailbox)).collect();
+    let numbered = |mailbox: &Mailbox| {
+        stored
+            .get(&mailbox.name)
+            .copied()
+            .cloned()
+            .context("a mailbox was erased while it was being added")
+    };
+    mailboxes.iter().map(numbered).collect()
 }

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
+use tokio::time::sleep;
 
 use super::maildir::Events;
 use super::tracker::{Shelf, Tracker};
-use crate::engine::Engine;
+use crate::engine::{Engine, Part};
 use crate::lessons::first_scan_limit;
 
 /// What all tasks share.
@@ -29,7 +31,7 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(engine: Arc<Engine>) -> Self {
         Self {
-            events: Events::new(engine.metrics.overflows.clone()),
+            events: Events::new(Arc::clone(&engine)),
             engine,
             first_scans: Semaphore::new(2),
             short_turns: Semaphore::new(3),
@@ -37,6 +39,17 @@ impl Shared {
             scanned: AtomicUsize::new(0),
             warn_of_polling: Once::new(),
         }
+    }
+
+    /// Waits after a failure: for the store if that is the cause, and otherwise for `pause`.
+    pub async fn back_off(&self, pause: Duration) {
+        // It takes this long to find out that the store is away.
+        let moment = Duration::from_secs(2).min(pause);
+        sleep(moment).await;
+        if self.engine.store.is_open() {
+            sleep(pause - moment).await;
+        }
+        self.engine.store.until_open().await;
     }
 
     /// How many lessons of each class a mailbox's backlog of this length may give.
@@ -93,7 +106,7 @@ impl Tracker {
 /// A mailbox's place in the metrics and among the problems, for as long as this lives.
 pub(super) struct Presence {
     engine: Arc<Engine>,
-    part: String,
+    mailbox: String,
     state: &'static str,
 }
 
@@ -102,13 +115,16 @@ impl Presence {
         tracker.engine.metrics.mailboxes.with_label_values(&["scanning"]).inc();
         Self {
             engine: Arc::clone(&tracker.engine),
-            part: format!("mailbox {}", tracker.mailbox.name),
+            mailbox: tracker.mailbox.name.clone(),
             state: "scanning",
         }
     }
 
     pub fn report(&mut self, state: &'static str, problem: Option<&anyhow::Error>) {
-        self.engine.note_problem(&self.part, problem);
+        // The store's trouble is told once, and not for each mailbox.
+        if problem.is_none() || self.engine.store.trouble().is_none() {
+            self.engine.problems.note(Part::Mailbox(self.mailbox.clone()), problem);
+        }
         let gauges = &self.engine.metrics.mailboxes;
         gauges.with_label_values(&[state]).inc();
         gauges.with_label_values(&[std::mem::replace(&mut self.state, state)]).dec();
@@ -118,6 +134,8 @@ impl Presence {
 impl Drop for Presence {
     fn drop(&mut self) {
         self.engine.metrics.mailboxes.with_label_values(&[self.state]).dec();
-        self.engine.forget_problem(&self.part);
+        for part in [Part::Mailbox, Part::Moves] {
+            self.engine.problems.forget(&part(self.mailbox.clone()));
+        }
     }
 }

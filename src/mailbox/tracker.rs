@@ -340,10 +340,16 @@ impl Tracker {
                 let score = self.engine.score(&reading, &self.mailbox.name).score;
                 self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
                 opinion.spam = score.is_spam();
+                if sighting.origin == Origin::Delivered {
+                    self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
+                }
             }
             Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
                 let verdict = self.engine.score(&reading, &self.mailbox.name);
                 opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
+                // Another node's verdict in transit reaches the store later than its message reaches Junk.
+                opinion.tagged |=
+                    is_new && self.engine.store.is_shared() && verdict.score.is_spam();
             }
             _ if is_new && sighting.role == Role::Sent && !reading.message.is_automatic() => {
                 round.active_at = round.active_at.max(sighting.arrived);
@@ -363,7 +369,7 @@ impl Tracker {
         }
         if round.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
             self.mailbox.active_at = round.active_at;
-            self.engine.store.put_mailboxes(std::slice::from_mut(&mut self.mailbox)).await?;
+            self.engine.store.put_mailbox(&self.mailbox).await?;
         }
         let moves = self.plan_filing(&mut round);
         self.save(&mut round).await?;

@@ -60,7 +60,6 @@ async fn undo_in(
     moves: Vec<Move>,
     shelves: &mut Vec<MaildirShelf>,
 ) -> Result<Vec<Undone>> {
-    tracker.load_folders().await?;
     let location = tracker.mailbox.location.clone();
     if location.starts_with("imap://") {
         let account = tracker.settings.imap.iter().find(|account| account.location() == location);
@@ -69,12 +68,14 @@ async fn undo_in(
         let shelf = imap::ImapShelf::open(account)
             .await
             .with_context(|| format!("cannot reach {location}"))?;
+        tracker.take_over().await?;
         let mut worker = imap::Worker::new(tracker, shelf);
         worker.find_folders().await?;
         return worker.tracker.undo(&mut worker.shelf, moves).await;
     }
-    let mut worker =
-        maildir::Worker::new(tracker, MaildirShelf::new(Maildir::named(location.as_ref())?));
+    let shelf = MaildirShelf::new(Maildir::named(location.as_ref())?);
+    tracker.take_over().await?;
+    let mut worker = maildir::Worker::new(tracker, shelf);
     worker.find_folders().await?;
     let outcome = worker.tracker.undo(&mut worker.shelf, moves).await;
     shelves.push(worker.shelf);

@@ -1,15 +1,17 @@
-//! Keeps one task running for each mailbox, as Maildirs come and go and settings change.
+//! Keeps one task running for each mailbox whose lease this node holds, as Maildirs and nodes come and
+//! go and settings change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::{JoinHandle, block_in_place};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -18,7 +20,7 @@ use super::register::{Source, register};
 use super::task::{Hints, Inbox, Presence, Shared};
 use super::tracker::Tracker;
 use super::{Settings, imap};
-use crate::engine::{Engine, Event, now, now_nanos};
+use crate::engine::{Engine, Event, Part, now, now_nanos};
 use crate::store::{Mailbox, MailboxId};
 
 /// Looking for new Maildirs takes at most one part in this many of the time,
@@ -38,6 +40,10 @@ struct Task {
 struct Tasks {
     settings: Arc<Settings>,
     running: HashMap<String, Task>,
+    /// The locations of the mailboxes that other nodes watch.
+    standby: HashSet<String>,
+    /// The leases in the store may differ from the running tasks.
+    is_unsure: bool,
     /// When the last search for Maildirs began, in nanoseconds.
     looked_at: Option<i64>,
 }
@@ -46,8 +52,11 @@ struct Tasks {
 pub struct Watcher {
     shared: Arc<Shared>,
     tasks: Mutex<Tasks>,
+    events: Mutex<Receiver<Event>>,
     /// A task has been started.
     started: Notify,
+    /// A lease has ended or changed hands.
+    vacancy: Notify,
 }
 
 impl Watcher {
@@ -79,26 +88,38 @@ impl Watcher {
     }
 
     /// Starts watching. Mail that is delivered after this returns is new mail.
-    pub async fn start(engine: Arc<Engine>, settings: Settings) -> Result<Arc<Self>> {
-        let tasks =
-            Tasks { settings: Arc::new(settings), running: HashMap::new(), looked_at: None };
+    pub async fn start(engine: Arc<Engine>, settings: Settings) -> Arc<Self> {
+        let tasks = Tasks {
+            settings: Arc::new(settings),
+            running: HashMap::new(),
+            standby: HashSet::new(),
+            is_unsure: false,
+            looked_at: None,
+        };
         let watcher = Self {
+            events: Mutex::new(engine.subscribe()),
             shared: Arc::new(Shared::new(engine)),
             tasks: Mutex::new(tasks),
             started: Notify::new(),
+            vacancy: Notify::new(),
         };
-        watcher.discover(&mut *watcher.tasks.lock().await).await?;
-        Ok(Arc::new(watcher))
+        watcher.discover(&mut *watcher.tasks.lock().await).await;
+        Arc::new(watcher)
     }
 
     /// Uses other settings from now on.
-    pub async fn configure(&self, settings: Settings) -> Result<()> {
+    pub async fn configure(&self, settings: Settings) {
         let tasks = &mut *self.tasks.lock().await;
         if *tasks.settings != settings {
             self.stop_where(tasks, |_| true).await;
             (tasks.settings, tasks.looked_at) = (Arc::new(settings), None);
         }
-        self.discover(tasks).await.map(drop)
+        self.discover(tasks).await;
+    }
+
+    /// The settings in use.
+    pub async fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.tasks.lock().await.settings)
     }
 
     /// Does some work while a mailbox, or every mailbox, is left alone. What happens in it meanwhile
@@ -114,13 +135,15 @@ impl Watcher {
         let tasks = &mut *self.tasks.lock().await;
         self.stop_where(tasks, |task| mailbox.is_none_or(|name| task.name == name)).await;
         let outcome = work(Arc::clone(&tasks.settings)).await;
-        tasks.looked_at = None;
-        self.discover(tasks).await.and(outcome)
+        (tasks.looked_at, tasks.is_unsure) = (None, true);
+        self.discover(tasks).await;
+        outcome
     }
 
     async fn stop_where(&self, tasks: &mut Tasks, is_it: impl Fn(&Task) -> bool) {
         let stopping: Vec<_> =
             tasks.running.extract_if(|_, task| is_it(task)).map(|(_, task)| task).collect();
+        tasks.is_unsure |= !stopping.is_empty();
         stopping.iter().for_each(|task| task.stop.cancel());
         for task in stopping {
             let _ = task.done.await;
@@ -128,16 +151,14 @@ impl Watcher {
     }
 
     /// Starts and stops tasks to match the Maildirs that exist. Returns how long finding them took.
-    async fn discover(&self, tasks: &mut Tasks) -> Result<Duration> {
+    async fn discover(&self, tasks: &mut Tasks) -> Duration {
         let (engine, started, looking_at) = (&self.shared.engine, Instant::now(), now_nanos());
         let Found { maildirs, faults, troubles } =
             block_in_place(|| maildir::find(&tasks.settings.maildirs));
         let took = started.elapsed();
-        engine.note_problem("maildirs", faults.first().or(troubles.first()));
         let accounts =
             tasks.settings.imap.iter().map(|account| Source::Imap(Box::new(account.clone())));
-        let mut sources: Vec<_> =
-            maildirs.into_iter().map(Source::Maildir).chain(accounts).collect();
+        let sources: Vec<_> = maildirs.into_iter().map(Source::Maildir).chain(accounts).collect();
         let current: HashMap<String, &Source> =
             sources.iter().map(|source| (source.location(), source)).collect();
         self.stop_where(tasks, |task| {
@@ -145,22 +166,60 @@ impl Watcher {
         })
         .await;
         self.shared.mailboxes.store(sources.len(), Ordering::Relaxed);
-        sources.retain(|source| !tasks.running.contains_key(&source.location()));
-        if !sources.is_empty() {
-            // A Maildir is made in several steps, and the last search may have met it half made.
-            let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
-            for (mailbox, source) in
-                register(engine, &sources, since).await?.into_iter().zip(sources)
-            {
-                tasks
-                    .running
-                    .insert(source.location(), self.spawn(source, mailbox, &tasks.settings));
-            }
-            self.started.notify_one();
-            info!(mailboxes = tasks.running.len(), "watching");
+        tasks.standby.retain(|location| current.contains_key(location));
+        let outcome = self.take_up(tasks, sources).await;
+        let standby = engine.metrics.mailboxes.with_label_values(&["standby"]);
+        standby.set(tasks.standby.len() as i64);
+        match outcome {
+            Ok(()) => tasks.looked_at = Some(looking_at),
+            Err(_) => tasks.is_unsure = true,
         }
-        tasks.looked_at = Some(looking_at);
-        Ok(took)
+        let failure = outcome.err().filter(|_| engine.store.trouble().is_none());
+        engine
+            .problems
+            .note(Part::Maildirs, faults.first().or(troubles.first()).or(failure.as_ref()));
+        took
+    }
+
+    /// Starts a task for each source that no node watches, and stops those whose lease is lost.
+    async fn take_up(&self, tasks: &mut Tasks, mut sources: Vec<Source>) -> Result<()> {
+        let engine = &self.shared.engine;
+        let running = |tasks: &Tasks| tasks.running.values().map(|task| task.id).collect();
+        if tasks.is_unsure {
+            let held = engine.store.hold(&running(tasks), &HashSet::new()).await?;
+            self.stop_where(tasks, |task| !held.contains(&task.id)).await;
+            (tasks.standby, tasks.is_unsure) = (HashSet::new(), false);
+        }
+        sources.retain(|source| {
+            let location = source.location();
+            !tasks.running.contains_key(&location) && !tasks.standby.contains(&location)
+        });
+        if sources.is_empty() {
+            return Ok(());
+        }
+        // A Maildir is made in several steps, and the last search may have met it half made.
+        let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
+        let mailboxes = register(engine, &sources, since).await?;
+        let wanted = mailboxes.iter().map(|mailbox| mailbox.id).collect();
+        let held = engine.store.hold(&running(tasks), &wanted).await?;
+        let before = tasks.running.len();
+        for (mut mailbox, source) in mailboxes.into_iter().zip(sources) {
+            let location = source.location();
+            if !held.contains(&mailbox.id) {
+                tasks.standby.insert(location);
+                continue;
+            }
+            if mailbox.location != location {
+                mailbox.location = location.clone();
+                engine.store.put_mailbox(&mailbox).await?;
+            }
+            tasks.running.insert(location, self.spawn(source, mailbox, &tasks.settings));
+        }
+        if tasks.running.len() > before || tasks.looked_at.is_none() {
+            self.started.notify_one();
+            info!(mailboxes = tasks.running.len(), standby = tasks.standby.len(), "watching");
+        }
+        Ok(())
     }
 
     fn spawn(&self, source: Source, mailbox: Mailbox, settings: &Arc<Settings>) -> Task {
@@ -206,10 +265,11 @@ impl Watcher {
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let discover = async {
             let mut gap = DISCOVERY_GAP;
-            while stop.run_until_cancelled(sleep(gap)).await.is_some() {
-                let took = self.discover(&mut *self.tasks.lock().await).await;
-                self.shared.engine.note_problem("discovery", took.as_ref().err());
-                gap = DISCOVERY_GAP.max(took.unwrap_or_default() * DISCOVERY_SHARE);
+            let vacancy = |gap| stop.run_until_cancelled(timeout(gap, self.vacancy.notified()));
+            while let Some(waited) = vacancy(gap).await {
+                let tasks = &mut *self.tasks.lock().await;
+                tasks.is_unsure |= waited.is_ok();
+                gap = DISCOVERY_GAP.max(self.discover(tasks).await * DISCOVERY_SHARE);
             }
         };
         let others =
@@ -219,13 +279,16 @@ impl Watcher {
     }
 
     async fn relay_events(&self) {
-        let mut events = self.shared.engine.subscribe();
+        let mut events = self.events.lock().await;
         loop {
             match events.recv().await {
                 Ok(Event::Corrected(mailbox)) => {
                     self.hint(|task| task.name == mailbox, |hints| hints.rescore = true).await
                 }
-                Ok(Event::Retrained) | Err(RecvError::Lagged(_)) => {
+                Ok(Event::Vacancy) => self.vacancy.notify_one(),
+                Ok(Event::Retrained) => self.hint(|_| true, |hints| hints.rescore = true).await,
+                Err(RecvError::Lagged(_)) => {
+                    self.vacancy.notify_one();
                     self.hint(|_| true, |hints| hints.rescore = true).await
                 }
                 Err(RecvError::Closed) => return,

@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use crate::engine::{Engine, Entrance, Learned, Retrained, Status, Teaching, Verdict, now};
 use crate::features::Envelope;
 use crate::lessons::Time;
-use crate::mailbox::{self, Undone, Watcher};
+use crate::mailbox::{self, Checkup, Undone, Watcher};
 use crate::model::{Class, Explanation, Score};
 use crate::store::ModelEntry;
 
@@ -32,6 +32,8 @@ pub enum Request {
     Save,
     /// The state of the filter.
     Status,
+    /// That, and a closer look at the store and the mailboxes.
+    Examine,
     /// The stored models.
     Models,
     /// Makes a stored model the live one, and holds it.
@@ -55,6 +57,8 @@ pub enum Reply {
     Learned(Vec<Learned>),
     Retrained(Retrained),
     Status(Status),
+    /// With what is wrong with the store.
+    Examined(Status, Checkup, Option<String>),
     Models(Vec<ModelEntry>, Status),
     /// The moves that were taken back, and why others could not be.
     Undone(Vec<Undone>, Option<String>),
@@ -143,8 +147,18 @@ impl Control {
             Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
             Request::Train { .. } => Reply::Retrained(engine.retrain().await?),
             Request::Save => engine.save_model().await.map(|()| Reply::Done)?,
-            Request::Status => Reply::Status(engine.status().await?),
-            Request::Models => Reply::Models(engine.store.models().await?, engine.status().await?),
+            Request::Status => Reply::Status(engine.status().await),
+            Request::Examine => {
+                let checkup = match &self.keeper {
+                    Keeper::Watcher(watcher) => {
+                        Checkup::of(&*watcher.settings().await, false).await
+                    }
+                    Keeper::Nobody(settings) => Checkup::of(settings, true).await,
+                };
+                let damage = engine.store.verify().await.err().map(|cause| format!("{cause:#}"));
+                Reply::Examined(engine.status().await, checkup, damage)
+            }
+            Request::Models => Reply::Models(engine.store.models().await?, engine.status().await),
             Request::RollBack(version) => engine.roll_back(version).await.map(|()| Reply::Done)?,
             Request::Release => engine.release().await.map(|()| Reply::Done)?,
             Request::Undo { mailbox, since } => {

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::intake::Intake;
 use super::listener::{IDLE, Stream};
 use super::{Request, Service, rspamd};
+use crate::engine::Problem;
 
 pub(super) type Shared = State<Arc<Service>>;
 
@@ -115,15 +116,15 @@ async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
 ///
 /// Trouble in a mailbox leaves the rest working, so it does not fail the check.
 async fn health(State(service): Shared) -> Response {
-    let parts = service.engine().troubled_parts();
-    let mut kinds: Vec<_> = parts.iter().filter_map(|part| part.split(' ').next()).collect();
+    let problems = service.engine().problems.list();
+    let mut kinds: Vec<_> = problems.iter().map(|problem| problem.part.kind()).collect();
     kinds.dedup();
-    let (code, status) = match &kinds[..] {
+    let (code, status) = match &problems[..] {
         [] => (StatusCode::OK, "ok"),
-        kinds if kinds.iter().all(|kind| kind.starts_with("mail") || *kind == "moves") => {
-            (StatusCode::OK, "degraded")
+        _ if problems.iter().any(Problem::is_failure) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "failing")
         }
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "failing"),
+        _ => (StatusCode::OK, "degraded"),
     };
     (code, Json(json!({ "status": status, "trouble": kinds }))).into_response()
 }

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
 use tokio::sync::Semaphore;
@@ -19,6 +19,7 @@ use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::Protocol;
 use super::conversation::report;
 use super::workers::Workers;
 
@@ -116,14 +117,31 @@ impl Address {
 }
 
 pub(super) struct Listener {
-    pub name: &'static str,
+    pub protocol: Protocol,
     socket: Either<TcpListener, UnixListener>,
     pub address: Address,
+    /// systemd made it, and keeps it when we stop.
+    is_inherited: bool,
 }
 
 impl Listener {
-    /// `name` is the listener's key in the configuration.
-    pub fn bind(name: &'static str, address: &Address) -> Result<Self> {
+    /// An HTTP listener on a socket that is already open.
+    pub fn inherit(socket: Either<TcpListener, UnixListener>) -> Result<Self> {
+        let address = match &socket {
+            Either::Left(socket) => Address::Tcp(socket.local_addr()?),
+            Either::Right(socket) => Address::Unix(
+                socket
+                    .local_addr()?
+                    .as_pathname()
+                    .context("a socket from systemd has no path")?
+                    .into(),
+            ),
+        };
+        Ok(Self { protocol: Protocol::Http, socket, address, is_inherited: true })
+    }
+
+    pub fn bind(protocol: Protocol, address: &Address) -> Result<Self> {
+        let name = protocol.name();
         let bound = match address {
             Address::Tcp(address) => bind_tcp(*address)
                 .and_then(|socket| Ok((Address::Tcp(socket.local_addr()?), Either::Left(socket)))),
@@ -139,13 +157,25 @@ impl Listener {
             let flag = if matches!(name, "http" | "milter" | "spamd") { format!(" or with --{name}") } else { String::new() };
             anyhow!("cannot listen on {address}: {cause}, or set another address as `{name}` under [listen]{flag}")
         })?;
-        Ok(Self { name, socket, address })
+        Ok(Self { protocol, socket, address, is_inherited: false })
+    }
+
+    pub fn close(self) {
+        if let (Address::Unix(path), false) = (&self.address, self.is_inherited) {
+            let _ = std::fs::remove_file(path);
+        }
     }
 
     /// The next connection, free of this runtime so that another can take it.
     async fn accept(&self) -> io::Result<Either<net::TcpStream, unix::UnixStream>> {
         match &self.socket {
-            Either::Left(socket) => socket.accept().await?.0.into_std().map(Either::Left),
+            Either::Left(socket) => {
+                let stream = socket.accept().await?.0;
+                if self.is_inherited {
+                    stream.set_nodelay(true)?;
+                }
+                stream.into_std().map(Either::Left)
+            }
             Either::Right(socket) => socket.accept().await?.0.into_std().map(Either::Right),
         }
     }
@@ -157,13 +187,14 @@ impl Listener {
         stop: CancellationToken,
         talk: Arc<impl Fn(Stream, CancellationToken) -> Talk + Send + Sync + 'static>,
     ) {
-        info!(on = %self.name, address = %self.address, "listening");
+        info!(on = %self.protocol.name(), address = %self.address, "listening");
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
         let next = async || (Arc::clone(&places).acquire_owned().await, self.accept().await);
         while let Some((place, stream)) = stop.run_until_cancelled(next()).await {
             match stream {
                 Ok(stream) => {
-                    let (name, talk, stop) = (self.name, Arc::clone(&talk), stop.child_token());
+                    let (name, talk, stop) =
+                        (self.protocol.name(), Arc::clone(&talk), stop.child_token());
                     workers.spawn(async move {
                         let stream = match stream {
                             Either::Left(stream) => TcpStream::from_std(stream).map(Either::Left),
@@ -181,10 +212,7 @@ impl Listener {
                 }
             }
         }
-        drop(self.socket);
-        if let Address::Unix(path) = &self.address {
-            let _ = std::fs::remove_file(path);
-        }
+        self.close();
         let _ = tokio::time::timeout(GRACE, places.acquire_many(MAX_CONNECTIONS)).await;
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Each bounds its connections, the memory of messages in flight, and how long a client may be silent.
 
+mod activation;
 mod control;
 mod conversation;
 mod http;
@@ -17,13 +18,14 @@ mod workers;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use parking_lot::RwLock;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+pub use activation::Inherited;
 pub use control::{Control, Keeper, Reply, Request};
 pub use listener::Address;
 
@@ -66,6 +68,54 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// The addresses that are set, HTTP's first.
+    pub fn addresses(&self) -> impl Iterator<Item = (Protocol, &Address)> {
+        let others = [&self.metrics, &self.milter, &self.spamd, &self.smtp].map(Option::as_ref);
+        let all = Protocol::ALL.into_iter().zip([Some(&self.http)].into_iter().chain(others));
+        all.filter_map(|(protocol, address)| Some((protocol, address?)))
+    }
+
+    /// Says whether these settings can be used.
+    pub fn check(&self) -> Result<()> {
+        self.smtp.as_ref().map_or(Ok(()), |address| self.next_hop(address).map(drop))
+    }
+
+    fn next_hop(&self, after: &Address) -> Result<SocketAddr> {
+        match &self.smtp_next_hop {
+            Some(address @ Address::Tcp(port)) if address != after => Ok(*port),
+            _ => bail!(
+                "`smtp` under [listen] needs `smtp_next_hop`: another IP address and port, where the mail server takes the mail back"
+            ),
+        }
+    }
+}
+
+/// What a listener speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Protocol {
+    Http,
+    Metrics,
+    Milter,
+    Spamd,
+    Smtp,
+}
+
+impl Protocol {
+    const ALL: [Self; 5] = [Self::Http, Self::Metrics, Self::Milter, Self::Spamd, Self::Smtp];
+
+    /// Its key under `[listen]`, and the name of its socket from systemd.
+    pub fn name(self) -> &'static str {
+        ["http", "metrics", "milter", "spamd", "smtp"][self as usize]
+    }
+
+    /// Says why it could not be served at an address.
+    pub fn try_to_bind(self, address: &Address) -> Result<()> {
+        Listener::bind(self, address).map(Listener::close)
+    }
+}
+
 /// What all connections share.
 pub struct Service {
     control: Control,
@@ -102,28 +152,23 @@ pub struct Listeners {
 }
 
 impl Listeners {
-    /// Binds every address in the settings.
-    pub fn bind(settings: &Settings) -> Result<Self> {
-        let Settings { http, metrics, milter, spamd, smtp, smtp_next_hop, .. } = settings.clone();
-        ensure!(
-            smtp.is_none()
-                || (matches!(smtp_next_hop, Some(Address::Tcp(_))) && smtp_next_hop != smtp),
-            "`smtp` under [listen] needs `smtp_next_hop`: another IP address and port, where the mail server takes the mail back"
-        );
-        let named = [
-            ("http", Some(http)),
-            ("metrics", metrics),
-            ("milter", milter),
-            ("spamd", spamd),
-            ("smtp", smtp),
-        ];
-        let listeners =
-            named.into_iter().filter_map(|(name, address)| Some(Listener::bind(name, &address?)));
-        Ok(Self {
-            listeners: listeners.collect::<Result<_>>()?,
-            settings: settings.clone(),
-            workers: Workers::start()?,
-        })
+    /// Takes the inherited sockets, and binds every other address in the settings.
+    pub fn bind(settings: &Settings, inherited: Inherited) -> Result<Self> {
+        let mut listeners = inherited.listeners(settings)?;
+        for (protocol, address) in settings.addresses() {
+            let is_default = protocol == Protocol::Http && *address == Settings::default().http;
+            let serves_it = |other: &Listener| {
+                other.protocol == protocol && (is_default || other.address == *address)
+            };
+            if !listeners.iter().any(serves_it) {
+                listeners.push(Listener::bind(protocol, address)?);
+            }
+        }
+        listeners.sort_by_key(|listener| listener.protocol as usize);
+        for listener in listeners.iter().filter(|listener| listener.protocol == Protocol::Smtp) {
+            settings.next_hop(&listener.address)?;
+        }
+        Ok(Self { listeners, settings: settings.clone(), workers: Workers::start()? })
     }
 
     /// The address at which this host reaches the HTTP listener.
@@ -135,28 +180,29 @@ impl Listeners {
     pub async fn serve(self, service: Arc<Service>, stop: CancellationToken) {
         let [routes, monitoring] = [http::routes(), http::monitoring()]
             .map(|router| router.with_state(Arc::clone(&service)));
-        let (Settings { allow_tell, smtp_next_hop, .. }, workers) =
-            (self.settings, Arc::new(self.workers));
+        let (allow_tell, workers) = (self.settings.allow_tell, Arc::new(self.workers));
         let mut tasks = JoinSet::new();
         for listener in self.listeners {
-            let (name, service, routes, monitoring, next_hop) = (
-                listener.name,
-                service.clone(),
-                routes.clone(),
-                monitoring.clone(),
-                smtp_next_hop.clone(),
-            );
+            let (protocol, next_hop) =
+                (listener.protocol, self.settings.next_hop(&listener.address).ok());
+            let (service, routes, monitoring) =
+                (service.clone(), routes.clone(), monitoring.clone());
             let talk = move |stream, stop| -> Talk {
-                match (name, &next_hop) {
-                    ("http", _) => {
+                match (protocol, next_hop) {
+                    (Protocol::Http, _) => {
                         Box::pin(http::serve_either(stream, service.clone(), routes.clone(), stop))
                     }
-                    ("milter", _) => Box::pin(milter::serve(stream, service.clone(), stop)),
-                    ("spamd", _) => Box::pin(spamd::serve(stream, service.clone(), allow_tell)),
-                    ("smtp", Some(Address::Tcp(next_hop))) => {
-                        Box::pin(smtp::serve(stream, service.clone(), *next_hop, stop))
+                    (Protocol::Metrics, _) => {
+                        Box::pin(http::serve(stream, monitoring.clone(), stop))
                     }
-                    _ => Box::pin(http::serve(stream, monitoring.clone(), stop)),
+                    (Protocol::Milter, _) => Box::pin(milter::serve(stream, service.clone(), stop)),
+                    (Protocol::Spamd, _) => {
+                        Box::pin(spamd::serve(stream, service.clone(), allow_tell))
+                    }
+                    (Protocol::Smtp, Some(next_hop)) => {
+                        Box::pin(smtp::serve(stream, service.clone(), next_hop, stop))
+                    }
+                    (Protocol::Smtp, None) => unreachable!("binding checks the next hop"),
                 }
             };
             tasks.spawn(listener.serve(Arc::clone(&workers), stop.clone(), Arc::new(talk)));

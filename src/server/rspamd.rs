@@ -129,7 +129,7 @@ async fn check(State(service): Shared, request: Request) -> Result<Response, Ref
 /// Counts only, so it needs no password.
 async fn stat(State(service): Shared) -> Result<Response, Refusal> {
     let (status, [ham, spam]) =
-        (service.engine().status().await?, service.engine().metrics.verdict_counts());
+        (service.engine().status().await, service.engine().metrics.verdict_counts());
     let classifier = |symbol: &str, lessons: u64| json!({ "symbol": symbol, "type": "mailweir", "revision": lessons, "users": status.mailboxes.len() });
     let counts = json!({
         "version": env!("CARGO_PKG_VERSION"),

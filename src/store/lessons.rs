@@ -4,7 +4,7 @@
 //! to take it out of the weights.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use sqlx::Row;
@@ -127,14 +127,28 @@ impl Store {
     }
 
     /// Stores new and changed lessons, and gives them their numbers and revisions.
-    /// A new lesson comes with its reading. No two may be on the same message.
+    /// Each comes with its reading. No two may be on the same message.
+    ///
+    /// Returns false, and stores nothing, if one of them has changed after the revision `seen`.
     pub async fn put_lessons(
         &self,
-        lessons: &mut [(StoredLesson, Option<PackedReading>)],
-    ) -> Result<()> {
+        lessons: &mut [(StoredLesson, PackedReading)],
+        seen: i64,
+    ) -> Result<bool> {
         let mut write = self.write().await?;
         let ids = write.reserve(Setting::LastId, lessons.len()).await?..;
         let revisions = write.reserve(Setting::Revision, lessons.len()).await?..;
+        if revisions.start > seen + 1 {
+            let sql = "SELECT * FROM lessons WHERE revision > $1";
+            let since = write.select(sql, &[seen.into()]).await?;
+            let since = since.iter().map(lesson).collect::<Result<Vec<_>>>()?;
+            let changed: HashSet<_> =
+                since.iter().map(|other| (&other.mailbox, other.digest)).collect();
+            if lessons.iter().any(|(lesson, _)| changed.contains(&(&lesson.mailbox, lesson.digest)))
+            {
+                return Ok(false);
+            }
+        }
         for ((lesson, _), (id, revision)) in lessons.iter_mut().zip(ids.zip(revisions)) {
             lesson.id = if lesson.id == 0 { id } else { lesson.id };
             lesson.revision = revision;
@@ -146,12 +160,10 @@ impl Store {
         write.insert(sql, &rows).await?;
         let readings: Vec<_> = lessons
             .iter()
-            .filter_map(|(lesson, reading)| {
-                Some([lesson.id.into(), Value::Blob(reading.as_ref()?.0[..].into())])
-            })
+            .map(|(lesson, reading)| [lesson.id.into(), Value::Blob(reading.0[..].into())])
             .collect();
-        write.insert("INSERT INTO readings VALUES ..", &readings).await?;
-        write.commit().await
+        write.insert("INSERT INTO readings VALUES .. ON CONFLICT DO NOTHING", &readings).await?;
+        write.commit().await.map(|()| true)
     }
 
     /// Drops the lessons beyond each class's limit, and the tombstones up to a revision.

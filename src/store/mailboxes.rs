@@ -78,22 +78,16 @@ impl Store {
             .collect()
     }
 
-    /// Stores new and changed mailboxes, and gives the new ones their numbers.
-    pub async fn put_mailboxes(&self, mailboxes: &mut [Mailbox]) -> Result<()> {
+    /// Stores new mailboxes under new numbers. One whose name another node has just stored is passed over.
+    pub async fn add_mailboxes(&self, mailboxes: &[Mailbox]) -> Result<()> {
         let mut write = self.write().await?;
-        let ids = write
-            .reserve(Setting::LastId, mailboxes.iter().filter(|mailbox| mailbox.id == 0).count())
-            .await?..;
-        mailboxes
-            .iter_mut()
-            .filter(|mailbox| mailbox.id == 0)
-            .zip(ids)
-            .for_each(|(mailbox, id)| mailbox.id = id);
+        let ids = write.reserve(Setting::LastId, mailboxes.len()).await?..;
         let rows: Vec<_> = mailboxes
             .iter()
-            .map(|Mailbox { id, name, location, since, scanned, active_at }| {
+            .zip(ids)
+            .map(|(Mailbox { name, location, since, scanned, active_at, .. }, id)| {
                 [
-                    (*id).into(),
+                    id.into(),
                     name.as_str().into(),
                     location.as_str().into(),
                     (*since).into(),
@@ -102,9 +96,23 @@ impl Store {
                 ]
             })
             .collect();
-        let sql = "INSERT INTO mailboxes VALUES .. ON CONFLICT (id) DO UPDATE SET \
-                   location = excluded.location, scanned = excluded.scanned, active = excluded.active";
-        write.insert(sql, &rows).await?;
+        write.insert("INSERT INTO mailboxes VALUES .. ON CONFLICT DO NOTHING", &rows).await?;
+        write.reserve(Setting::Mailboxes, 1).await?;
+        write.commit().await
+    }
+
+    /// Stores what has changed of a mailbox.
+    pub async fn put_mailbox(&self, mailbox: &Mailbox) -> Result<()> {
+        let Mailbox { id, location, scanned, active_at, .. } = mailbox;
+        let mut write = self.write_to(*id).await?;
+        let sql = "UPDATE mailboxes SET location = $2, scanned = $3, active = $4 WHERE id = $1";
+        let values = [
+            (*id).into(),
+            location.as_str().into(),
+            i64::from(*scanned).into(),
+            (*active_at).into(),
+        ];
+        write.execute(sql, &values).await?;
         write.commit().await
     }
 
@@ -135,7 +143,7 @@ impl Store {
         folders: &mut [Folder],
         gone: &[FolderId],
     ) -> Result<()> {
-        let mut write = self.write().await?;
+        let mut write = self.write_to(mailbox).await?;
         let ids = write
             .reserve(Setting::LastId, folders.iter().filter(|folder| folder.id == 0).count())
             .await?..;

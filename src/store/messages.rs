@@ -200,7 +200,7 @@ impl Store {
             .collect();
         let undone: Vec<_> = changes.undone.iter().map(Value::from).collect();
 
-        let mut write = self.write().await?;
+        let mut write = self.write_to(mailbox).await?;
         for (folder, names) in &left {
             write
                 .execute_in(

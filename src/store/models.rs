@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 
 use super::rows::Value;
-use super::{Setting, Store};
+use super::{Setting, Store, Write};
 use crate::lessons::Time;
 use crate::model::Comparison;
 
-/// Older models are dropped, except one that a rollback holds.
+/// Older models are dropped.
 const KEPT_MODELS: i64 = 5;
 
 /// What a stored model says of itself.
@@ -29,6 +29,16 @@ pub struct ModelEntry {
     pub comparison: Comparison,
 }
 
+impl Write<'_> {
+    /// Tells all nodes which model to have. A rollback gives the newest change that it leaves out.
+    pub(super) async fn make_live(&mut self, version: i64, held_from: Option<i64>) -> Result<()> {
+        self.set(Setting::Live, version).await?;
+        self.set(Setting::LiveFrom, held_from.unwrap_or(0)).await?;
+        self.set(Setting::Held, held_from.is_some().into()).await?;
+        self.reserve(Setting::Generation, 1).await.map(drop)
+    }
+}
+
 impl Store {
     /// A number for a new model.
     pub async fn next_version(&self) -> Result<i64> {
@@ -37,15 +47,38 @@ impl Store {
         write.commit().await.map(|()| version)
     }
 
-    /// Stores a model's file, which is compressed with zstd.
-    pub async fn put_model(&self, entry: &ModelEntry, packed: &[u8]) -> Result<()> {
+    /// Stores a model's file, which is compressed with zstd, and makes it the live one. Returns false,
+    /// and stores nothing, if the [`Setting::Generation`] in which its training began has passed.
+    pub async fn put_model(
+        &self,
+        entry: &ModelEntry,
+        packed: &[u8],
+        generation: i64,
+    ) -> Result<bool> {
         let (mut write, summary) = (self.write().await?, serde_json::to_string(entry)?);
+        if write.current(Setting::Generation).await? != generation {
+            return Ok(false);
+        }
         let row = [entry.version.into(), summary.as_str().into(), Value::Blob(packed.into())];
         write.insert("INSERT INTO models VALUES ..", &[row]).await?;
-        let sql = "DELETE FROM models WHERE version NOT IN (SELECT version FROM models ORDER BY version DESC LIMIT $1) \
-                   AND version NOT IN (SELECT value FROM settings WHERE name = $2)";
-        write.execute(sql, &[KEPT_MODELS.into(), Setting::Held.name().into()]).await?;
+        let sql = "DELETE FROM models WHERE version NOT IN (SELECT version FROM models ORDER BY version DESC LIMIT $1)";
+        write.execute(sql, &[KEPT_MODELS.into()]).await?;
+        write.make_live(entry.version, None).await?;
         write.set(Setting::Erasing, 0).await?;
+        write.commit().await.map(|()| true)
+    }
+
+    /// Makes a stored model the live one, without the lessons given since it was trained, and holds it.
+    pub async fn hold_model(&self, version: i64) -> Result<()> {
+        let mut write = self.write().await?;
+        let found =
+            write.select("SELECT 1 FROM models WHERE version = $1", &[version.into()]).await?;
+        anyhow::ensure!(
+            !found.is_empty(),
+            "there is no model {version}; `mailweir models` lists those that are kept"
+        );
+        let revision = write.current(Setting::Revision).await?;
+        write.make_live(version, Some(revision)).await?;
         write.commit().await
     }
 

@@ -1,7 +1,6 @@
 //! Statements over many rows, since each statement is a round trip.
 
 use anyhow::{Context, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr};
@@ -9,8 +8,6 @@ use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr};
 use super::{Store, Write};
 use crate::message::Digest;
 
-/// What has to be escaped in a file's path to make it a URL.
-pub(super) const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
 /// SQLite finds a numbered parameter by searching, so very long statements are slower.
 const PARAMETERS: usize = 256;
 
@@ -45,6 +42,19 @@ impl Value<'_> {
     pub fn encoded(value: &impl serde::Serialize) -> Result<Self> {
         Ok(Self::Blob(postcard::to_stdvec(value)?.into()))
     }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Integer(_) | Self::Float(_) => 8,
+            Self::Text(text) => text.len(),
+            Self::Blob(bytes) => bytes.len(),
+        }
+    }
+
+    /// How many rows of this many columns one statement takes.
+    pub fn rows_at_once(columns: usize) -> usize {
+        PARAMETERS / columns
+    }
 }
 
 pub(super) fn decoded<T: serde::de::DeserializeOwned>(row: &AnyRow, column: usize) -> Result<T> {
@@ -58,6 +68,8 @@ fn bound<'a, 'q>(
     values.into_iter().fold(sqlx::query(sql), |query, value| match value {
         Value::Integer(value) => query.bind(*value),
         Value::Float(value) => query.bind(*value),
+        // PostgreSQL's text cannot hold a NUL, and mail can.
+        Value::Text(value) if value.contains('\0') => query.bind(value.replace('\0', "\u{fffd}")),
         Value::Text(value) => query.bind(*value),
         Value::Blob(value) => query.bind(&**value),
     })
@@ -81,13 +93,24 @@ fn over_list<'a>(
     list.chunks(PARAMETERS).map(statement).collect()
 }
 
+/// The statement that runs `sql` with these values, in rows of `columns`, for its `..`.
+pub(super) fn insertion<'a, 'q>(
+    sql: &str,
+    columns: usize,
+    values: &'a [Value<'a>],
+) -> Query<'q, Any, AnyArguments> {
+    let tuple = |row: usize| format!("({})", placeholders(row * columns + 1, columns));
+    let tuples: Vec<_> = (0..values.len() / columns).map(tuple).collect();
+    bound(AssertSqlSafe(sql.replace("..", &tuples.join(","))), values)
+}
+
 impl Store {
     pub(super) async fn select(
         &self,
         sql: &'static str,
         values: &[Value<'_>],
     ) -> Result<Vec<AnyRow>> {
-        Ok(bound(sql, values).fetch_all(&self.pool).await?)
+        self.attend(bound(sql, values).fetch_all(&self.pool()?)).await
     }
 
     /// Runs a query that has `IN (..)`, after the `fixed` parameters, for all of `list`.
@@ -99,7 +122,7 @@ impl Store {
     ) -> Result<Vec<AnyRow>> {
         let mut rows = Vec::new();
         for query in over_list(sql, fixed, list) {
-            rows.extend(query.fetch_all(&self.pool).await?);
+            rows.extend(self.attend(query.fetch_all(&self.pool()?)).await?);
         }
         Ok(rows)
     }
@@ -107,7 +130,16 @@ impl Store {
 
 impl Write<'_> {
     pub(super) async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
-        Ok(bound(sql, values).execute(&mut *self.transaction).await?.rows_affected())
+        let done = self.store.attend(bound(sql, values).execute(&mut *self.transaction)).await?;
+        Ok(done.rows_affected())
+    }
+
+    pub(super) async fn select(
+        &mut self,
+        sql: &'static str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<AnyRow>> {
+        self.store.attend(bound(sql, values).fetch_all(&mut *self.transaction)).await
     }
 
     /// Runs a statement that has `IN (..)`, after the `fixed` parameters, for all of `list`.
@@ -118,7 +150,7 @@ impl Write<'_> {
         list: &[Value<'_>],
     ) -> Result<()> {
         for query in over_list(sql, fixed, list) {
-            query.execute(&mut *self.transaction).await?;
+            self.store.attend(query.execute(&mut *self.transaction)).await?;
         }
         Ok(())
     }
@@ -129,11 +161,9 @@ impl Write<'_> {
         sql: &'static str,
         rows: &[[Value<'_>; N]],
     ) -> Result<()> {
-        for chunk in rows.chunks(PARAMETERS / N) {
-            let tuples: Vec<_> =
-                (0..chunk.len()).map(|row| format!("({})", placeholders(row * N + 1, N))).collect();
-            let sql = AssertSqlSafe(sql.replace("..", &tuples.join(",")));
-            bound(sql, chunk.as_flattened()).execute(&mut *self.transaction).await?;
+        for chunk in rows.chunks(Value::rows_at_once(N)) {
+            let query = insertion(sql, N, chunk.as_flattened());
+            self.store.attend(query.execute(&mut *self.transaction)).await?;
         }
         Ok(())
     }

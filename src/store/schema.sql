@@ -5,6 +5,19 @@ CREATE TABLE settings (
     value BIGINT NOT NULL
 );
 
+-- The processes that share the store, and since when each has been heard from without a gap.
+CREATE TABLE nodes (
+    id BIGINT PRIMARY KEY,
+    since BIGINT NOT NULL,
+    seen BIGINT NOT NULL
+);
+
+CREATE TABLE leases (
+    -- A mailbox's number, or 0 for retraining.
+    lease BIGINT PRIMARY KEY,
+    node BIGINT NOT NULL REFERENCES nodes ON DELETE CASCADE
+);
+
 CREATE TABLE lessons (
     id BIGINT PRIMARY KEY,
     -- Empty for a lesson that belongs to no mailbox.
@@ -98,8 +111,10 @@ CREATE TABLE correspondents (
     -- The keyed hash of the mailbox and the address.
     pair BIGINT NOT NULL,
     since BIGINT NOT NULL,
+    revision BIGINT NOT NULL,
     PRIMARY KEY (mailbox, pair)
 );
+CREATE INDEX correspondents_by_revision ON correspondents (revision);
 
 -- Keyed hashes of erased mailboxes' names, so that their old mail is not learned again.
 CREATE TABLE erased (

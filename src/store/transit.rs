@@ -3,29 +3,34 @@
 use anyhow::Result;
 use sqlx::Row;
 
-use super::Store;
+use super::{Setting, Store};
 use crate::lessons::Time;
 
 /// Older verdicts than this many are dropped, even before their time.
 const MAX_VERDICTS: i64 = 500_000;
 
 impl Store {
-    /// Every pair of a mailbox and someone it has written to, with the time of the first letter.
-    pub async fn correspondents(&self) -> Result<Vec<(i64, Time)>> {
-        let rows = self.select("SELECT pair, since FROM correspondents", &[]).await?;
+    /// The pairs of a mailbox and someone it has written to, with the time of the first letter: those
+    /// stored when [`Setting::Letters`] had passed `after`.
+    pub async fn correspondents(&self, after: i64) -> Result<Vec<(i64, Time)>> {
+        let sql = "SELECT pair, since FROM correspondents WHERE revision > $1";
+        let rows = self.select(sql, &[after.into()]).await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
     /// Stores pairs, each with its mailbox and time. No pair may be given twice.
     pub async fn put_correspondents(&self, pairs: &[(String, i64, Time)]) -> Result<()> {
+        let mut write = self.write().await?;
+        let revision = write.reserve(Setting::Letters, 1).await?;
         let rows: Vec<_> = pairs
             .iter()
             .map(|(mailbox, pair, since)| {
-                [mailbox.as_str().into(), (*pair).into(), (*since).into()]
+                [mailbox.as_str().into(), (*pair).into(), (*since).into(), revision.into()]
             })
             .collect();
-        let mut write = self.write().await?;
-        write.insert("INSERT INTO correspondents VALUES .. ON CONFLICT (mailbox, pair) DO UPDATE SET since = excluded.since", &rows).await?;
+        let sql = "INSERT INTO correspondents VALUES .. ON CONFLICT (mailbox, pair) DO UPDATE SET \
+                   since = excluded.since, revision = excluded.revision WHERE excluded.since < correspondents.since";
+        write.insert(sql, &rows).await?;
         write.commit().await
     }
 

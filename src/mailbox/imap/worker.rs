@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
-use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::LoginRefused;
@@ -83,12 +82,13 @@ pub(in crate::mailbox) async fn watch(
             } else {
                 (2 * pause).min(4 * POLL)
             };
-            sleep(if cause.is_some_and(|cause| cause.is::<LoginRefused>()) {
-                AFTER_REFUSAL
-            } else {
-                pause
-            })
-            .await;
+            shared
+                .back_off(if cause.is_some_and(|cause| cause.is::<LoginRefused>()) {
+                    AFTER_REFUSAL
+                } else {
+                    pause
+                })
+                .await;
         }
     };
     // Stopping in mid-step is no worse than a crash there, which the order of the steps allows for.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Mutex, RwLock};
-use prometheus::IntCounter;
 
 use super::names::{self, SUBFOLDERS};
+use crate::engine::{Engine, Part};
 use crate::mailbox::task::Inbox;
 
 /// With more files than this waiting, listing the folders is quicker.
@@ -55,16 +55,17 @@ pub(in crate::mailbox) struct Events {
 }
 
 impl Events {
-    pub fn new(overflows: IntCounter) -> Self {
+    pub fn new(engine: Arc<Engine>) -> Self {
         let routes = Routes::default();
         let shared = Arc::clone(&routes);
         let on_event = move |event: notify::Result<notify::Event>| {
             let routes = shared.read();
             let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
-                overflows.inc();
-                tracing::warn!(
+                engine.metrics.overflows.inc();
+                let cause = anyhow!(
                     "file events were lost, so every mailbox is compared with the store; raise fs.inotify.max_queued_events if this recurs"
                 );
+                engine.problems.note_mended(Part::Events, &cause);
                 return routes
                     .values()
                     .for_each(|inbox| inbox.hint(|hints| hints.everything = true));

@@ -3,6 +3,7 @@
 mod discovery;
 mod disk;
 mod events;
+mod examine;
 mod names;
 mod scan;
 mod shelf;
@@ -13,6 +14,7 @@ pub use discovery::labelled_files;
 pub(super) use discovery::{Found, find};
 pub(super) use disk::Maildir;
 pub(super) use events::Events;
+pub(super) use examine::examine;
 pub(super) use names::mailbox_name;
 pub(super) use shelf::MaildirShelf;
 pub(super) use watch::watch;

@@ -28,6 +28,12 @@ pub(in crate::mailbox) struct MaildirShelf {
 
 /// The action, the object, the cause and, for the usual cause, the remedy.
 pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Error {
+    if cause.kind() == ErrorKind::ReadOnlyFilesystem {
+        return anyhow!(
+            "cannot {action} {}: it is read-only to us; under systemd, add it to ReadWritePaths= with `systemctl edit mailweir`",
+            path.display()
+        );
+    }
     if cause.kind() != ErrorKind::PermissionDenied {
         return anyhow!("cannot {action} {}: {cause}", path.display());
     }
@@ -42,7 +48,7 @@ pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Er
     });
     anyhow!(
         "cannot {action} {}: permission denied; we run as user {}{whose}; run mailweir as the user who owns the mail, \
-         or with CAP_DAC_OVERRIDE and CAP_CHOWN as its systemd unit does",
+         or as the systemd service with vmail.conf or homes.conf from /usr/share/mailweir as a drop-in",
         path.display(),
         rustix::process::geteuid().as_raw()
     )

@@ -1,0 +1,136 @@
+//! `backup` and `restore`. Both go straight to the store, and not through the daemon.
+
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+
+use super::config::Config;
+use super::session::lock_unless;
+use crate::store::{LEASE_SECONDS, Place, Store, is_backup};
+
+#[derive(clap::Args)]
+pub(super) struct BackupArgs {
+    /// The file to write. It holds the text of mail, and only you can read it
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(super) struct RestoreArgs {
+    /// A backup, or the store.sqlite of a state folder
+    file: PathBuf,
+    /// Discard what the store holds now
+    #[arg(long)]
+    replace: bool,
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+/// How many lessons a store has, and how many nodes are using it.
+async fn census(place: Place) -> Result<(u64, u64)> {
+    let store = Store::new(place)?;
+    store.reach().await?;
+    let counts =
+        (store.count_lessons().await?.as_flattened().iter().sum(), store.count_nodes().await?);
+    store.close().await;
+    Ok(counts)
+}
+
+fn rows_copied() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} copied {human_pos} rows");
+    ProgressBar::new_spinner()
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Result<()> {
+    let (state, name) = (config.state(), file.display());
+    let exists = state.exists().with_context(|| {
+        format!(
+            "cannot read the state folder {}; run this as root or as its owner",
+            state.path().display()
+        )
+    })?;
+    ensure!(
+        exists,
+        "there is no store in {} yet; name another folder with --state",
+        state.path().display()
+    );
+    ensure!(
+        !is_same_file(file, &state.store_file()),
+        "{name} is the store itself; name another file"
+    );
+    let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
+    let draft = tempfile::Builder::new().prefix(".mailweir-").tempfile_in(&folder);
+    let draft = draft.with_context(|| format!("cannot write {name}"))?.into_temp_path();
+    let bar = rows_copied();
+    block_on(async {
+        let is_empty = file.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
+        ensure!(
+            is_empty || is_backup(file).await,
+            "{name} exists and is not a backup; name another file"
+        );
+        let place = state.store_place(&config.store);
+        tokio::select! {
+            outcome = place.back_up(&draft, |rows| bar.inc(rows)) => outcome,
+            _ = tokio::signal::ctrl_c() => bail!("interrupted; {name} is as it was"),
+        }
+    })?;
+    bar.finish_and_clear();
+    let written = std::fs::File::open(&draft)?;
+    written.sync_all()?;
+    draft.persist(file).with_context(|| format!("cannot write {name}"))?;
+    std::fs::File::open(folder)?.sync_all()?;
+    Ok(writeln!(stdout(), "wrote {name}, {}", HumanBytes(written.metadata()?.len()))?)
+}
+
+pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Config) -> Result<()> {
+    let (state, name) = (config.state(), file.display());
+    let place = state.store_place(&config.store);
+    rustix::fs::access(file, rustix::fs::Access::READ_OK)
+        .map_err(std::io::Error::from)
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        place.is_shared() || !is_same_file(file, &state.store_file()),
+        "{name} is the store itself"
+    );
+    let Some(_lock) = lock_unless(&state, || Ok(state.daemon()?.is_some()))? else {
+        bail!("the daemon is running on {}; stop it first", state.path().display())
+    };
+    let bar = rows_copied();
+    let lessons = block_on(async {
+        ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
+        // A damaged SQLite store cannot be asked, and is what one most wants to replace.
+        if place.is_shared() || (state.exists()? && !replace) {
+            let (lessons, nodes) = census(place.clone()).await?;
+            ensure!(
+                nodes == 0,
+                "{nodes} nodes are using {place}; stop them first (one that was killed counts for {LEASE_SECONDS} seconds)"
+            );
+            ensure!(
+                lessons == 0 || *replace,
+                "{place} has {lessons} lessons; add --replace to discard them"
+            );
+        }
+        // The backup itself is never changed, also if it has to be migrated.
+        let draft = tempfile::TempPath::try_from_path(state.draft_store()?)?;
+        Place::File(file.clone()).back_up(&draft, drop).await?;
+        let (lessons, _) = census(Place::File(draft.to_path_buf())).await?;
+        if place.is_shared() {
+            place.load(&draft, |rows| bar.inc(rows)).await?;
+        }
+        state.remove_copies()?;
+        if !place.is_shared() {
+            state.replace_store(&draft)?;
+        }
+        Ok(lessons)
+    })?;
+    bar.finish_and_clear();
+    Ok(writeln!(stdout(), "restored {lessons} lessons into {place}")?)
+}

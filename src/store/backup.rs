@@ -1,0 +1,147 @@
+//! Copies a whole store to a file, and such a file into a store of either kind.
+//!
+//! A backup is itself an SQLite store, so it is versioned and migrated like any other. It is taken from
+//! one snapshot while the store is in use, and loaded in one step that happens whole or not at all.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use futures_util::TryStreamExt;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
+
+use super::Place;
+use super::link::check_format;
+use super::place::file_url;
+use super::rows::{Value, insertion};
+
+/// Rows are copied this many bytes at a time, at most.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// A table, and the declared types of its columns.
+struct Table {
+    name: String,
+    types: Vec<String>,
+}
+
+/// The tables of an SQLite store, each after those that it refers to. Leases belong to running nodes.
+async fn tables(file: &mut AnyConnection) -> Result<Vec<Table>> {
+    let sql = "SELECT t.name, group_concat(c.type ORDER BY c.cid) FROM sqlite_schema t, pragma_table_info(t.name) c \
+               WHERE t.type = 'table' AND t.name NOT IN ('format', 'nodes', 'leases') AND t.name NOT LIKE 'sqlite%' \
+               GROUP BY t.name ORDER BY t.rowid";
+    let found: Vec<(String, String)> = sqlx::query_as(sql).fetch_all(file).await?;
+    let table = |(name, types): (String, String)| {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        ensure!(is_plain, "it has a table {name:?}, which is not mailweir's");
+        Ok(Table { name, types: types.split(',').map(str::to_owned).collect() })
+    };
+    found.into_iter().map(table).collect()
+}
+
+fn values<'a>(table: &Table, row: &'a AnyRow) -> Result<Vec<Value<'a>>> {
+    let value = |(column, declared): (usize, &String)| {
+        let value = match declared.as_str() {
+            "TEXT" => Value::Text(row.try_get(column)?),
+            "BLOB" => Value::Blob(row.try_get::<&[u8], _>(column)?.into()),
+            "DOUBLE PRECISION" => Value::Float(row.try_get(column)?),
+            _ => Value::Integer(row.try_get(column)?),
+        };
+        Ok(value)
+    };
+    table.types.iter().enumerate().map(value).collect()
+}
+
+/// Makes `to`'s tables hold what `from`'s do. `progress` hears how many more rows are done.
+async fn copy(
+    tables: &[Table],
+    from: &mut AnyConnection,
+    to: &mut AnyConnection,
+    progress: &impl Fn(u64),
+) -> Result<()> {
+    for Table { name, .. } in tables.iter().rev() {
+        sqlx::raw_sql(AssertSqlSafe(format!("DELETE FROM {name}"))).execute(&mut *to).await?;
+    }
+    for table in tables {
+        let (select, insert) = (
+            format!("SELECT * FROM {}", table.name),
+            format!("INSERT INTO {} VALUES ..", table.name),
+        );
+        let mut rows = sqlx::query(AssertSqlSafe(select)).fetch(&mut *from);
+        loop {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while batch.len() < Value::rows_at_once(table.types.len())
+                && bytes < BATCH_BYTES
+                && let Some(row) = rows.try_next().await?
+            {
+                bytes += values(table, &row)?.iter().map(Value::size).sum::<usize>();
+                batch.push(row);
+            }
+            if batch.is_empty() {
+                break;
+            }
+            let all = batch.iter().map(|row| values(table, row)).collect::<Result<Vec<_>>>()?;
+            insertion(&insert, table.types.len(), &all.concat()).execute(&mut *to).await?;
+            progress(batch.len() as u64);
+        }
+    }
+    Ok(())
+}
+
+/// Opens an SQLite store without changing it.
+async fn open_to_read(path: &Path) -> Result<AnyConnection> {
+    sqlx::any::install_default_drivers();
+    let mut file = AnyConnection::connect(&format!("{}?mode=ro", file_url(path)?)).await?;
+    let sql = "SELECT name FROM sqlite_schema WHERE name IN ('format', 'readings')";
+    let signs = sqlx::raw_sql(sql).fetch_all(&mut file).await?;
+    ensure!(signs.len() == 2, "it is not a store or a backup of mailweir's");
+    Ok(file)
+}
+
+/// Whether a file is a store or a backup, of any version.
+pub async fn is_backup(path: &Path) -> bool {
+    open_to_read(path).await.is_ok()
+}
+
+impl Place {
+    /// Copies the store into an empty file. Every page or row is read, so a damaged store is an error.
+    pub async fn back_up(&self, target: &Path, progress: impl Fn(u64)) -> Result<()> {
+        let back_up = async {
+            let mut source = match self {
+                Self::File(path) => open_to_read(path).await?,
+                Self::Server(..) => self.connect().await?,
+            };
+            check_format(&mut source).await?;
+            if !self.is_shared() {
+                let target = std::path::absolute(target)?;
+                let target = target.to_str().context("the backup's path is not UTF-8")?;
+                sqlx::query("VACUUM INTO $1").bind(target).execute(&mut source).await?;
+                return Ok(source.close().await?);
+            }
+            let mut file = Self::File(target.into()).prepare().await?;
+            // One file, which can be read from a read-only disk.
+            sqlx::raw_sql("PRAGMA journal_mode = MEMORY").execute(&mut file).await?;
+            let snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
+            let (tables, mut source) =
+                (tables(&mut file).await?, source.begin_with(snapshot).await?);
+            let mut write = file.begin().await?;
+            copy(&tables, &mut source, &mut write, &progress).await?;
+            write.commit().await?;
+            Ok(file.close().await?)
+        };
+        back_up.await.map_err(|cause| self.cannot("copy", &cause))
+    }
+
+    /// Replaces all that a PostgreSQL store holds by what an SQLite store of this version's format does.
+    pub async fn load(&self, backup: &Path, progress: impl Fn(u64)) -> Result<()> {
+        let load = async {
+            let (mut file, mut server) = (open_to_read(backup).await?, self.prepare().await?);
+            check_format(&mut server).await?;
+            let mut write = server.begin_with(self.begin_write()).await?;
+            let sql = "SET LOCAL idle_in_transaction_session_timeout = 0; DELETE FROM nodes";
+            sqlx::raw_sql(sql).execute(&mut *write).await?;
+            copy(&tables(&mut file).await?, &mut file, &mut write, &progress).await?;
+            Ok(write.commit().await?)
+        };
+        load.await.map_err(|cause| self.cannot("load", &cause))
+    }
+}

@@ -1,0 +1,226 @@
+//! The connection to the database, which may come and go.
+//!
+//! One connection of its own finds out whether the database is there. While it is not, every statement
+//! fails at once with the reason, and so do those that were waiting for an answer.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Transaction};
+use tokio::sync::{Mutex, MutexGuard, watch};
+
+use super::rows::Value;
+use super::{FORMAT, Place, Setting, Store};
+
+/// A server that takes longer than this to answer the simplest query is away.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) struct Link {
+    /// The connections, or why there are none.
+    pool: watch::Sender<Result<AnyPool, String>>,
+    sentinel: Mutex<Option<AnyConnection>>,
+    /// There is one writer at a time. Queueing here is fair, and SQLite's own retrying is not.
+    writer: Mutex<()>,
+    /// Why a statement failed, if no write has succeeded since.
+    fault: parking_lot::Mutex<Option<String>>,
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        Self {
+            pool: watch::Sender::new(Err("the store is not open".into())),
+            sentinel: Mutex::default(),
+            writer: Mutex::default(),
+            fault: Default::default(),
+        }
+    }
+}
+
+/// A write in progress. Dropped, it leaves no trace.
+pub(super) struct Write<'a> {
+    pub store: &'a Store,
+    pub transaction: Transaction<'static, Any>,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl Write<'_> {
+    pub async fn commit(self) -> Result<()> {
+        self.store.attend(self.transaction.commit()).await?;
+        *self.store.link.fault.lock() = None;
+        Ok(())
+    }
+}
+
+/// Refuses the tables of a newer mailweir.
+pub(super) async fn check_format(connection: &mut AnyConnection) -> Result<()> {
+    let found: i64 = sqlx::query_scalar("SELECT version FROM format").fetch_one(connection).await?;
+    ensure!(
+        found <= FORMAT,
+        "it has format {found}, and this mailweir knows only up to {FORMAT}; upgrade mailweir"
+    );
+    Ok(())
+}
+
+impl Place {
+    /// A connection to the database as it is.
+    pub(super) async fn connect(&self) -> Result<AnyConnection> {
+        let mut connection = AnyConnection::connect_with(&self.options()?).await?;
+        sqlx::raw_sql(self.greeting()).execute(&mut connection).await?;
+        Ok(connection)
+    }
+
+    /// A connection to the database, with its tables made if it had none.
+    pub(super) async fn prepare(&self) -> Result<AnyConnection> {
+        let mut connection = self.connect().await?;
+        if sqlx::raw_sql("SELECT version FROM format").execute(&mut connection).await.is_ok() {
+            return Ok(connection);
+        }
+        let mut write = connection.begin_with(self.begin_write()).await?;
+        let sql = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL); SELECT version FROM format";
+        // Another node may have got there first.
+        if sqlx::raw_sql(sql).fetch_all(&mut *write).await?.is_empty() {
+            let seed = getrandom::u64().map_err(anyhow::Error::msg)? as i64;
+            let sql = format!(
+                "{} INSERT INTO format VALUES ({FORMAT}); INSERT INTO settings VALUES ('{}', {seed})",
+                self.schema(),
+                Setting::Seed.name()
+            );
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *write).await?;
+        }
+        write.commit().await.map(|()| connection).map_err(Into::into)
+    }
+
+    /// Names the store, the cause and, if that is known, the remedy.
+    pub(super) fn cannot(&self, action: &str, cause: &anyhow::Error) -> anyhow::Error {
+        let cause = match cause.downcast_ref::<sqlx::Error>() {
+            Some(inner @ sqlx::Error::Database(said)) => {
+                format!("{}{}", said.message(), self.remedy(inner))
+            }
+            Some(inner @ sqlx::Error::Io(said)) => format!("{said}{}", self.remedy(inner)),
+            Some(inner) => inner.to_string(),
+            None => format!("{cause:#}"),
+        };
+        anyhow!("cannot {action} the store {self}: {cause}")
+    }
+}
+
+impl Store {
+    /// Connects, or finds out whether the connection still holds. Returns the seed of the tokens' key.
+    pub async fn reach(&self) -> Result<i64> {
+        let mut sentinel = self.link.sentinel.lock().await;
+        let reach = async {
+            let (is_new, mut connection) = match sentinel.take() {
+                Some(connection) => (false, connection),
+                None => (true, self.place.prepare().await?),
+            };
+            check_format(&mut connection).await?;
+            let seed = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1");
+            let seed = seed.bind(Setting::Seed.name()).fetch_one(&mut connection).await?;
+            if is_new {
+                self.link.pool.send_replace(Ok(self.new_pool()?)).ok();
+            }
+            *sentinel = Some(connection);
+            Ok(seed)
+        };
+        let patience = if self.is_shared() { PATIENCE } else { Duration::MAX };
+        let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
+        tokio::time::timeout(patience, reach).await.unwrap_or_else(silent).map_err(|cause| {
+            let cause = self.place.cannot("open", &cause);
+            self.link.pool.send_replace(Err(cause.to_string())).ok();
+            cause
+        })
+    }
+
+    fn new_pool(&self) -> Result<AnyPool> {
+        let greeting = self.place.greeting();
+        Ok(AnyPoolOptions::new()
+            .max_connections(4)
+            .test_before_acquire(false)
+            .acquire_timeout(Duration::from_secs(60))
+            // Before a firewall forgets them.
+            .idle_timeout(Duration::from_secs(120))
+            .after_connect(move |connection, _| {
+                Box::pin(async move { sqlx::raw_sql(greeting).execute(connection).await.map(drop) })
+            })
+            .connect_lazy_with(self.place.options()?))
+    }
+
+    pub(super) fn pool(&self) -> Result<AnyPool> {
+        self.link.pool.borrow().clone().map_err(anyhow::Error::msg)
+    }
+
+    /// Whether it was there when it was last reached for.
+    pub fn is_open(&self) -> bool {
+        self.link.pool.borrow().is_ok()
+    }
+
+    /// Waits until it is open.
+    pub async fn until_open(&self) {
+        let _ = self.link.pool.subscribe().wait_for(Result::is_ok).await;
+    }
+
+    /// Why it is not open, or why its last statement failed.
+    pub fn trouble(&self) -> Option<anyhow::Error> {
+        self.pool().err().or_else(|| self.link.fault.lock().clone().map(anyhow::Error::msg))
+    }
+
+    /// Tries a write after a statement has failed, so that a mended fault does not stand until the next lesson.
+    pub async fn try_again(&self) {
+        if self.is_open() && self.link.fault.lock().is_some() {
+            let _ = self.probe().await;
+        }
+    }
+
+    pub(super) async fn probe(&self) -> Result<()> {
+        self.set(Setting::Probe, fastrand::i64(..)).await
+    }
+
+    /// Waits for a statement, unless the database goes away first.
+    pub(super) async fn attend<T>(
+        &self,
+        statement: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T> {
+        let mut pool = self.link.pool.subscribe();
+        let away = async { pool.wait_for(Result::is_err).await.ok()?.as_ref().err().cloned() };
+        let cause = tokio::select! {
+            biased;
+            // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
+            outcome = Box::pin(statement) => match outcome {
+                Ok(found) => return Ok(found),
+                Err(cause) => cause,
+            },
+            Some(cause) = away => return Err(anyhow::Error::msg(cause)),
+        };
+        let cause = self.place.cannot("use", &cause.into());
+        *self.link.fault.lock() = Some(cause.to_string());
+        Err(cause)
+    }
+
+    pub(super) async fn write(&self) -> Result<Write<'_>> {
+        let _turn = self.link.writer.lock().await;
+        let transaction = self.attend(self.pool()?.begin_with(self.place.begin_write())).await?;
+        Ok(Write { store: self, transaction, _turn })
+    }
+
+    /// Runs one statement as a write of its own, and returns how many rows it changed.
+    pub(super) async fn execute(&self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        let mut write = self.write().await?;
+        let changed = write.execute(sql, values).await?;
+        write.commit().await.map(|()| changed)
+    }
+
+    /// Gives up its leases, and waits for all connections to close.
+    pub async fn close(&self) {
+        let close = async {
+            let _ = self.leave().await;
+            if let Ok(pool) = self.link.pool.send_replace(Err("the store is closed".into())) {
+                pool.close().await;
+            }
+            if let Some(sentinel) = self.link.sentinel.lock().await.take() {
+                let _ = sentinel.close().await;
+            }
+        };
+        let _ = tokio::time::timeout(PATIENCE, close).await;
+    }
+}

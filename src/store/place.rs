@@ -1,0 +1,237 @@
+//! Where a store is, and all that differs between SQLite and PostgreSQL.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::Deserialize;
+use sqlx::any::AnyConnectOptions;
+
+/// What has to be escaped in a file's path to make it a URL.
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
+/// sqlx passes over any other in silence, and a misspelt `sslmode` would go without TLS.
+const PARAMETERS: [&str; 12] = [
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "options",
+    "application_name",
+];
+
+/// A PostgreSQL database. It is shown without its password.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ServerUrl {
+    whole: String,
+    shown: String,
+}
+
+impl TryFrom<String> for ServerUrl {
+    type Error = anyhow::Error;
+
+    fn try_from(whole: String) -> Result<Self> {
+        const SHAPE: &str = "write it like postgres://mailweir@db.example.org/mailweir";
+        let Ok(AnyConnectOptions { database_url: mut url, .. }) = whole.trim().parse() else {
+            bail!("the store's url is not a URL; {SHAPE}")
+        };
+        ensure!(
+            matches!(url.scheme(), "postgres" | "postgresql"),
+            "the store's url is not PostgreSQL's; {SHAPE}, or leave it out for SQLite"
+        );
+        if let Some((name, _)) = url.query_pairs().find(|(name, _)| !PARAMETERS.contains(&&**name))
+        {
+            bail!(
+                "the store's url has a parameter {name:?}; it may have {}",
+                PARAMETERS.join(", ")
+            );
+        }
+        let whole = url.to_string();
+        let open = url.query().map(|query| {
+            query.split('&').filter(|pair| !pair.starts_with("password=")).collect::<Vec<_>>()
+        });
+        let open = open.map(|pairs| pairs.join("&")).filter(|query| !query.is_empty());
+        url.set_query(open.as_deref());
+        let _ = url.set_password(None);
+        Ok(Self { whole, shown: url.into() })
+    }
+}
+
+impl ServerUrl {
+    /// Whether a password is written in it.
+    pub fn has_password(&self) -> bool {
+        self.whole != self.shown
+    }
+}
+
+impl fmt::Debug for ServerUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.shown)
+    }
+}
+
+/// Where a store is.
+#[derive(Clone, Debug)]
+pub enum Place {
+    /// An SQLite file, which must exist and may be empty.
+    File(PathBuf),
+    /// A PostgreSQL database, and the file that holds its password.
+    Server(ServerUrl, Option<PathBuf>),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(out),
+            Self::Server(url, _) => out.write_str(&url.shown),
+        }
+    }
+}
+
+pub(super) fn file_url(path: &Path) -> Result<String> {
+    let path = std::path::absolute(path)?;
+    Ok(format!("sqlite://{}", percent_encode(path.as_os_str().as_encoded_bytes(), NOT_IN_PATH)))
+}
+
+impl Place {
+    /// Whether several nodes may use it at once.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Server(..))
+    }
+
+    pub(super) fn options(&self) -> Result<AnyConnectOptions> {
+        sqlx::any::install_default_drivers();
+        let (url, password_file) = match self {
+            Self::File(path) => return Ok(file_url(path)?.parse()?),
+            Self::Server(url, password_file) => (url, password_file),
+        };
+        let mut options = AnyConnectOptions::from_str(&url.whole)?;
+        if let Some(path) = password_file {
+            let bytes = std::fs::read(path)
+                .with_context(|| format!("cannot read its password in {}", path.display()))?;
+            let password = encoding_rs::UTF_8.decode(&bytes).0;
+            let password = password.trim_end_matches(['\r', '\n']);
+            options.database_url.query_pairs_mut().append_pair("password", password);
+        }
+        Ok(options)
+    }
+
+    fn either(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
+        if self.is_shared() { postgres } else { sqlite }
+    }
+
+    /// What a new connection runs first. A commit must be on the disk when it returns, and a node that
+    /// freezes in the middle of a write must not hold up the others for long.
+    pub(super) fn greeting(&self) -> &'static str {
+        self.either(
+            "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+             PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000",
+            "SET idle_in_transaction_session_timeout = '8s'; \
+             SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+        )
+    }
+
+    /// Begins a write. Both kinds have one writer at a time, so revisions appear in order and no two
+    /// writes can deadlock.
+    pub(super) fn begin_write(&self) -> &'static str {
+        self.either(
+            "BEGIN IMMEDIATE",
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1835100524)",
+        )
+    }
+
+    pub(super) fn schema(&self) -> String {
+        let schema = include_str!("schema.sql");
+        match self {
+            // SQLite gives an unknown type numeric affinity, which sqlx cannot read.
+            Self::File(_) => {
+                schema.replace("BYTEA", "BLOB").replace("BIGINT PRIMARY", "INTEGER PRIMARY")
+            }
+            Self::Server(..) => schema.into(),
+        }
+    }
+
+    /// The database's own time, so that nodes' clocks need not agree.
+    pub(super) fn clock(&self) -> &'static str {
+        self.either("SELECT unixepoch()", "SELECT extract(epoch FROM clock_timestamp())::BIGINT")
+    }
+
+    pub(super) fn size(&self) -> &'static str {
+        self.either(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+            "SELECT COALESCE(SUM(pg_total_relation_size(oid)), 0)::BIGINT FROM pg_class \
+             WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace",
+        )
+    }
+
+    /// Gives `ok`, or the first damage. PostgreSQL looks after its own files.
+    pub(super) fn self_check(&self) -> &'static str {
+        self.either("PRAGMA quick_check(1)", "SELECT 'ok'")
+    }
+
+    /// Runs after an erasure. Until a checkpoint, SQLite has the erased pages in its file and its log.
+    pub(super) fn scrub(&self) -> &'static str {
+        self.either("PRAGMA wal_checkpoint(TRUNCATE)", "VACUUM lessons, readings, models")
+    }
+
+    /// What to do about an error, where its code says.
+    pub(super) fn remedy(&self, cause: &sqlx::Error) -> &'static str {
+        let code = cause.as_database_error().and_then(|cause| cause.code()).unwrap_or_default();
+        match self {
+            // The low byte is SQLite's primary result code.
+            Self::File(_) => match code.parse::<u32>().map_or(0, |code| code & 0xff) {
+                8 | 14 => "; make the state folder and its files writable",
+                10 | 13 => "; check the disk, and make room on it",
+                11 | 26 => "; it is damaged, so load a backup with `mailweir restore --replace`",
+                _ => "",
+            },
+            Self::Server(..) => match (cause, &*code) {
+                (sqlx::Error::Io(_), _) => "; start the database, or mend `url` under [store]",
+                (_, "28000" | "28P01") => {
+                    "; check the user in `url`, `password_file`, and the server's pg_hba.conf"
+                }
+                (_, "3D000") => "; make it with `createdb --owner USER NAME`",
+                (_, "42501") => "; make that user the database's owner",
+                (_, "53100") => "; make room on the database's disk",
+                (_, "25006") => "; name the primary server, and not a standby",
+                _ => "",
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_shown_without_its_password() {
+        for (whole, shown) in [
+            ("postgres://ana:s3cret@db/mail", "postgres://ana@db/mail"),
+            ("postgres://db/mail?password=s3cret&port=1", "postgres://db/mail?port=1"),
+            (" POSTGRESQL:///mail?password=s3cret", "postgresql:///mail"),
+        ] {
+            let url = ServerUrl::try_from(whole.to_owned()).unwrap();
+            assert_eq!((format!("{url:?}").as_str(), url.has_password()), (shown, true));
+        }
+    }
+
+    #[test]
+    fn a_url_that_would_be_misread_is_refused() {
+        for (url, cause) in [
+            ("host=db user=ana", "not a URL"),
+            ("mysql://db/mail", "not PostgreSQL's"),
+            ("postgres://db/mail?sslmod=require", "\"sslmod\""),
+        ] {
+            assert!(ServerUrl::try_from(url.to_owned()).unwrap_err().to_string().contains(cause));
+        }
+    }
+}
