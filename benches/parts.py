@@ -1,8 +1,13 @@
-"""The parts into which `mailweir eval` and `mailweir tune` deal rows, for peers to be measured on."""
+"""An index of many classes, and the parts into which `mailweir eval` and `mailweir tune` deal rows."""
 
 from pathlib import Path
 
 MAILWEIR = str(Path(__file__).parent.parent / "target/release/mailweir")
+
+
+def entries(index: Path) -> list[tuple[str, Path]]:
+    lines = [line.split() for line in index.read_text().splitlines()]
+    return [(label, index.parent.resolve() / path) for label, path in lines]
 
 
 def by_class(labels: list[str]) -> list[int]:

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use serde_bytes::ByteBuf;
 
 use super::config::Config;
 use super::inputs::Inputs;
 use super::session::{IfMissing, Session, unexpected};
 use crate::features::{Envelope, Key};
 use crate::message::printable;
+use crate::model::sorter::{FolderSorter, Suggestion};
 use crate::model::{Explanation, Learner, Model, Reason, SPAM_POINTS, Score};
 use crate::server::{Reply, Request};
 
@@ -22,7 +24,7 @@ const MANY_FILES: usize = 1000;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Print a JSON object for each message, with `path`, `score` and `spam`
+    /// Print a JSON object for each message, with `path`, `score` and `spam`, and a `folder` for ham
     #[arg(long)]
     json: bool,
     /// Score as for this mailbox, with what it alone has taught
@@ -50,6 +52,30 @@ struct Line<'a> {
     path: &'a str,
     score: f64,
     spam: bool,
+    #[serde(flatten)]
+    suggestion: Option<Suggestion>,
+}
+
+#[derive(Serialize)]
+struct Explained<'a> {
+    #[serde(flatten)]
+    explanation: &'a Explanation,
+    #[serde(flatten)]
+    suggestion: &'a Option<Suggestion>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    folder_reasons: &'a [String],
+}
+
+/// The sorter of the named mailbox, or of the only one. There is none for a user who may not read the state.
+fn open_sorter(config: &Config, mailbox: Option<&str>) -> Option<FolderSorter> {
+    let state = config.state();
+    if mailbox.is_none() && !state.has_sorters() && state.daemon().ok()?.is_none() {
+        return None;
+    }
+    let request = Request::Sorter { mailbox: mailbox.unwrap_or_default().into() };
+    let session = state.exists().ok()?.then(|| Session::open(config, IfMissing::Refuse))?.ok()?;
+    let Reply::Sorter(id) = session.ask_once(request).ok()? else { return None };
+    state.sorter(id)
 }
 
 /// What scores messages for a command.
@@ -91,10 +117,14 @@ impl Scorer {
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let (mut inputs, mut out) =
         (Inputs::list(&args.paths, |_| true)?, BufWriter::new(std::io::stdout().lock()));
-    let mut print = |scores: Vec<(String, Score)>| {
-        for (path, score) in scores {
+    let sorter = args.json.then(|| open_sorter(config, args.mailbox.as_deref())).flatten();
+    let read = |bytes: &[u8]| config.trust.read(bytes, &Envelope::default());
+    let mut print = |scores: Vec<(String, Score, Option<Suggestion>)>| {
+        for (path, score, suggestion) in scores {
             if args.json {
-                let line = Line { path: &path, score: score.points, spam: score.is_spam() };
+                let suggestion = suggestion.filter(|_| !score.is_spam());
+                let line =
+                    Line { path: &path, score: score.points, spam: score.is_spam(), suggestion };
                 serde_json::to_writer(&mut out, &line).map_err(std::io::Error::from)?;
                 writeln!(out)?;
             } else {
@@ -124,8 +154,10 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
             }
             inputs.read(
                 |_, path, bytes| {
-                    let reading = config.trust.read(&bytes, &Envelope::default());
-                    (path, config.rules.verdict(&reading, model.score(&reading, None), true).score)
+                    let reading = read(&bytes);
+                    let score =
+                        config.rules.verdict(&reading, model.score(&reading, None), true).score;
+                    (path, score, sorter.as_ref().and_then(|sorter| sorter.suggest(&reading)))
                 },
                 print,
             )
@@ -135,6 +167,8 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                 |_, path, bytes| (path, bytes),
                 |batch| {
                     for (paths, messages) in super::learn::requests(batch) {
+                        let suggest = |bytes: &ByteBuf| sorter.as_ref()?.suggest(&read(bytes));
+                        let suggestions: Vec<_> = messages.iter().map(suggest).collect();
                         let request = Request::Score {
                             mailbox: args.mailbox.clone().unwrap_or_default(),
                             messages,
@@ -142,7 +176,10 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                         let Reply::Scores(scores) = session.ask(request)? else {
                             return Err(unexpected());
                         };
-                        print(paths.into_iter().zip(scores).collect())?;
+                        let lines = paths.into_iter().zip(scores).zip(suggestions);
+                        print(
+                            lines.map(|((path, score), folder)| (path, score, folder)).collect(),
+                        )?;
                     }
                     Ok(())
                 },
@@ -162,11 +199,9 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         },
     )?;
     let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
+    let reading = config.trust.read(&message, &Envelope::default());
     let explanation = match Scorer::open(config, args.mailbox.is_some())? {
-        Scorer::File(model) => {
-            let reading = config.trust.read(&message, &Envelope::default());
-            config.rules.explain(&reading, model.explain(&reading, None))
-        }
+        Scorer::File(model) => config.rules.explain(&reading, model.explain(&reading, None)),
         Scorer::Engine(session) => {
             let request = Request::Explain {
                 mailbox: args.mailbox.clone().unwrap_or_default(),
@@ -179,10 +214,25 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         }
     };
     let mut out = std::io::stdout().lock();
+    let sorter =
+        open_sorter(config, args.mailbox.as_deref()).filter(|_| !explanation.score.is_spam());
+    let suggestion = sorter.as_ref().and_then(|sorter| sorter.suggest(&reading));
+    let folder_reasons = &sorter.map(|sorter| sorter.reasons(&reading)).unwrap_or_default();
     if args.json {
-        return Ok(writeln!(out, "{}", serde_json::to_string(&explanation)?)?);
+        let explained =
+            Explained { explanation: &explanation, suggestion: &suggestion, folder_reasons };
+        return Ok(writeln!(out, "{}", serde_json::to_string(&explained)?)?);
     }
-    Ok(print_explanation(&mut out, &explanation, REASONS)?)
+    print_explanation(&mut out, &explanation, REASONS)?;
+    if let Some(Suggestion { folder, folder_chance, folder_sure, .. }) = suggestion {
+        let (percent, sure) =
+            (100.0 * folder_chance, if folder_sure { "sure" } else { "not sure" });
+        writeln!(out, "\nFolder\n  {} ({sure}, {percent:.0}%)", printable(&folder))?;
+        if !folder_reasons.is_empty() {
+            writeln!(out, "  because of {}", printable(&folder_reasons.join(", ")))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn print_explanation(

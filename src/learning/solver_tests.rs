@@ -2,8 +2,10 @@
 
 use fastrand::Rng;
 
+use super::columns::Columns;
 use super::kernel::{Gram, Kernel, Points};
 use super::multiclass::{self, Example, best};
+use super::rvm::{self, logistic};
 use super::smo::{self, Labelled, Machine};
 use super::sparse::Sparse;
 
@@ -108,4 +110,54 @@ fn no_nudge_improves_the_many_class_svm() {
         nudged.add(&vectors[rng.usize(..200)], rng.usize(..4), (rng.f32() - 0.5) / 2.0);
         assert!(primal(&nudged) > primal(&trained.linear) - 0.01);
     }
+}
+
+#[test]
+fn the_rvm_is_sparse_and_finds_the_chances_that_made_its_labels() {
+    let mut rng = Rng::with_seed(4);
+    let design = faer::Mat::from_fn(3000, 60, |_, at| if at == 0 { 1.0 } else { rng.f32() - 0.5 });
+    let truth = |row: usize| f64::from(6.0 * design[(row, 7)] - 4.0 * design[(row, 31)] - 1.0);
+    let targets: Vec<_> = (0..3000).map(|row| rng.f64() < logistic(truth(row))).collect();
+    let model = rvm::train(&design, &targets);
+    let error = |row: usize| {
+        let logit = model.iter().map(|one| one.weight * f64::from(design[(row, one.basis)])).sum();
+        (logistic(logit) - logistic(truth(row))).abs()
+    };
+    assert!(model.len() < 25 && (0..3000).map(error).sum::<f64>() / 3000.0 < 0.03, "{model:?}");
+}
+
+#[test]
+fn an_index_gives_every_product_also_after_it_has_grown() {
+    for seed in 0..20 {
+        let mut rng = Rng::with_seed(seed);
+        let mut vector =
+            || (0..rng.usize(..9)).map(|_| (rng.u32(..12) << (seed + 8), rng.f32())).collect();
+        let vectors: Vec<Sparse> = (0..30).map(|_| vector()).collect();
+        let index = Columns::new(&vectors[..20]).with((20..).zip(&vectors[20..]));
+        let mut products = [0.0; 30];
+        index.add_products(&vectors[0], &mut products);
+        assert!(
+            vectors
+                .iter()
+                .zip(products)
+                .all(|(x, found)| (product(x, &vectors[0]) - found).abs() < 1e-5)
+        );
+    }
+}
+
+#[test]
+fn scaling_is_fitted_on_the_training_part_alone() {
+    let rows =
+        [[10.0, 0.0], [30.0, 4.0], [50.0, 8.0]].map(|row| (1..).zip(row).collect::<Sparse>());
+    let scaled = super::scaling::scaled(&rows, &[&rows[0], &rows[1]]);
+    assert_eq!([scaled[0].entries(), scaled[2].entries()], [&[][..], &[(1, 2.0), (2, 2.0)]]);
+}
+
+#[test]
+fn the_contrast_is_the_divergence_from_the_classes_shares() {
+    let [both, one] =
+        [&[0, 1][..], &[0, 2]].map(|at| at.iter().map(|&at| (at, 1.0)).collect::<Sparse>());
+    let found = super::contrast::Contrast::of([(&both, 0), (&one, 1)]);
+    let expected = 0.75 * 1.5f32.ln() + 0.25 * 0.5f32.ln();
+    assert!(found[0].divergence < 1e-6 && (found[1].divergence - expected).abs() < 1e-6);
 }

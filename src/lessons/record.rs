@@ -139,6 +139,18 @@ pub enum Again {
     Unclear,
 }
 
+/// Who last moved a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Mover {
+    Nobody,
+    /// Its owner, to a folder with this role.
+    Owner(Role),
+    /// We did, or a Sieve rule did on our suggestion.
+    Us,
+    /// We are about to sort it into a folder.
+    UsSoon,
+}
+
 /// One message's history in one mailbox.
 ///
 /// The store keeps this in order of declaration, so a change here needs a new store format.
@@ -158,7 +170,7 @@ pub struct Record {
     movable: bool,
     /// We have decided to move it to this side, and have not yet seen it there.
     own_move: Option<Side>,
-    filed_by_us: bool,
+    mover: Mover,
     keyword: Option<Class>,
     /// When [`Record::come_due`] has something to do.
     pub due: Option<Time>,
@@ -198,7 +210,7 @@ impl Record {
                 && role == Role::Inbox
                 && flags.keyword != Some(Class::Ham),
             own_move: None,
-            filed_by_us: false,
+            mover: Mover::Nobody,
             keyword: flags.keyword,
             due: None,
             left_at: [None; 2],
@@ -297,7 +309,12 @@ impl Record {
 
     /// The message is now on this side, by our move or somebody's.
     fn settle(&mut self, side: Side, sighting: &Sighting) {
-        self.filed_by_us = side == Side::Junk && self.own_move == Some(side);
+        let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
+        self.mover = match self.own_move == Some(side) {
+            true => Mover::Us,
+            false if is_old => Mover::Nobody,
+            false => Mover::Owner(sighting.role),
+        };
         if self.side != Some(side) {
             self.due = None;
         }
@@ -369,18 +386,52 @@ impl Record {
 
     /// Our move was made, and the new copy is known.
     pub fn finish_move(&mut self) {
-        (self.side, self.due) = (self.own_move.take(), None);
-        self.filed_by_us = self.side == Some(Side::Junk);
+        self.side = self.own_move;
+        self.abandon_move();
+        self.mover = Mover::Us;
     }
 
     /// Our move was not made, and will not be.
     pub fn abandon_move(&mut self) {
-        (self.own_move, self.due) = (None, None);
+        self.own_move = None;
+        // Sorting is not tried again, so what is due is the message's ripening into ham.
+        match self.mover {
+            Mover::UsSoon => self.mover = Mover::Nobody,
+            _ => self.due = None,
+        }
     }
 
-    /// Whether we moved it to Junk, and nobody has moved it since.
-    pub fn is_where_we_filed_it(&self) -> bool {
-        self.filed_by_us
+    /// The kind of folder that we moved it to, if nobody has moved it since.
+    pub fn where_we_filed_it(&self) -> Option<Role> {
+        let role = if self.side? == Side::Junk { Role::Junk } else { Role::Kept };
+        (self.mover == Mover::Us).then_some(role)
+    }
+
+    /// Whether its place is our doing, and so teaches the sorter nothing.
+    pub(super) fn is_where_we_put_it(&self) -> bool {
+        matches!(self.mover, Mover::Us | Mover::UsSoon)
+    }
+
+    /// Whether its owner's last move put it in the Inbox.
+    pub(super) fn was_brought_back(&self) -> bool {
+        self.mover == Mover::Owner(Role::Inbox)
+    }
+
+    /// Whether its copy in the Inbox may be sorted into a folder.
+    pub fn wants_sorting(&self, flags: Flags, now: Time) -> bool {
+        self.wants_rescoring(flags, now)
+            && self.called_spam == Some(false)
+            && flags.keyword.is_none()
+    }
+
+    /// We are about to sort it. This is stored first, so that after a crash the move is still ours.
+    pub fn begin_sorting(&mut self) {
+        (self.own_move, self.movable, self.mover) = (Some(Side::Kept), false, Mover::UsSoon);
+    }
+
+    /// It was first seen in the folder that our header on it suggests.
+    pub fn note_suggested(&mut self) {
+        self.mover = Mover::Us;
     }
 
     /// Its time has come. `copy` is a copy on the kept side, if there is one; `spam` is how that

@@ -218,3 +218,59 @@ fn folders_are_known_in_many_languages_and_by_their_parents() {
         assert_eq!(names.role(&path.split('/').collect::<Vec<_>>()), role, "{path}");
     }
 }
+
+fn taught(
+    record: &Record,
+    copies: &[(&'static str, Role, Flags)],
+) -> Option<Destination<&'static str>> {
+    destination(record, copies.iter().map(|&(name, role, flags)| (name, name, role, flags)))
+}
+
+#[test]
+fn a_sorted_message_teaches_no_folder_even_after_a_crash_and_still_ripens_into_ham() {
+    let in_work = [(".Work", Role::Kept, READ)];
+    for crashes in [false, true] {
+        let mut record = delivered(false).0;
+        record.begin_sorting();
+        match crashes {
+            true => {
+                assert_eq!(record.seen_again(&sight(Role::Kept), true, &[], NOW), Again::Nothing)
+            }
+            false => record.finish_move(),
+        }
+        assert_eq!(
+            (taught(&record, &in_work), record.where_we_filed_it()),
+            (None, Some(Role::Kept))
+        );
+        assert!(record.due.is_some() && !record.wants_sorting(Flags::default(), NOW));
+        record.seen_again(&sight(Role::Kept), true, &[], NOW + 9);
+        assert_eq!(
+            (taught(&record, &in_work), record.where_we_filed_it()),
+            (Some(Destination::Folder(".Work")), None)
+        );
+    }
+}
+
+#[test]
+fn mail_stays_once_it_was_read_and_left_and_mail_in_two_folders_teaches_neither() {
+    let (mut record, inbox) = (delivered(false).0, ("", Role::Inbox, READ));
+    assert_eq!(taught(&record, &[inbox]), None);
+    record.come_due(Some((Role::Inbox, READ)), false, NOW + DAY, NOW + DAY);
+    assert_eq!(taught(&record, &[inbox]), Some(Destination::Stays));
+    assert_eq!(
+        taught(&record, &[("INBOX.Archives.2020", Role::Kept, READ)]),
+        Some(Destination::Stays)
+    );
+    assert_eq!(
+        taught(&record, &[inbox, (".A", Role::Kept, READ)]),
+        Some(Destination::Folder(".A"))
+    );
+    assert_eq!(taught(&record, &[(".A", Role::Kept, READ), (".B", Role::Kept, READ)]), None);
+}
+
+#[test]
+fn a_large_folder_does_not_crowd_out_an_old_small_one() {
+    let filings = (0..2 * MAX_FILINGS).map(|number| (number, number < 10)).collect();
+    let chosen = choose_filings(filings, |&(_, folder)| folder);
+    assert_eq!((chosen.len(), chosen[9].0, chosen[10].0), (MAX_FILINGS, 9, MAX_FILINGS + 10));
+}

@@ -3,11 +3,16 @@
 //! Folders are classes, numbered from 0. `docs/sorting.md` gives the reasons behind the constants.
 
 mod confidence;
+mod file;
+mod folders;
 mod terms;
 mod weights;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
+pub use folders::{Filing, FolderSorter, Suggestion};
 pub use terms::{Language, count as count_terms};
 pub use weights::Weights;
 
@@ -18,7 +23,7 @@ use crate::learning::sparse::Sparse;
 use confidence::Neighbour;
 
 /// A message is moved only with this chance that the folder is right.
-const CONFIDENT: f64 = 0.9;
+const CONFIDENT: f64 = 0.905;
 /// A sorter is trained afresh when one in this many of its lessons has changed.
 const RETRAIN_AFTER: usize = 20;
 
@@ -128,6 +133,20 @@ impl Sorter {
     pub fn withdraw(&mut self, lesson: usize) {
         self.classifier.withdraw(lesson);
         self.slack = self.slack.saturating_sub(1);
+    }
+
+    /// What each of a message's terms adds to the best folder's score.
+    fn parts(&self, counts: &Sparse) -> HashMap<u32, f32> {
+        let (vector, scores) =
+            (self.weights.vector(counts), |x: &Sparse| self.classifier.scores(&self.likeness(x)));
+        let class = best(&scores(&vector));
+        let score = |x: Sparse| scores(&x).get(class).copied().unwrap_or(0.0);
+        let base = score(Sparse::default());
+        vector
+            .entries()
+            .iter()
+            .map(|&entry| (entry.0, score([entry].into_iter().collect()) - base))
+            .collect()
     }
 
     /// The folder for a message with these term counts, unless there are fewer than two to choose from.

@@ -1,0 +1,215 @@
+//! Keeps each mailbox's folder sorter at hand, and says when one has to be brought up to date.
+//!
+//! A sorter is a file in the state folder that each node makes from the store. A suggestion maps that
+//! file and never waits for the store. On a large site, a mailbox that has not opted in has no sorter
+//! until a suggestion is first asked for.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+use tracing::warn;
+
+use super::Engine;
+use crate::features::Reading;
+use crate::model::sorter::{FolderSorter, Suggestion};
+
+/// This many sorters stay mapped. A site with no more mailboxes has all its sorters made in advance.
+const MAX_OPEN: usize = 256;
+/// A sorter that is in use is compared with a shared store this often, since other nodes change that.
+const RECHECK: Duration = Duration::from_secs(60);
+/// In the background, sorters get one part in this many of a core's time.
+const DUTY: u32 = 4;
+
+/// What is known of one mailbox's sorter.
+#[derive(Default)]
+struct Entry {
+    /// When it was last compared with the store, unless the mailbox has changed since.
+    checked: Option<Instant>,
+    /// It is known to have none.
+    is_lacking: bool,
+    /// Someone has asked for it.
+    is_used: bool,
+}
+
+#[derive(Default)]
+struct Register {
+    entries: HashMap<String, Entry>,
+    /// The mapped sorters, and when each was last used.
+    open: HashMap<String, (Arc<FolderSorter>, Instant)>,
+    /// The mailboxes to refresh in the background.
+    queue: BTreeSet<String>,
+}
+
+impl Register {
+    fn hold(&mut self, mailbox: &str, sorter: Option<Arc<FolderSorter>>) {
+        self.entries.entry(mailbox.to_owned()).or_default().is_lacking = sorter.is_none();
+        match sorter {
+            Some(sorter) => self.open.insert(mailbox.to_owned(), (sorter, Instant::now())),
+            None => self.open.remove(mailbox),
+        };
+        if self.open.len() > MAX_OPEN {
+            let oldest = self.open.values().map(|&(_, used)| used).min();
+            self.open.retain(|_, &mut (_, used)| Some(used) != oldest);
+        }
+    }
+}
+
+/// The sorters of all mailboxes.
+#[derive(Default)]
+pub(super) struct Sorters {
+    register: Mutex<Register>,
+    queued: Notify,
+    /// One is refreshed at a time, which bounds memory.
+    refreshing: tokio::sync::Mutex<()>,
+    /// How often erased mailboxes have been cleared away.
+    sweeps: AtomicU64,
+}
+
+impl Sorters {
+    fn enqueue(&self, register: &mut Register, mailbox: &str) {
+        register.queue.insert(mailbox.to_owned());
+        self.queued.notify_one();
+    }
+}
+
+impl Engine {
+    /// The mailbox that a command means: the one that it names, or else the only one that is watched.
+    pub fn mailbox_or_only(&self, name: &str) -> String {
+        let only = {
+            let known = self.correspondents.mailboxes.read();
+            known.iter().next().filter(|_| name.is_empty() && known.len() == 1).cloned()
+        };
+        only.unwrap_or_else(|| self.mailbox_for(name))
+    }
+
+    /// What names a mailbox's sorter in the state folder.
+    pub fn sorter_id(&self, mailbox: &str) -> i64 {
+        self.key().hash(0, mailbox.as_bytes()) as i64
+    }
+
+    fn is_current(&self, entry: &Entry) -> bool {
+        entry.checked.is_some_and(|at| !self.store.is_shared() || at.elapsed() < RECHECK)
+    }
+
+    /// The folder for a message, as far as the mailbox's sorter knows now.
+    pub fn suggest(&self, reading: &Reading, mailbox: &str) -> Option<Suggestion> {
+        self.sorter(mailbox)?.suggest(reading)
+    }
+
+    fn sorter(&self, mailbox: &str) -> Option<Arc<FolderSorter>> {
+        if !self.correspondents.mailboxes.read().contains(mailbox) {
+            return None;
+        }
+        let mut register = self.sorters.register.lock();
+        let entry = register.entries.entry(mailbox.to_owned()).or_default();
+        entry.is_used = true;
+        let is_lacking = entry.is_lacking;
+        if !self.is_current(entry) {
+            self.sorters.enqueue(&mut register, mailbox);
+        }
+        if let Some((sorter, used)) = register.open.get_mut(mailbox) {
+            *used = Instant::now();
+            return Some(Arc::clone(sorter));
+        }
+        // Under the lock, so that a refresh cannot be overtaken by the file that it replaced.
+        let sorter = if is_lacking {
+            None
+        } else {
+            self.state.sorter(self.sorter_id(mailbox)).map(Arc::new)
+        };
+        register.hold(mailbox, sorter.clone());
+        sorter
+    }
+
+    /// Notes that a mailbox's folders, or what is filed in them, have changed.
+    pub fn note_refiled(&self, mailbox: &str) {
+        let is_small = self.correspondents.mailboxes.read().len() <= MAX_OPEN;
+        let mut register = self.sorters.register.lock();
+        let entry = register.entries.entry(mailbox.to_owned()).or_default();
+        entry.checked = None;
+        if is_small || entry.is_used {
+            self.sorters.enqueue(&mut register, mailbox);
+        }
+    }
+
+    /// Has every sorter compared with the store and the settings when it is next used.
+    pub(super) fn doubt_sorters(&self) {
+        self.sorters.register.lock().entries.values_mut().for_each(|entry| entry.checked = None);
+    }
+
+    /// Brings a mailbox's sorter up to date, unless it is.
+    pub async fn refresh_sorter(&self, mailbox: &str) -> Result<()> {
+        let Sorters { register, refreshing, sweeps, .. } = &self.sorters;
+        if !self.correspondents.mailboxes.read().contains(mailbox) {
+            return Ok(());
+        }
+        let _turn = refreshing.lock().await;
+        let swept = sweeps.load(Ordering::SeqCst);
+        {
+            let mut register = register.lock();
+            let entry = register.entries.entry(mailbox.to_owned()).or_default();
+            if self.is_current(entry) {
+                return Ok(());
+            }
+            // Marked first, so that a change from now on is not missed.
+            entry.checked = Some(Instant::now());
+        }
+        let mut unfinished = Unfinished(Some((self, mailbox)));
+        let sorter = self.build_sorter(mailbox).await?;
+        let mut register = register.lock();
+        if sweeps.load(Ordering::SeqCst) == swept {
+            register.hold(mailbox, sorter.map(Arc::new));
+            unfinished.0 = None;
+            return Ok(());
+        }
+        // It may hold what was erased meanwhile.
+        self.state.remove_sorter(self.sorter_id(mailbox))
+    }
+
+    /// Deletes the sorters of erased mailboxes. One that is still watched gets a new one.
+    pub(super) async fn sweep_sorters(&self) -> Result<()> {
+        let erased = self.store.erased_mailboxes().await?;
+        let mut register = self.sorters.register.lock();
+        self.sorters.sweeps.fetch_add(1, Ordering::SeqCst);
+        register.entries.retain(|mailbox, _| !erased.contains(&self.sorter_id(mailbox)));
+        register.open.retain(|mailbox, _| !erased.contains(&self.sorter_id(mailbox)));
+        // A read-only disk has a problem of its own, and must not stop this node from following.
+        erased.iter().for_each(|&id| _ = self.state.remove_sorter(id));
+        Ok(())
+    }
+
+    pub(super) async fn keep_sorters(self: Arc<Self>) {
+        loop {
+            self.sorters.queued.notified().await;
+            let queue = std::mem::take(&mut self.sorters.register.lock().queue);
+            for mailbox in queue {
+                self.store.until_open().await;
+                let started = Instant::now();
+                if let Err(cause) = self.refresh_sorter(&mailbox).await {
+                    warn!(mailbox, "cannot learn the folders: {cause:#}");
+                    sleep(Duration::from_secs(5)).await;
+                }
+                sleep(started.elapsed() * (DUTY - 1)).await;
+            }
+        }
+    }
+}
+
+/// A refresh that failed or was dropped leaves its sorter in doubt.
+struct Unfinished<'a>(Option<(&'a Engine, &'a str)>);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        if let Some((engine, mailbox)) = self.0
+            && let Some(entry) = engine.sorters.register.lock().entries.get_mut(mailbox)
+        {
+            entry.checked = None;
+        }
+    }
+}

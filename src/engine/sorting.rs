@@ -1,0 +1,167 @@
+//! Makes a mailbox's sorter agree with the store.
+//!
+//! The lessons are worked out afresh from where the messages are now, and the sorter is told the
+//! difference. So a move, a deletion and a renamed or deleted folder need no rules of their own.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+use tracing::{debug, warn};
+
+use super::{Engine, StateDir};
+use crate::learning::sparse::Sparse;
+use crate::lessons::{Destination, MAX_FILINGS, Role, choose_filings, destination, shown_name};
+use crate::message::Digest;
+use crate::model::sorter::{Filing, FolderSorter, Settings, count_terms};
+use crate::store::{Folder, FolderId, Known, Mailbox};
+
+/// What stands for the Inbox and the archives among the numbers of folders.
+pub const STAYS: FolderId = 0;
+/// A mailbox with fewer lessons has no sorter.
+const MIN_FILINGS: usize = 6;
+/// Messages are fetched from the store this many at a time.
+const PAGE: usize = 1000;
+/// The state folder's subfolder for sorters.
+const SORTERS: &str = "sorters";
+
+/// The folder that a message teaches, if it teaches any.
+pub fn folder_taught(known: &Known, folders: &HashMap<FolderId, Folder>) -> Option<FolderId> {
+    let copies = known.copies.iter().filter_map(|copy| {
+        folders
+            .get(&copy.folder)
+            .map(|folder| (folder.id, folder.name.as_str(), folder.role, copy.flags))
+    });
+    destination(&known.record, copies).map(|taught| match taught {
+        Destination::Stays => STAYS,
+        Destination::Folder(id) => id,
+    })
+}
+
+impl Engine {
+    /// Of these messages, those that the sorter should learn from, oldest first. `since` leaves out older mail.
+    pub async fn filings_among(
+        &self,
+        mailbox: &Mailbox,
+        folders: &HashMap<FolderId, Folder>,
+        digests: &[Digest],
+        since: crate::lessons::Time,
+    ) -> Result<Vec<Filing>> {
+        let mut filings = Vec::new();
+        for page in digests.chunks(PAGE) {
+            for (digest, known) in self.store.messages(mailbox.id, page).await? {
+                let folder =
+                    folder_taught(&known, folders).filter(|_| known.record.arrived >= since);
+                filings.extend(folder.map(|folder| (known.record.arrived, (digest, folder))));
+            }
+        }
+        filings.sort_unstable();
+        filings.dedup();
+        let filings = filings.into_iter().map(|(_, filing)| filing).collect();
+        Ok(choose_filings(filings, |&(_, folder)| folder))
+    }
+
+    /// The mailbox's sorter as the store would have it, which its file then holds too.
+    pub(super) async fn build_sorter(&self, name: &str) -> Result<Option<FolderSorter>> {
+        let (id, settings, started) =
+            (self.sorter_id(name), self.settings.read().model.sorting, Instant::now());
+        let lacking = || self.state.remove_sorter(id).map(|()| None).or(Ok(None));
+        let Some(mailbox) = self.store.mailbox_named(name).await? else { return lacking() };
+        let folders = self.store.folders(mailbox.id).await?;
+        if !folders.iter().any(|folder| folder.role == Role::Kept) {
+            return lacking();
+        }
+        let folders = folders.into_iter().map(|folder| (folder.id, folder)).collect();
+        let readable = self.store.readable(&mailbox, MAX_FILINGS).await?;
+        let wanted = self.filings_among(&mailbox, &folders, &readable, i64::MIN).await?;
+        if wanted.len() < MIN_FILINGS || wanted.iter().all(|filing| filing.1 == wanted[0].1) {
+            return lacking();
+        }
+        let old = block_in_place(|| self.state.sorter(id));
+        let old = old.and_then(|old| Some((old.differences(&wanted, self.key(), settings)?, old)));
+        let (mut sorter, has_learned) = match old {
+            Some(((new, gone), mut sorter)) => {
+                let counted = self.counted(&mailbox, &new, settings).await?;
+                block_in_place(|| sorter.update(&counted, &gone));
+                (sorter, new.len() + gone.len() > 0)
+            }
+            None => {
+                let counted = self.counted(&mailbox, &wanted, settings).await?;
+                (block_in_place(|| FolderSorter::train(&counted, self.key(), settings)), true)
+            }
+        };
+        let name_of = |id: FolderId| shown_name(folders.get(&id).map_or("", |folder| &folder.name));
+        if sorter.name_folders(name_of) || has_learned {
+            // Mapped, it takes no memory that the system cannot take back.
+            match block_in_place(|| self.state.write_sorter(id, &sorter)) {
+                Ok(()) => sorter = self.state.sorter(id).unwrap_or(sorter),
+                Err(cause) => warn!(mailbox = name, "{cause:#}"),
+            }
+            if wanted.len() > PAGE {
+                super::memory::return_now();
+            }
+            let milliseconds = started.elapsed().as_millis() as u64;
+            debug!(mailbox = name, lessons = wanted.len(), milliseconds, "learned the folders");
+        }
+        Ok(Some(sorter))
+    }
+
+    /// The filings with their term counts. A damaged reading has none, so that it cannot stop the rest.
+    async fn counted(
+        &self,
+        mailbox: &Mailbox,
+        filings: &[Filing],
+        settings: Settings,
+    ) -> Result<Vec<(Filing, Sparse)>> {
+        let mut counted = Vec::with_capacity(filings.len());
+        for page in filings.chunks(PAGE) {
+            let digests: Vec<_> = page.iter().map(|&(digest, _)| digest).collect();
+            let readings = self.store.readings_of(mailbox, &digests).await?;
+            let count = |&filing: &Filing| {
+                let reading = readings.get(&filing.0).and_then(|packed| packed.unpack().ok());
+                (
+                    filing,
+                    reading
+                        .map(|reading| count_terms(&reading, self.key(), settings.language))
+                        .unwrap_or_default(),
+                )
+            };
+            block_in_place(|| counted.extend(page.iter().map(count)));
+        }
+        Ok(counted)
+    }
+
+    /// Takes these messages out of what a mailbox's sorter learns from.
+    pub async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
+        self.store.withdraw_filings(mailbox, digests).await?;
+        self.note_refiled(mailbox);
+        Ok(())
+    }
+}
+
+fn file_name(id: i64) -> String {
+    format!("{SORTERS}/{id:016x}")
+}
+
+impl StateDir {
+    /// Whether any sorter was ever made here.
+    pub fn has_sorters(&self) -> bool {
+        self.path().join(SORTERS).is_dir()
+    }
+
+    /// A sorter, unless it has no usable file.
+    pub fn sorter(&self, id: i64) -> Option<FolderSorter> {
+        FolderSorter::map(&self.open(&file_name(id)).ok()??).ok()
+    }
+
+    fn write_sorter(&self, id: i64, sorter: &FolderSorter) -> Result<()> {
+        self.create_folder(SORTERS)?;
+        self.replace(&file_name(id), &sorter.to_bytes()?)
+    }
+
+    pub(super) fn remove_sorter(&self, id: i64) -> Result<()> {
+        let name = file_name(id);
+        self.remove(&[&name, &format!("{name}.new")])
+    }
+}

@@ -1,0 +1,249 @@
+//! Sorts new ham into folders, in a mailbox that has opted in, and keeps the readings to learn them from.
+//!
+//! The moves are made as those to Junk are: recorded first, once at most, and only out of the Inbox.
+//! None is made until all folders have been read, since a sorter is sure too soon if it knows only some.
+
+use anyhow::Result;
+use tracing::info;
+
+use super::filing::Planned;
+use super::is_listed;
+use super::tracker::{Round, Shelf, Tracker};
+use crate::engine::{STAYS, folder_taught, now};
+use crate::lessons::{MAX_FILINGS, Record, Role, Side};
+use crate::message::Digest;
+use crate::store::{Known, Move, PackedReading};
+
+/// Filed messages are read this many at a time, so that new mail does not wait for them.
+const PAGE: usize = 100;
+/// With this many filings over the limit, the surplus is deleted.
+const SURPLUS: usize = 500;
+/// When the owner has filed something, this many of the newest unread messages are looked at again.
+const MAX_RECONSIDERED: i64 = 50;
+/// When all folders have been read, this many.
+const MAX_WAITING: i64 = 300;
+
+/// How far a mailbox's filings have come.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    /// The store has not been asked since the start.
+    #[default]
+    Unknown,
+    /// The mailbox has not opted in.
+    Off,
+    /// The folders are being read.
+    Reading,
+    Ready,
+}
+
+/// A tracker's state of sorting.
+#[derive(Default)]
+pub(super) struct Sorting {
+    stage: Stage,
+    /// Filed messages whose readings the store lacks.
+    unread: Vec<Digest>,
+    /// The store has too many.
+    is_overfull: bool,
+}
+
+/// What a round has left for sorting to do.
+#[derive(Default)]
+pub(super) struct Aftermath {
+    /// Messages that teach a folder.
+    filed: Vec<Digest>,
+    /// New ham in the Inbox.
+    fresh: Vec<Digest>,
+    /// The owner has moved one of them.
+    is_corrected: bool,
+    /// What the sorter learns from may have changed.
+    is_refiled: bool,
+}
+
+impl Tracker {
+    fn has_opted_in(&self) -> bool {
+        let name = &self.mailbox.name;
+        is_listed(&self.settings.sort, name) && !is_listed(&self.settings.never_learn, name)
+    }
+
+    fn may_sort(&self, known: &Known) -> bool {
+        matches!(&known.copies[..], [copy] if self.role(copy.folder) == Role::Inbox && known.record.wants_sorting(copy.flags, now()))
+    }
+
+    /// Looks at a round that is about to be stored.
+    pub(super) fn aftermath(&self, round: &Round) -> Aftermath {
+        let mut after = Aftermath::default();
+        if !self.mailbox.scanned || !self.folders.values().any(|folder| folder.role == Role::Kept) {
+            return after;
+        }
+        for (&digest, known) in &round.known {
+            if folder_taught(known, &self.folders).is_some() {
+                after.filed.push(digest);
+            } else if self.may_sort(known) && round.arrivals.contains(&digest) {
+                after.fresh.push(digest);
+            }
+            after.is_corrected |= round.refiled.contains(&digest);
+        }
+        let is_deleted = |known: &Known| known.copies.iter().all(|copy| copy.flags.deleted);
+        after.is_refiled =
+            after.is_corrected || !after.filed.is_empty() || round.known.values().any(is_deleted);
+        after
+    }
+
+    /// Learns and sorts what a round has brought, once that is stored.
+    pub(super) async fn follow_up(
+        &mut self,
+        shelf: &mut impl Shelf,
+        after: Aftermath,
+    ) -> Result<()> {
+        if self.has_opted_in() && !after.filed.is_empty() {
+            let kept = self.engine.store.filings(self.mailbox.id).await?;
+            self.sorting.is_overfull |= kept.len() > MAX_FILINGS + SURPLUS;
+            self.sorting
+                .unread
+                .extend(after.filed.into_iter().filter(|digest| !kept.contains(digest)));
+            if self.sorting.stage == Stage::Ready {
+                self.read_filings(shelf).await?;
+            }
+        }
+        if after.is_refiled {
+            self.engine.note_refiled(&self.mailbox.name);
+        }
+        match after.is_corrected {
+            true => self.sort_recent(shelf, MAX_RECONSIDERED).await,
+            false => self.sort(shelf, &after.fresh).await,
+        }
+    }
+
+    /// Does some of the reading that sorting needs. Returns whether there is more.
+    pub(super) async fn prepare_sorting(&mut self, shelf: &mut impl Shelf) -> Result<bool> {
+        let (id, before) = (self.mailbox.id, self.sorting.stage);
+        if !self.mailbox.scanned {
+            return Ok(false);
+        }
+        if before == Stage::Unknown {
+            let store = &self.engine.store;
+            self.sorting.stage = match (self.has_opted_in(), store.has_all_filings(id).await?) {
+                (false, None) => Stage::Off,
+                (false, Some(_)) => store.mark_filings(id, None).await.map(|()| Stage::Off)?,
+                (true, Some(true)) => Stage::Ready,
+                (true, _) => {
+                    store.mark_filings(id, Some(false)).await?;
+                    self.take_stock().await.map(|()| Stage::Reading)?
+                }
+            };
+        } else if self.sorting.is_overfull {
+            self.take_stock().await?;
+        }
+        let has_read = !self.sorting.unread.is_empty();
+        self.read_filings(shelf).await?;
+        if !self.sorting.unread.is_empty() {
+            return Ok(true);
+        }
+        if self.sorting.stage == Stage::Reading {
+            self.engine.store.mark_filings(id, Some(true)).await?;
+            self.sorting.stage = Stage::Ready;
+        }
+        if has_read || self.sorting.stage != before {
+            self.engine.note_refiled(&self.mailbox.name);
+        }
+        if self.sorting.stage == Stage::Ready && before != Stage::Ready {
+            self.sort_recent(shelf, MAX_WAITING).await?;
+            info!(mailbox = self.mailbox.name, "sorting into folders");
+        }
+        Ok(false)
+    }
+
+    /// Chooses among all filed mail what to keep readings of, and deletes the others.
+    async fn take_stock(&mut self) -> Result<()> {
+        let (store, mut digests) = (&self.engine.store, Vec::new());
+        for folder in self.folders.values().filter(|folder| folder.role.side() == Some(Side::Kept))
+        {
+            digests.extend(
+                store.copies(folder.id, None).await?.into_values().map(|(_, digest)| digest),
+            );
+        }
+        // What an erasure took is not learned again.
+        let was_erased = self.engine.was_erased(&self.mailbox.name).await?;
+        let since = if was_erased { self.mailbox.since / 1_000_000_000 + 1 } else { i64::MIN };
+        let wanted =
+            self.engine.filings_among(&self.mailbox, &self.folders, &digests, since).await?;
+        let mut surplus = store.filings(self.mailbox.id).await?;
+        let unread =
+            wanted.into_iter().map(|(digest, _)| digest).filter(|digest| !surplus.remove(digest));
+        (self.sorting.unread, self.sorting.is_overfull) = (unread.collect(), false);
+        store.put_filings(self.mailbox.id, &[], &Vec::from_iter(surplus)).await
+    }
+
+    /// Stores the readings of the newest page of filed messages that lack one.
+    async fn read_filings(&mut self, shelf: &mut impl Shelf) -> Result<()> {
+        let start = self.sorting.unread.len().saturating_sub(PAGE);
+        let mut known = Vec::from_iter(self.begin(&self.sorting.unread[start..]).await?.known);
+        // An IMAP account has one folder open at a time.
+        known.sort_by_key(|(_, known)| known.copies.first().map(|copy| copy.folder));
+        let mut filings = Vec::new();
+        for (digest, known) in known {
+            if let Some(copy) = self.copy_in(&known, |role| role.side() == Some(Side::Kept))
+                && let Some(reading) = self.reread(shelf, copy, known.record.arrived).await?
+            {
+                filings.extend(PackedReading::new(&reading).map(|packed| (digest, packed)));
+            }
+        }
+        if !filings.is_empty() {
+            self.engine.store.put_filings(self.mailbox.id, &filings, &[]).await?;
+        }
+        self.sorting.unread.truncate(start);
+        Ok(())
+    }
+
+    fn is_sorting(&self) -> bool {
+        self.sorting.stage == Stage::Ready
+            && !is_listed(&self.settings.never_move, &self.mailbox.name)
+    }
+
+    async fn sort_recent(&mut self, shelf: &mut impl Shelf, most: i64) -> Result<()> {
+        if !self.is_sorting() {
+            return Ok(());
+        }
+        let since = Record::rescoring_horizon(now());
+        let digests = self.engine.store.messages_unfiled(self.mailbox.id, since, most).await?;
+        self.sort(shelf, &digests).await
+    }
+
+    /// Moves those of these messages that may be sorted, and of whose folder the sorter is sure.
+    async fn sort(&mut self, shelf: &mut impl Shelf, digests: &[Digest]) -> Result<()> {
+        if digests.is_empty() || !self.is_sorting() {
+            return Ok(());
+        }
+        let mailbox = self.mailbox.name.as_str();
+        self.engine.refresh_sorter(mailbox).await?;
+        let (mut round, mut planned) = (Round::default(), Vec::new());
+        for (digest, mut known) in self.begin(digests).await?.known {
+            if self.may_sort(&known)
+                && let Some(reading) =
+                    self.reread(shelf, &known.copies[0], known.record.arrived).await?
+                && !self.engine.score(&reading, mailbox).score.is_spam()
+                && let Some(suggestion) = self.engine.suggest(&reading, mailbox)
+                && suggestion.folder_sure
+                && suggestion.id != STAYS
+                && self.role(suggestion.id) == Role::Kept
+            {
+                let message_id = reading.message.id().to_owned();
+                if self.settings.dry_run {
+                    info!(mailbox, folder = suggestion.folder, id = message_id, "would sort");
+                    continue;
+                }
+                known.record.begin_sorting();
+                round.changes.moves.push(Move {
+                    digest,
+                    at: now(),
+                    message_id: message_id.clone(),
+                });
+                let (copy, folder) = (known.copies[0].clone(), Some(suggestion.id));
+                planned.push(Planned { digest, copy, message_id, folder });
+                round.known.insert(digest, known);
+            }
+        }
+        self.save(&mut round).await?;
+        self.make_moves(shelf, round, planned, Side::Junk).await.map(drop)
+    }
+}

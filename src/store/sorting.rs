@@ -1,0 +1,126 @@
+//! The readings that a mailbox's sorter learns from.
+//!
+//! Every mailbox has its ham lessons. One that has opted in to sorting also keeps `filings`: the readings
+//! of its newest filed mail. Neither says which folder a message is in; only its copies do.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::Row;
+
+use super::messages::digests;
+use super::rows::{Value, decoded};
+use super::{Mailbox, MailboxId, PackedReading, Store};
+use crate::message::Digest;
+
+impl Store {
+    /// Whether a mailbox's filings are complete, or nothing if it keeps none.
+    pub async fn has_all_filings(&self, mailbox: MailboxId) -> Result<Option<bool>> {
+        let rows = self
+            .select("SELECT complete FROM sorted WHERE mailbox = $1", &[mailbox.into()])
+            .await?;
+        rows.first().map(|row| Ok(row.try_get::<i64, _>(0)? != 0)).transpose()
+    }
+
+    /// Notes whether a mailbox's filings are complete. With nothing, they are all deleted.
+    pub async fn mark_filings(&self, mailbox: MailboxId, complete: Option<bool>) -> Result<()> {
+        let mut write = self.write_to(mailbox).await?;
+        if let Some(complete) = complete {
+            let sql = "INSERT INTO sorted VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
+            write.execute(sql, &[mailbox.into(), i64::from(complete).into()]).await?;
+        } else {
+            write.execute("DELETE FROM sorted WHERE mailbox = $1", &[mailbox.into()]).await?;
+        }
+        write.commit().await
+    }
+
+    /// The messages that have a filing, even a withdrawn one.
+    pub async fn filings(&self, mailbox: MailboxId) -> Result<HashSet<Digest>> {
+        let rows =
+            self.select("SELECT digest FROM filings WHERE mailbox = $1", &[mailbox.into()]).await?;
+        Ok(digests(&rows)?.into_iter().collect())
+    }
+
+    /// Stores filings of known messages, and deletes others.
+    pub async fn put_filings(
+        &self,
+        mailbox: MailboxId,
+        new: &[(Digest, PackedReading)],
+        surplus: &[Digest],
+    ) -> Result<()> {
+        let mut write = self.write_to(mailbox).await?;
+        let rows: Vec<_> = new
+            .iter()
+            .map(|(digest, packed)| {
+                [mailbox.into(), digest.into(), Value::Blob(packed.0[..].into())]
+            })
+            .collect();
+        write.insert("INSERT INTO filings VALUES .. ON CONFLICT DO NOTHING", &rows).await?;
+        let surplus: Vec<_> = surplus.iter().map(Value::from).collect();
+        write
+            .execute_in(
+                "DELETE FROM filings WHERE mailbox = $1 AND digest IN (..)",
+                &[mailbox.into()],
+                &surplus,
+            )
+            .await?;
+        write.commit().await
+    }
+
+    /// Empties these filings. The rows stay, so that the messages are not read again.
+    pub async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
+        let (mut write, list) =
+            (self.write().await?, digests.iter().map(Value::from).collect::<Vec<_>>());
+        let sql = "UPDATE filings SET reading = $2 WHERE digest IN (..) AND mailbox IN (SELECT id FROM mailboxes WHERE name = $1)";
+        write.execute_in(sql, &[mailbox.into(), Value::Blob(Vec::new().into())], &list).await?;
+        write.commit().await
+    }
+
+    /// The mailbox with this name, if there is one.
+    pub async fn mailbox_named(&self, name: &str) -> Result<Option<Mailbox>> {
+        let rows = self.select("SELECT * FROM mailboxes WHERE name = $1", &[name.into()]).await?;
+        rows.first().map(super::mailboxes::mailbox).transpose()
+    }
+
+    /// The messages of which there is a reading to learn from. Of ham lessons, that is the newest `most`.
+    pub async fn readable(&self, mailbox: &Mailbox, most: usize) -> Result<Vec<Digest>> {
+        let sql = "SELECT digest FROM filings WHERE mailbox = $1 AND length(reading) > 0 UNION SELECT digest FROM \
+                   (SELECT digest FROM lessons WHERE mailbox = $2 AND class = 0 ORDER BY arrived DESC, id LIMIT $3) AS ham";
+        digests(
+            &self
+                .select(
+                    sql,
+                    &[mailbox.id.into(), mailbox.name.as_str().into(), (most as i64).into()],
+                )
+                .await?,
+        )
+    }
+
+    /// The readings of these messages.
+    pub async fn readings_of(
+        &self,
+        mailbox: &Mailbox,
+        digests: &[Digest],
+    ) -> Result<HashMap<Digest, PackedReading>> {
+        let sql = "SELECT digest, reading FROM filings WHERE mailbox = $1 AND length(reading) > 0 AND digest IN (..)";
+        let others = "SELECT digest, reading FROM lessons JOIN readings ON lesson = id WHERE mailbox = $1 AND digest IN (..)";
+        let mut found = HashMap::new();
+        for (sql, owner) in [(sql, mailbox.id.into()), (others, mailbox.name.as_str().into())] {
+            let list: Vec<_> = digests
+                .iter()
+                .filter(|&digest| !found.contains_key(digest))
+                .map(Value::from)
+                .collect();
+            for row in self.select_in(sql, &[owner], &list).await? {
+                found.insert(decoded(&row, 0)?, PackedReading(row.try_get(1)?));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The hashes of the names of all mailboxes that were ever erased.
+    pub async fn erased_mailboxes(&self) -> Result<Vec<i64>> {
+        let rows = self.select("SELECT mailbox FROM erased", &[]).await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+}
