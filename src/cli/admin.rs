@@ -124,6 +124,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         mailboxes,
         scanning,
         problems,
+        mended,
     } = status;
     let mut row = |name: &str, value: String| writeln!(out, "{name:<10} {}", printable(&value));
     row("state", state.path().display().to_string())?;
@@ -160,6 +161,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
     if scanning > 0 {
         row("scanning", format!("{scanning} of them have not finished their first scan"))?;
     }
+    mended.into_iter().try_for_each(|problem| row("mended", problem))?;
     Ok(problems.into_iter().take(LISTED).try_for_each(|problem| row("problem", problem))?)
 }
 

@@ -106,6 +106,10 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
     runtime.block_on(check_listeners(config, is_running, report));
     if is_running {
         report.fail_each("daemon", status.problems);
+        status
+            .mended
+            .into_iter()
+            .for_each(|problem| report.say(Grade::Warn, "daemon", format!("mended: {problem}")));
         report.otherwise("daemon", "it is running");
     } else {
         report.say(

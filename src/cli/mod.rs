@@ -13,6 +13,8 @@ mod filter;
 mod inputs;
 mod learn;
 mod log;
+#[cfg(test)]
+mod reference;
 mod session;
 
 use std::io::ErrorKind;

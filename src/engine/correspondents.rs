@@ -63,6 +63,12 @@ impl Correspondents {
         Ok(())
     }
 
+    pub fn know_mailbox(&self, name: &str) {
+        if self.mailboxes.write().insert(name.to_owned()) {
+            self.has_news.store(true, Ordering::Relaxed);
+        }
+    }
+
     pub fn load_copy(&self, state: &StateDir) {
         if let Ok(Some(bytes)) = state.read_correspondents()
             && let Ok((COPY_FORMAT, mailboxes, since)) = postcard::from_bytes(&bytes)
@@ -90,6 +96,7 @@ impl Correspondents {
             .collect();
         if !rows.is_empty() {
             store.put_correspondents(&rows).await?;
+            self.has_news.store(true, Ordering::Relaxed);
             let mut unsaved = self.unsaved.lock();
             rows.iter().for_each(|(_, pair, _)| _ = unsaved.remove(pair));
         }

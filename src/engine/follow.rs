@@ -19,8 +19,6 @@ use crate::store::{Marks, Setting};
 pub(super) struct Followed {
     /// The live model's version, and the revision from which it is taught after a rollback.
     pub live: Option<(i64, i64)>,
-    /// Why the model's file could not be used.
-    pub damage: Option<anyhow::Error>,
     marks: Option<Marks>,
 }
 
@@ -44,8 +42,7 @@ impl Engine {
             *self.learner.write() = Learner::untrained(key, self.settings.read().model.clone());
             *self.key.write() = key;
             self.correspondents.clear();
-            let mut followed = self.followed.lock();
-            (followed.live, followed.marks) = (None, None);
+            *self.followed.lock() = Followed::default();
         }
         Ok(())
     }
@@ -96,14 +93,13 @@ impl Engine {
             None if marks[Setting::Generation] == 0 => Ok(Learner::untrained(self.key(), settings)),
             None => Err(anyhow!("it is gone")),
         };
-        let trouble = match learner {
+        match learner {
             Ok(mut learner) => {
                 learner.model.summary.revision = learner.model.summary.revision.max(held_from);
                 self.go_live(learner, wanted).await?;
                 self.is_cold.store(true, Ordering::Relaxed);
                 // A node that starts while the store is away has only its file.
                 self.save_soon.notify_one();
-                None
             }
             Err(cause) => {
                 // Ours stays until there is a new one. Teaching it all lessons one by one would take longer.
@@ -112,17 +108,14 @@ impl Engine {
                 }
                 self.followed.lock().live = Some(wanted);
                 self.ask_for_retrain();
-                let cause = cause.context(format!("cannot use the stored model {version}"));
-                (version != 0).then(|| {
-                    anyhow!("{cause:#}; `mailweir train` makes a new one from the lessons")
-                })
+                if version != 0 {
+                    let cause = anyhow!(
+                        "cannot use the stored model {version}: {cause:#}; a retrain makes a new one"
+                    );
+                    self.problems.note(Part::Model, Some(&cause));
+                }
             }
-        };
-        if let Some(damage) = self.followed.lock().damage.take() {
-            let cause = anyhow!("{damage:#}; it was rebuilt from the store");
-            self.problems.note_mended(Part::Model, &cause);
         }
-        self.problems.note(Part::Model, trouble.as_ref());
         Ok(())
     }
 

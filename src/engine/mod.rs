@@ -151,10 +151,12 @@ impl Engine {
     /// It opens without the store too. Then it scores with the model's file, and all else fails with the
     /// reason until the store is back.
     pub async fn open(state: StateDir, settings: Settings) -> Result<Arc<Self>> {
-        let mut followed = follow::Followed::default();
-        let local =
-            local_model(&state, &settings.model).map_err(|cause| followed.damage = Some(cause));
-        let local = local.ok().flatten();
+        let (problems, mut followed) = (Problems::default(), follow::Followed::default());
+        let local = local_model(&state, &settings.model).unwrap_or_else(|cause| {
+            let cause = anyhow::anyhow!("{cause:#}; the store has what it takes to rebuild it");
+            problems.note(Part::Model, Some(&cause));
+            None
+        });
         followed.live = local.as_ref().map(|learner| (learner.model.summary.version, 0));
         let blank = || Learner::untrained(Key::from_seed(0), settings.model.clone());
         let learner = local.unwrap_or_else(blank);
@@ -162,7 +164,7 @@ impl Engine {
         let engine = Arc::new(Self {
             store: Store::new(state.store_place(&settings.store))?,
             metrics: Metrics::new()?,
-            problems: Problems::default(),
+            problems,
             state,
             key: RwLock::new(learner.model.summary.key),
             settings: RwLock::new(Arc::new(settings)),
@@ -203,7 +205,7 @@ impl Engine {
 
     /// Notes that a mailbox with this name is watched.
     pub fn know_mailbox(&self, name: &str) {
-        self.correspondents.mailboxes.write().insert(name.to_owned());
+        self.correspondents.know_mailbox(name);
     }
 
     /// The mailbox that mail for this address or name goes to: `Ana+shop@example.org` is
@@ -315,7 +317,7 @@ impl Engine {
     /// Writes out what is only in memory, and closes the store.
     pub async fn close(&self) -> Result<()> {
         if !self.store.is_open() {
-            return Ok(());
+            return self.save_model().await;
         }
         let saved = self.save_transit().await.and(self.save_model().await);
         self.store.close().await;

@@ -75,6 +75,11 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Whether it is over.
+    pub fn is_mended(&self) -> bool {
+        self.mended.is_some()
+    }
+
     /// Whether it stops the filter as a whole from doing some of its work.
     pub fn is_failure(&self) -> bool {
         self.part <= Part::Smtp && self.mended.is_none()
@@ -86,22 +91,16 @@ impl Problem {
 pub struct Problems(Mutex<BTreeMap<Part, Problem>>);
 
 impl Problems {
-    fn insert(&self, part: Part, cause: &anyhow::Error, mended: Option<Instant>) {
-        let text = printable(&format!("{cause:#}"));
-        let new = Problem { part: part.clone(), text: text.clone(), mended };
-        if self.0.lock().insert(part, new).is_none_or(|old| old.text != text) {
-            warn!("{text}");
-        }
-    }
-
     /// Notes that a part has a problem, or no longer has.
     pub fn note(&self, part: Part, problem: Option<&anyhow::Error>) {
-        if let Some(cause) = problem {
-            return self.insert(part, cause, None);
-        }
         let mut problems = self.0.lock();
-        if problems.get(&part).is_some_and(|problem| problem.mended.is_none()) {
-            problems.remove(&part);
+        if let Some(cause) = problem {
+            let text = printable(&format!("{cause:#}"));
+            let new = Problem { part: part.clone(), text: text.clone(), mended: None };
+            if problems.insert(part, new).is_none_or(|old| old.text != text) {
+                warn!("{text}");
+            }
+        } else if problems.remove(&part).is_some() {
             match &part {
                 Part::Mailbox(mailbox) | Part::Moves(mailbox) => {
                     info!(part = %part.kind(), mailbox, "working again")
@@ -111,9 +110,14 @@ impl Problems {
         }
     }
 
-    /// Notes a trouble that has been dealt with.
-    pub fn note_mended(&self, part: Part, cause: &anyhow::Error) {
-        self.insert(part, cause, Some(Instant::now()));
+    /// Notes that a part's problem, if it has one, has been dealt with. It is shown a while longer.
+    pub fn mend(&self, part: &Part) {
+        if let Some(problem) =
+            self.0.lock().get_mut(part).filter(|problem| problem.mended.is_none())
+        {
+            problem.mended = Some(Instant::now());
+            info!(part = %part.kind(), "working again");
+        }
     }
 
     /// Notes that a part no longer exists.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Part, now};
+use super::{Engine, Part, Problem, now};
 use crate::lessons::Time;
 use crate::model::{Class, Model};
 use crate::store::Setting;
@@ -41,6 +41,8 @@ pub struct Status {
     pub scanning: usize,
     /// What is going wrong.
     pub problems: Vec<String>,
+    /// What went wrong in the last ten minutes, and has been dealt with.
+    pub mended: Vec<String>,
 }
 
 impl Status {
@@ -81,6 +83,9 @@ impl Engine {
         };
         let stored = stored.await;
         self.review_health();
+        let (mended, current) = self.problems.list().into_iter().partition(Problem::is_mended);
+        let texts =
+            |problems: Vec<Problem>| problems.into_iter().map(|problem| problem.text).collect();
         let model = &self.learner.read().model;
         let [ham, spam] = model.summary.lessons.map(u64::from);
         Status {
@@ -90,7 +95,8 @@ impl Engine {
             model: model.summary.version,
             trained_at: Some(model.summary.trained_at).filter(|&at| at > 0),
             components: model.components(),
-            problems: self.problems.list().into_iter().map(|problem| problem.text).collect(),
+            problems: texts(current),
+            mended: texts(mended),
             ..stored.unwrap_or(Status { ham, spam, ..Status::default() })
         }
     }

@@ -42,11 +42,6 @@ impl Engine {
     pub fn review_health(&self) {
         self.problems.note(Part::Disk, self.state.check_room().err().as_ref());
         self.problems.note(Part::Store, self.store.trouble().as_ref());
-        if let Some(damage) = &self.followed.lock().damage {
-            let cause =
-                anyhow::anyhow!("{damage:#}; no mail is called spam until the store is back");
-            self.problems.note(Part::Model, Some(&cause));
-        }
     }
 
     async fn keep_in_touch(self: Arc<Self>) {

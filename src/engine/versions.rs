@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 use tracing::info;
 
-use super::{Engine, Event};
+use super::{Engine, Event, Part};
 use crate::model::{self, Comparison, Learner};
 use crate::store::{ModelEntry, Setting};
 
@@ -46,7 +46,7 @@ impl Engine {
         self.followed.lock().live = Some(live);
         self.unsaved.store(true, Ordering::Relaxed);
         self.must_retrain.store(false, Ordering::Relaxed);
-        self.problems.note(super::Part::Model, None);
+        self.problems.mend(&Part::Model);
         if learner.changes() * 3 > lessons as usize {
             let _ = self.events.send(Event::Retrained);
         }

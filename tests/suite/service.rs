@@ -80,28 +80,60 @@ fn state_files_are_private() {
 
 #[test]
 #[ignore = "needs systemd-analyze"]
-fn the_unit_is_valid_and_hardened() {
-    let site = Site::new();
-    let unit = site.write(
-        "mailweir.service",
-        include_str!("../../systemd/mailweir.service").replace("/usr/bin/mailweir", BINARY),
+fn the_units_are_valid_and_hardened() {
+    let (site, analyze) = (Site::new(), || Command::new("systemd-analyze"));
+    let read = |name: &str| {
+        std::fs::read_to_string(format!("{}/systemd/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    let sockets =
+        ["mailweir.socket", "mailweir-milter.socket"].map(|name| site.write(name, read(name)));
+    let service = read("mailweir.service").replace("/usr/bin/mailweir", BINARY);
+    for (drop_in, threshold) in
+        [(None, 15), (Some("drop-ins/vmail.conf"), 15), (Some("drop-ins/homes.conf"), 20)]
+    {
+        let unit = site
+            .write("mailweir.service", service.clone() + &drop_in.map(read).unwrap_or_default());
+        succeeded(
+            analyze()
+                .args(["verify", "--recursive-errors=no", "--man=no", &unit])
+                .args(&sockets)
+                .output()
+                .unwrap(),
+        );
+        succeeded(
+            analyze()
+                .args(["security", "--offline=true", &format!("--threshold={threshold}"), &unit])
+                .output()
+                .unwrap(),
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs systemd-socket-activate"]
+fn sockets_from_systemd_serve_what_they_are_named_for_and_outlive_the_daemon() {
+    let site = Site::trained();
+    let [spamd, http] = ["spamd.sock", "http.sock"].map(|name| text(&site.path(name)));
+    let mut command = Command::new("systemd-socket-activate");
+    command
+        .args(["-l", &spamd, "-l", &http, "--fdname=spamd:http", BINARY])
+        .args(site.command().get_args());
+    let daemon = Daemon::adopt(command.arg("run"), site.path("log"));
+    daemon.wait_for_log("http.sock as");
+    let answer =
+        feed(Command::new("spamc").args(["-U", &spamd, "-R"]), invent(Kind::Offer).as_bytes());
+    assert!(succeeded(answer).contains("/5.0"));
+    assert_eq!(
+        (daemon.address("http"), site.status()["daemon"].clone()),
+        (http.clone(), http.into())
     );
-    succeeded(
-        Command::new("systemd-analyze")
-            .args(["verify", "--recursive-errors=no", "--man=no", &unit])
-            .output()
-            .unwrap(),
-    );
-    succeeded(
-        Command::new("systemd-analyze")
-            .args(["security", "--offline=true", "--threshold=21", &unit])
-            .output()
-            .unwrap(),
-    );
+    assert!(daemon.has_logged(&["class=spam", "via=spamd"]));
+    daemon.stop();
+    assert!(site.path("spamd.sock").exists());
 }
 
 /// The binary, copied to where another user can reach it, run as that user.
-fn as_nobody(site: &Site) -> Command {
+pub fn as_nobody(site: &Site) -> Command {
     std::fs::set_permissions(site.path(""), PermissionsExt::from_mode(0o755)).unwrap();
     if !site.path("binary").exists() {
         // A file that this process has written can be held open by another test's child.

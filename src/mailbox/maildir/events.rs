@@ -65,7 +65,8 @@ impl Events {
                 let cause = anyhow!(
                     "file events were lost, so every mailbox is compared with the store; raise fs.inotify.max_queued_events if this recurs"
                 );
-                engine.problems.note_mended(Part::Events, &cause);
+                engine.problems.note(Part::Events, Some(&cause));
+                engine.problems.mend(&Part::Events);
                 return routes
                     .values()
                     .for_each(|inbox| inbox.hint(|hints| hints.everything = true));

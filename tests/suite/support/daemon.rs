@@ -1,32 +1,59 @@
 //! The running daemon: its log, its HTTP port and its signals.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::OnceLock;
 
 use rustix::process::{Pid, Signal};
 
-use super::{Site, message_id, wait_for};
+use super::{PASSWORD, Site, message_id, wait_for};
 
 pub struct Daemon {
     child: Child,
     log: PathBuf,
+    http: OnceLock<String>,
+}
+
+/// Sends a request, and returns the status and the body.
+pub fn try_http(
+    address: &str,
+    request: &str,
+    headers: &[&str],
+    body: &[u8],
+) -> io::Result<(u16, String)> {
+    let mut stream = TcpStream::connect(address)?;
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+    let head = format!(
+        "{request} HTTP/1.0\r\nHost: localhost\r\n{headers}Content-Length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(&[head.as_bytes(), body].concat())?;
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply)?;
+    let (head, body) = reply.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+    Ok((head[9..12].parse().unwrap(), body.to_owned()))
 }
 
 impl Daemon {
-    pub fn start(site: &Site, command: &mut Command, options: &[&str]) -> Self {
-        let log = site.path("log");
+    /// Starts any program, with its standard error in a file.
+    pub fn adopt(command: &mut Command, log: PathBuf) -> Self {
+        Self {
+            child: command.stderr(File::create(&log).unwrap()).spawn().unwrap(),
+            log,
+            http: OnceLock::new(),
+        }
+    }
+
+    pub fn spawn(site: &Site, command: &mut Command, options: &[&str]) -> Self {
         let port = if options.contains(&"--http") { &[][..] } else { &["--http", "127.0.0.1:0"] };
-        let child = command
-            .arg("run")
-            .args(port)
-            .args(options)
-            .stderr(File::create(&log).unwrap())
-            .spawn()
-            .unwrap();
-        let mut daemon = Self { child, log };
+        Self::adopt(command.arg("run").args(port).args(options), site.path("log"))
+    }
+
+    pub fn start(site: &Site, command: &mut Command, options: &[&str]) -> Self {
+        let mut daemon = Self::spawn(site, command, options);
         wait_for("the daemon to listen", || {
             assert!(daemon.child.try_wait().unwrap().is_none(), "the daemon ended");
             (daemon.has_logged(&["listening on=http"]) && daemon.has_logged(&["ready"]))
@@ -69,15 +96,34 @@ impl Daemon {
             .to_owned()
     }
 
-    /// Sends a request, and returns the status and the body.
     pub fn http(&self, request: &str, headers: &[&str], body: &[u8]) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.address("http")).unwrap();
-        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-        write!(stream, "{request} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n", body.len()).unwrap();
-        stream.write_all(body).unwrap();
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).unwrap();
-        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
+        let address = self.http.get_or_init(|| self.address("http"));
+        try_http(address, request, headers, body).unwrap()
+    }
+
+    /// Returns the status.
+    pub fn teach_spam(&self, message: &str) -> u16 {
+        self.http("POST /learnspam", &[&format!("Password: {PASSWORD}")], message.as_bytes()).0
+    }
+
+    #[track_caller]
+    pub fn wait_for_metric(&self, series: &str, value: f64) {
+        wait_for(series, || (self.metric(series) == value).then_some(()));
+    }
+
+    /// Waits until the log has the cause, and `/healthz` and a metric name the part.
+    #[track_caller]
+    pub fn wait_for_trouble(&self, part: &str, cause: &str) {
+        wait_for(cause, || self.line_with(&["WARN", cause]));
+        self.wait_for_metric(&format!("mailweir_problems{{part=\"{part}\"}}"), 1.0);
+        assert!(self.http("GET /healthz", &[], b"").1.contains(&format!("\"{part}\"")));
+    }
+
+    #[track_caller]
+    pub fn wait_for_health(&self) {
+        wait_for("health", || {
+            self.http("GET /healthz", &[], b"").1.contains("\"ok\"").then_some(())
+        });
     }
 
     pub fn check(&self, message: &str, headers: &[&str]) -> serde_json::Value {

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod maildir;
+mod postgres;
 pub mod servers;
 
 use std::io::Write;
@@ -10,10 +11,11 @@ use std::process::{Command, Output, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-pub use daemon::Daemon;
+pub use daemon::{Daemon, try_http};
 pub use maildir::Maildir;
 use mailweir::evaluate::invented::Inventor;
 pub use mailweir::evaluate::invented::Kind;
+pub use postgres::Postgres;
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -81,10 +83,14 @@ impl Site {
     /// A site whose model knows letters from offers.
     pub fn trained() -> Self {
         let site = Self::new();
-        for (flag, kind) in [("--ham", Kind::Letter), ("--spam", Kind::Offer)] {
-            succeeded(feed(site.command().args(["learn", flag]), mbox(kind, 60).as_bytes()));
-        }
+        site.train();
         site
+    }
+
+    pub fn train(&self) {
+        for (flag, kind) in [("--ham", Kind::Letter), ("--spam", Kind::Offer)] {
+            self.learn(&mbox(kind, 60), &[flag]);
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -131,6 +137,14 @@ impl Site {
         let output = self.command().args(arguments).output().unwrap();
         assert_eq!(output.status.code(), Some(1), "{output:?}");
         String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// What `doctor` says, which must find a fault.
+    #[track_caller]
+    pub fn diagnosis(&self) -> String {
+        let output = self.command().arg("doctor").output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn status(&self) -> Value {

@@ -13,10 +13,15 @@ pub fn with_mail_server(settings: &[(&str, &str)], test: impl FnOnce(PathBuf)) {
     if let Some(root) = std::env::var_os("MAIL_ROOT") {
         return test(root.into());
     }
-    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/with-mail-server"))
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/with-mail-server");
+    again_under(Command::new(script).envs(settings.iter().copied()));
+}
+
+/// Runs the calling test again, as the arguments of a command.
+pub fn again_under(command: &mut Command) {
+    let output = command
         .arg(std::env::current_exe().unwrap())
         .args(["--exact", "--ignored", "--nocapture", std::thread::current().name().unwrap()])
-        .envs(settings.iter().copied())
         .output()
         .unwrap();
     let [out, errors] =

@@ -1,0 +1,78 @@
+//! `backup` and `restore`, as an admin uses them.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::support::{Kind, Postgres, Site, invent, text};
+
+#[test]
+fn a_backup_of_a_running_daemon_restores_to_the_same_verdicts() {
+    let (site, other, message) = (Site::trained(), Site::new(), invent(Kind::Campaign));
+    let (_daemon, copy) = (site.start(&[]), text(&site.path("copy")));
+    site.run(&["backup", &copy]);
+    let score = site.score(&message, &[]);
+    site.learn(&message, &["--spam"]);
+    assert_eq!(site.path("copy").metadata().unwrap().mode() & 0o077, 0);
+    assert!(other.run(&["restore", &copy]).contains("120 lessons"));
+    assert_eq!((other.lessons(), other.score(&message, &[])), ([60, 60, 120], score));
+
+    site.run(&["backup", &copy]);
+    assert!(site.refusal(&["restore", "--replace", &copy]).contains("stop it first"));
+    assert!(other.refusal(&["restore", &copy]).contains("--replace"));
+    other.run(&["restore", "--replace", &copy]);
+    assert!(other.score(&message, &[]) > score);
+}
+
+#[test]
+fn neither_command_harms_a_file_that_is_named_by_mistake() {
+    let site = Site::trained();
+    site.run(&["backup", "copy"]);
+    let whole = std::fs::read(site.path("copy")).unwrap();
+    site.write("cut", &whole[..whole.len() / 2]);
+    site.write("notes", "Buy milk");
+    for (arguments, cause) in [
+        (&["backup", "notes"][..], "not a backup"),
+        (&["backup", "state/store.sqlite"], "the store itself"),
+        (&["backup", "nowhere/copy"], "No such file"),
+        (&["restore", "--replace", "notes"], "not a backup"),
+        (&["restore", "--replace", "cut"], "damaged"),
+        (&["restore", "--replace", "nowhere"], "No such file"),
+    ] {
+        let complaint = site.refusal(arguments);
+        assert!(complaint.contains(cause), "{arguments:?}: {complaint}");
+    }
+    assert_eq!(
+        (std::fs::read(site.path("notes")).unwrap(), site.lessons()),
+        (b"Buy milk".into(), [60, 60, 120])
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
+    let (postgres, site, message) = (Postgres::new(), Site::trained(), invent(Kind::Campaign));
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    let (spam, score) = (ana.deliver_spam(&daemon), site.score(&message, &[]));
+    daemon.stop();
+
+    let site = postgres.join(site);
+    site.run(&["restore", "state/store.sqlite"]);
+    assert!(site.run(&["doctor"]).contains("no longer used"));
+    let daemon = site.watch(&[]);
+    assert!(daemon.has_logged(&["scan complete", "messages=0"]));
+    assert_eq!(site.score(&message, &[]), score);
+    ana.move_to(&spam, "", Some("S"));
+    daemon.wait_until("source=correction", &spam);
+    site.run(&["backup", "copy"]);
+    let copy = text(&site.path("copy"));
+    assert!(
+        postgres
+            .join(Site::new())
+            .refusal(&["restore", "--replace", &copy])
+            .contains("stop them first")
+    );
+    daemon.stop();
+
+    site.configure("");
+    site.run(&["restore", "--replace", "copy"]);
+    assert_eq!(site.lessons(), [61, 60, 121]);
+}
