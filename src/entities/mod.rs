@@ -4,16 +4,32 @@
 //! Nothing is compiled or loaded before the first call, and the same text always gives the same
 //! entities. `docs/entities.md` has the method and the figures.
 
+mod cues;
 mod dates;
+pub mod labelled;
+mod measures;
 mod money;
+mod names;
+mod network;
 mod patterns;
+mod svm;
+mod tagger;
+mod tags;
+mod train;
+mod vocabulary;
+mod words;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use measures::{Measures, Tally};
+pub use tagger::Tagger;
+pub use tags::{NAMES, Name};
+pub use train::Learner;
+
 /// Changes whenever a text would give other entities, so that an index of them can be rebuilt.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// What an entity is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,7 +108,16 @@ pub struct Entity {
 
 /// The entities of a text, in order. No two overlap. Time and memory grow linearly with the text.
 pub fn find(text: &str) -> Vec<Entity> {
-    without_overlaps(patterns::find(text))
+    let mut entities = without_overlaps(patterns::find(text));
+    let mut names = names::find(text);
+    // A pattern is surer than the tagger.
+    names.retain(|name| {
+        let next = entities.partition_point(|entity| entity.range.end <= name.range.start);
+        entities.get(next).is_none_or(|entity| entity.range.start >= name.range.end)
+    });
+    entities.append(&mut names);
+    entities.sort_by_key(|entity| entity.range.start);
+    entities
 }
 
 /// Of two that overlap it keeps the earlier, or else the longer.

@@ -1,0 +1,194 @@
+//! `eval` on labelled text: measures the built-in tagger of names, or trains and compares both kinds.
+
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use serde_json::json;
+
+use super::config::read_text;
+use crate::entities::labelled::{self, Sentence};
+use crate::entities::{Learner, Measures, Tagger, Tally};
+use crate::evaluate::Protocol;
+
+/// The folds of a comparison that was given nothing to train on.
+const FOLDS: usize = 5;
+
+#[derive(clap::Args)]
+#[group(id = "tagging")]
+pub(super) struct Args {
+    /// If INDEX holds `TOKEN<tab>TAG` lines: train both taggers of names on these files, and compare them on it
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "held_out")]
+    train: Vec<PathBuf>,
+    /// Write the better of the two taggers to this file
+    #[arg(long, value_name = "FILE", requires = "train")]
+    save: Option<PathBuf>,
+}
+
+/// What `eval` was asked for beside [`Args`].
+pub(super) struct Request {
+    pub protocol: Protocol,
+    pub compare: bool,
+    pub json: bool,
+    pub report: bool,
+}
+
+/// How one tagger did.
+#[derive(Serialize)]
+struct Row {
+    tagger: &'static str,
+    masked: bool,
+    #[serde(flatten)]
+    measures: Measures,
+    words_per_second: u64,
+    #[serde(skip)]
+    trained: Option<Tagger>,
+}
+
+impl Args {
+    /// The source, if it is labelled text and not mail.
+    pub fn source<'a>(&self, source: Option<&'a Path>) -> Result<Option<&'a Path>> {
+        // A pipe can be read only once, so it is not looked at.
+        let is_labelled = |path: &Path| {
+            path.is_file() && read_text(path).is_ok_and(|text| labelled::is_labelled(&text))
+        };
+        ensure!(
+            source.is_some() || self.train.is_empty(),
+            "--train needs a file of `TOKEN<tab>TAG` lines to score"
+        );
+        Ok(source.filter(|path| !self.train.is_empty() || is_labelled(path)))
+    }
+}
+
+fn load(path: &Path) -> Result<Vec<Sentence>> {
+    let sentences = read_text(path).map_err(Into::into).and_then(|text| labelled::parse(&text));
+    sentences.with_context(|| format!("cannot read the labelled text {}", path.display()))
+}
+
+pub(super) fn run(source: &Path, args: &Args, request: &Request) -> Result<()> {
+    ensure!(!request.report, "--report is for mail, and {} is labelled text", source.display());
+    let mut sentences = load(source)?;
+    let count = sentences.len();
+    for path in &args.train {
+        sentences.append(&mut load(path)?);
+    }
+    // Neighbouring sentences share their names, so each part that is held out is in one piece.
+    let folds = |folds: usize| {
+        ensure!((2..=count).contains(&folds), "cannot make {folds} folds of {count} sentences");
+        Ok((0..folds).map(|fold| fold * count / folds..(fold + 1) * count / folds).collect())
+    };
+    let held_out: Vec<_> = match request.protocol {
+        Protocol::Split(first) => {
+            ensure!((1..count).contains(&first), "cannot split {count} sentences after {first}");
+            std::iter::once(first..count).collect()
+        }
+        Protocol::Folds(number) => folds(number)?,
+        Protocol::Replay { warm_up: 0, mistakes_only: false } => match args.train.len() {
+            0 if request.compare => folds(FOLDS)?,
+            0 => Vec::new(),
+            _ => std::iter::once(0..count).collect(),
+        },
+        _ => bail!(
+            "--warm-up and --mistakes-only are for mail, and {} is labelled text",
+            source.display()
+        ),
+    };
+
+    let mut rows = Vec::new();
+    if held_out.is_empty() {
+        let mut trial = Trial::default();
+        trial.run(Tagger::built_in(), &sentences);
+        rows.push(trial.row(Tagger::built_in().learner(), true, None));
+    } else {
+        let masks: &[bool] = if request.compare { &[true, false] } else { &[true] };
+        let bar = super::learn::progress("training", Some(2 * masks.len() * held_out.len()));
+        for (&masked, learner) in
+            masks.iter().flat_map(|mask| Learner::BOTH.map(|learner| (mask, learner)))
+        {
+            let (mut trial, mut last) = (Trial::default(), None);
+            for held in &held_out {
+                let taught: Vec<_> =
+                    sentences[..held.start].iter().chain(&sentences[held.end..]).collect();
+                trial.run(last.insert(learner.train(&taught, masked)), &sentences[held.clone()]);
+                bar.inc(1);
+            }
+            rows.push(trial.row(learner, masked, last));
+        }
+        // A search asks for each kind of name alike, so the better tagger has the higher mean F1.
+        rows.sort_by(|a, b| {
+            b.masked.cmp(&a.masked).then(b.measures.macro_f.total_cmp(&a.measures.macro_f))
+        });
+    }
+    if let (Some(path), Some(best)) = (&args.save, &rows[0].trained) {
+        std::fs::write(path, best.to_bytes()?)
+            .with_context(|| format!("cannot write the tagger {}", path.display()))?;
+    }
+    Ok(if request.json { print_json(&rows) } else { print_table(&rows) }?)
+}
+
+#[derive(Default)]
+struct Trial {
+    tally: Tally,
+    tagging: Duration,
+}
+
+impl Trial {
+    fn run(&mut self, tagger: &Tagger, sentences: &[Sentence]) {
+        let start = Instant::now();
+        let found: Vec<_> =
+            sentences.iter().map(|sentence| tagger.names(sentence.words())).collect();
+        self.tagging += start.elapsed();
+        sentences.iter().zip(found).for_each(|(sentence, found)| self.tally.add(sentence, &found));
+    }
+
+    fn row(self, learner: Learner, masked: bool, trained: Option<Tagger>) -> Row {
+        let measures = self.tally.measures();
+        let words_per_second = (measures.words as f64 / self.tagging.as_secs_f64()) as u64;
+        Row { tagger: learner.name(), masked, measures, words_per_second, trained }
+    }
+}
+
+fn print_json(rows: &[Row]) -> std::io::Result<()> {
+    let mut json = json!(rows[0]);
+    if rows.len() > 1 {
+        json["compared"] = json!(rows[1..]);
+    }
+    writeln!(stdout(), "{json}")
+}
+
+fn print_table(rows: &[Row]) -> std::io::Result<()> {
+    let (mut out, Measures { words, names, .. }) = (stdout().lock(), &rows[0].measures);
+    writeln!(
+        out,
+        "{words} words tagged, with {names} names among them. Figures are in percent.\n"
+    )?;
+    writeln!(
+        out,
+        "tagger             precision  recall     F1  person    org  place  false accept  false reject    words/s"
+    )?;
+    for Row { tagger, masked, measures, words_per_second, trained } in rows {
+        let Measures { precision, recall, micro_f, false_acceptance, false_rejection, .. } =
+            measures;
+        let [person, org, place] = measures.f1_by_kind;
+        let note = match (trained, masked) {
+            (None, _) => ", built in",
+            (_, false) => ", no mask",
+            _ => "",
+        };
+        writeln!(
+            out,
+            "{:<18} {precision:>9.1} {recall:>7.1} {micro_f:>6.1} {person:>7.1} {org:>6.1} {place:>6.1} \
+             {false_acceptance:>13.2} {false_rejection:>13.1} {words_per_second:>10}",
+            format!("{tagger}{note}")
+        )?;
+    }
+    if rows.len() == 1 {
+        writeln!(
+            out,
+            "\nTo train the SVM and the network and compare them, add --compare or --train."
+        )?;
+    }
+    Ok(())
+}
