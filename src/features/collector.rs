@@ -166,8 +166,22 @@ impl<'a, N: Namer> Collector<'a, N> {
         [first, second]: [&str; 2],
         name: impl FnOnce() -> String,
     ) {
-        let token =
-            token_of(field, self.key.hash(self.key.hash(0, first.as_bytes()), second.as_bytes()));
+        self.add(field, self.key.hash(self.key.hash(0, first.as_bytes()), second.as_bytes()), name);
+    }
+
+    /// Adds the token for two numbers.
+    pub fn numbered_token(
+        &mut self,
+        field: Field,
+        [first, second]: [u64; 2],
+        name: impl FnOnce() -> String,
+    ) {
+        self.add(field, self.key.mix(self.key.mix(first, 0), second), name);
+    }
+
+    #[inline]
+    fn add(&mut self, field: Field, hash: u64, name: impl FnOnce() -> String) {
+        let token = token_of(field, hash);
         self.scratch.occurrences[field as usize].push(token);
         self.namer.name(field, token, name);
     }

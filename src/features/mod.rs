@@ -11,6 +11,7 @@ mod facts;
 mod fold;
 mod headers;
 mod links;
+mod pictures;
 mod received;
 
 use std::cell::RefCell;
@@ -25,7 +26,7 @@ use crate::message::Message;
 use collector::{Collector, Namer, Scratch};
 
 /// Changes whenever a message would give other tokens. Models of another version are retrained.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A part of a message whose tokens are hashed, modelled and normalised on their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,11 +50,13 @@ pub enum Field {
     Markup,
     /// Statements such as "link text names another domain".
     Facts,
+    /// The visual words of the pictures inside it.
+    Pictures,
 }
 
 impl Field {
     /// Every field, in the order of a message's bags.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Subject,
         Self::Sender,
         Self::Headers,
@@ -63,12 +66,13 @@ impl Field {
         Self::Links,
         Self::Markup,
         Self::Facts,
+        Self::Pictures,
     ];
 
     const fn bits(self) -> u32 {
         match self {
             Self::Facts => 13,
-            Self::Subject | Self::Links | Self::Markup => 15,
+            Self::Subject | Self::Links | Self::Markup | Self::Pictures => 15,
             Self::Sender | Self::Headers => 16,
             Self::Words => 17,
             Self::Pairs | Self::Grams => 18,
@@ -121,7 +125,15 @@ impl Reading {
             content::collect(&self.message, &mut collector);
             links::collect(&self.message, home, &mut collector);
             facts::collect(self, sender, home, &mut collector);
+            pictures::collect(&self.message.pictures, &mut collector);
             collector.finish()
         })
     }
+}
+
+/// Calls `visit` with each word of a text, in the one spelling that tokens use.
+pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
+    let mut folded = fold::Folded::default();
+    folded.fold(text);
+    folded.words().for_each(|word| visit(&word.text()));
 }

@@ -9,6 +9,7 @@ use mailparse::ParsedContentType;
 use super::decode::Transfer;
 use super::entity::{self, Entity};
 use super::limits::*;
+use super::picture::Gallery;
 use super::text::Text;
 use super::{Message, Oddity, Pairs, decode, html};
 
@@ -23,6 +24,7 @@ pub(super) struct Body {
     markup: Text,
     marked: HashSet<u64>,
     attachments: Pairs,
+    gallery: Gallery,
     oddities: Vec<Oddity>,
     parts_left: usize,
     decoded_left: usize,
@@ -40,11 +42,16 @@ impl Default for Body {
             markup: Text::new(MAX_ASIDE_BYTES),
             marked: HashSet::default(),
             attachments: Pairs::default(),
+            gallery: Gallery::default(),
             oddities: Vec::new(),
             parts_left: MAX_PARTS,
             decoded_left: MAX_DECODED_BYTES,
         }
     }
+}
+
+fn links_in(text: &str) -> impl Iterator<Item = &str> {
+    LinkFinder::new().kinds(&[LinkKind::Url]).links(text).map(|link| link.as_str())
 }
 
 /// Where a part sits.
@@ -118,6 +125,26 @@ impl Body {
         } else if is_text {
             let bytes = self.decoded(entity);
             self.read_plain(&decode::charset(&kind.charset, &bytes), place);
+        } else {
+            // Clients go by what a file holds, and not by its type or name.
+            self.read_picture(entity.transfer(), entity.body);
+        }
+    }
+
+    /// Reads a file if it is a picture. Its codes' links are kept however many others there are.
+    pub fn read_picture(&mut self, transfer: Transfer, encoded: &[u8]) {
+        for code in self.gallery.add(transfer, encoded) {
+            // A phone's camera also opens a bare host name.
+            let link = links_in(&code).next().map(Cow::Borrowed).or_else(|| {
+                let host = code.split(['/', '?']).next()?.to_ascii_lowercase();
+                let is_host =
+                    host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
+                (is_host && psl::domain(host.as_bytes())?.suffix().is_known())
+                    .then(|| format!("//{code}").into())
+            });
+            if let Some(link) = link {
+                self.links.push(&link, "", MAX_ITEM_BYTES);
+            }
         }
     }
 
@@ -188,8 +215,8 @@ impl Body {
     fn find_links(&mut self, text: &str) {
         let room = MAX_ITEMS.saturating_sub(self.links.len());
         let text = &text[..text.floor_char_boundary(2 * MAX_TEXT_BYTES)];
-        for link in LinkFinder::new().kinds(&[LinkKind::Url]).links(text).take(room) {
-            self.links.push(link.as_str(), "", MAX_ITEM_BYTES);
+        for link in links_in(text).take(room) {
+            self.links.push(link, "", MAX_ITEM_BYTES);
         }
     }
 
@@ -259,6 +286,7 @@ impl Body {
             images: self.images,
             markup: self.markup.finish(),
             attachments: self.attachments,
+            pictures: self.gallery.pictures,
             oddities: self.oddities,
         }
     }

@@ -9,15 +9,15 @@ use super::{Message, verdict_headers};
 pub struct Digest(pub [u8; 16]);
 
 impl Digest {
-    fn short(self) -> i64 {
+    pub(super) fn short(self) -> i64 {
         u128::from_le_bytes(self.0) as i64
     }
 
-    fn of<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(super) fn of(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         // One long input lets the hash use its vector code.
         let mut joined = Vec::new();
         for piece in pieces {
-            joined.extend_from_slice(piece.as_bytes());
+            joined.extend_from_slice(piece.as_ref());
             joined.push(0);
         }
         let mut digest = [0; 16];
@@ -37,7 +37,10 @@ impl Message {
         let parts =
             [&self.text, &self.hidden, &self.alternative, &self.calendar].map(String::as_str);
         let lists = [&self.links, &self.images, &self.attachments].map(|list| list.as_str());
-        Digest::of(headers.chain(parts).chain(lists))
+        let pictures: Vec<_> =
+            self.pictures.iter().map(|picture| picture.hash.to_le_bytes()).collect();
+        let texts = headers.chain(parts).chain(lists).map(str::as_bytes);
+        Digest::of(texts.chain(pictures.iter().map(|hash| &hash[..])))
     }
 
     /// A short hash of `Message-ID`, `From` and `Date`, which survive delivery and a client's rewriting.

@@ -22,5 +22,11 @@ pub const MAX_ASIDE_BYTES: usize = 4 << 10;
 pub const MAX_ITEMS: usize = 100;
 /// The rest of a link's address or text, or of a file name, is dropped.
 pub const MAX_ITEM_BYTES: usize = 160;
+/// Later pictures inside a message are not looked at. Repeats and spacers do not count.
+pub const MAX_PICTURES: usize = 8;
+/// Pictures' files are read until they add up to this.
+pub const MAX_PICTURE_BYTES: usize = 6 << 20;
+/// A picture that would take a message's pictures past this is not decoded. A page of A4 at 300 dpi fits.
+pub const MAX_PICTURE_PIXELS: u64 = 10_000_000;
 /// HTML elements nested deeper take the style of their parent.
 pub const MAX_HTML_DEPTH: usize = 200;

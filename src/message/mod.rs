@@ -12,6 +12,7 @@ mod html;
 mod identity;
 pub mod limits;
 mod pairs;
+mod picture;
 mod text;
 pub mod verdict_headers;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use address::{Address, addresses, host_of, registered_domain};
 pub use identity::Digest;
 pub use pairs::Pairs;
+pub use picture::{Flaw, Picture, VisualWord};
 pub use text::printable;
 
 /// What was read from one message.
@@ -45,6 +47,8 @@ pub struct Message {
     pub markup: String,
     /// Each attachment's MIME type and file name.
     pub attachments: Pairs,
+    /// The pictures inside it. The links in their QR codes are among its links.
+    pub pictures: Vec<Picture>,
     /// What was unusual about the message's structure.
     pub oddities: Vec<Oddity>,
 }

@@ -41,6 +41,7 @@ fn place(field: Field) -> &'static str {
         Field::Links => "links",
         Field::Markup => "markup",
         Field::Facts => "facts",
+        Field::Pictures => "pictures",
     }
 }
 

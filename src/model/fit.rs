@@ -107,6 +107,7 @@ fn recipe(field: Field) -> Recipe {
         Field::Headers => form(0.2, true),
         Field::Links | Field::Markup => form(0.05, true),
         Field::Facts => form(0.11, false),
+        Field::Pictures => Recipe { is_mixed: true, ..text(0.2, false) },
     }
 }
 

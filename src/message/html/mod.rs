@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::Oddity;
 use super::body::Body;
+use super::decode::Transfer;
 use super::limits::{MAX_ASIDE_BYTES, MAX_HTML_DEPTH, MAX_ITEM_BYTES, MAX_ITEMS};
 use emitter::Tag;
 use style::{Sheet, Style};
@@ -96,10 +97,7 @@ impl Page<'_> {
         match name {
             b"a" | b"area" => self.open_link(tag.get(b"href")),
             b"form" => self.open_link(tag.get(b"action")),
-            b"img" if self.body.images.len() < MAX_ITEMS => {
-                let (source, description) = (item(tag.get(b"src")), item(tag.get(b"alt")));
-                self.body.images.push(&source, &description, MAX_ITEM_BYTES);
-            }
+            b"img" => self.on_picture(tag.get(b"src"), tag.get(b"alt")),
             b"style" => self.raw = Some(Raw::Sheet(Vec::new())),
             b"script" => self.raw = Some(Raw::Ignored),
             b"title" | b"template" => style = Style::GONE.within(style),
@@ -107,6 +105,22 @@ impl Page<'_> {
         }
         if !is_void(name) && self.open.len() < MAX_HTML_DEPTH {
             self.open.push((short_name(name), style));
+        }
+    }
+
+    fn on_picture(&mut self, source: &[u8], description: &[u8]) {
+        if self.body.images.len() == MAX_ITEMS {
+            return;
+        }
+        self.body.images.push(&item(source), &item(description), MAX_ITEM_BYTES);
+        // The file may stand in the address itself (RFC 2397).
+        if source
+            .trim_ascii_start()
+            .get(..5)
+            .is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"data:"))
+            && let Some(comma) = memchr::memchr(b',', source)
+        {
+            self.body.read_picture(Transfer::Base64, &source[comma + 1..]);
         }
     }
 
