@@ -4,9 +4,11 @@
 //! difference. So a move, a deletion and a renamed or deleted folder need no rules of their own.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use anyhow::Result;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::task::block_in_place;
 use tracing::{debug, warn};
 
@@ -25,6 +27,11 @@ const MIN_FILINGS: usize = 6;
 const PAGE: usize = 1000;
 /// The state folder's subfolder for sorters.
 const SORTERS: &str = "sorters";
+
+/// New mail waits for its sorter, so that is not trained behind the filter on the lowest priority.
+static TRAINER: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().num_threads(1).thread_name(|_| "sorter".into()).build()
+});
 
 /// The folder that a message teaches, if it teaches any.
 pub fn folder_taught(known: &Known, folders: &HashMap<FolderId, Folder>) -> Option<FolderId> {
@@ -88,7 +95,8 @@ impl Engine {
             }
             None => {
                 let counted = self.counted(&mailbox, &wanted, settings).await?;
-                (block_in_place(|| FolderSorter::train(&counted, self.key(), settings)), true)
+                let train = || FolderSorter::train(&counted, self.key(), settings);
+                (block_in_place(|| TRAINER.as_ref().map(|thread| thread.install(train)))?, true)
             }
         };
         let name_of = |id: FolderId| shown_name(folders.get(&id).map_or("", |folder| &folder.name));

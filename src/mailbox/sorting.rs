@@ -182,10 +182,12 @@ impl Tracker {
         known.sort_by_key(|(_, known)| known.copies.first().map(|copy| copy.folder));
         let mut filings = Vec::new();
         for (digest, known) in known {
-            if let Some(copy) = self.copy_in(&known, |role| role.side() == Some(Side::Kept))
-                && let Some(reading) = self.reread(shelf, copy, known.record.arrived).await?
-            {
-                filings.extend(PackedReading::new(&reading).map(|packed| (digest, packed)));
+            // Just after a move, the copy that it came from is still listed.
+            for copy in &known.copies {
+                if let Some(reading) = self.reread(shelf, copy, known.record.arrived).await? {
+                    filings.extend(PackedReading::new(&reading).map(|packed| (digest, packed)));
+                    break;
+                }
             }
         }
         if !filings.is_empty() {

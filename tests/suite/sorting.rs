@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::support::servers::{Imap, dovecot_config, send, with_mail_server};
 use crate::support::{
-    Daemon, Kind, Maildir, PASSWORD, Site, feed, invent, message_id, recipe, succeeded, wait_for,
+    Daemon, Kind, Maildir, PASSWORD, Postgres, Site, feed, invent, message_id, recipe, succeeded,
+    wait_for,
 };
 
 pub const BILLS: &str =
@@ -270,4 +271,24 @@ fn the_manuals_sieve_rule_files_by_the_milters_header() {
             imap.find(folder, message);
         }
     });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn every_node_suggests_what_one_has_read_until_it_is_erased() {
+    let postgres = Postgres::new();
+    let [one, two] = [(); 2].map(|()| postgres.join(Site::new()));
+    let ana = filled(&one, "ana");
+    one.configure(&format!(
+        "{}\n{OPT_IN}",
+        std::fs::read_to_string(one.path("mailweir.toml")).unwrap()
+    ));
+    let (watching, _other) = (start(&one, &[]), two.start(&[]));
+    let bill = about(BILLS);
+    assert_eq!(deliver(&ana, &watching, &bill), ".Bills");
+    assert_eq!(checked(&two, &bill, &[])["folder"], "Bills");
+    one.learn(&bill, &["--forget", "--mailbox", "ana"]);
+    one.run(&["erase", "ana"]);
+    let sorters = || std::fs::read_dir(two.path("state/sorters")).unwrap().count();
+    wait_for("the other node to forget", || (sorters() == 0).then_some(()));
 }
