@@ -1,1 +1,24 @@
-//! The index of the mail that the store keeps a reading of.
+//! The mail index: keywords, fields and dates, tuples of entities, and relevance feedback.
+//!
+//! It knows a message only by its number, holds nothing that cannot be built again, and is
+//! synchronous. `docs/search.md` has the query language and the figures.
+
+mod document;
+mod feedback;
+mod find;
+mod index;
+mod query;
+mod snippet;
+mod tuples;
+mod words;
+
+pub use document::{Document, Entry};
+pub use feedback::KERNEL;
+pub use find::{Found, Hit};
+pub use index::Index;
+pub use query::{BadQuery, QUOTES, Query};
+pub use snippet::{Highlighter, Piece};
+pub use tuples::{Tuple, Value};
+
+/// A message's number in the index.
+pub type Id = i64;

@@ -1,0 +1,109 @@
+//! Search, with relevance feedback. All that the admin has judged is in the page's link.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+
+use super::page::{Fields, Frame, Page, render};
+use super::pages::ROWS;
+use super::{Shared, show};
+use crate::engine::{Listed, Results};
+use crate::search::BadQuery;
+use crate::store::MailId;
+
+/// While the index is being built, a search waits this long, and then answers from what there is.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// No later page is served.
+const MAX_PAGE: usize = 200;
+
+/// A list of messages under a heading.
+struct Section<'a> {
+    heading: String,
+    messages: Vec<&'a Listed>,
+}
+
+#[derive(Template)]
+#[template(path = "search.htm")]
+struct SearchPage<'a> {
+    frame: Frame,
+    query: &'a str,
+    complaint: &'a str,
+    results: Option<&'a Results>,
+    /// Each message is in one of them at most.
+    sections: Vec<Section<'a>>,
+    /// The link to the next page.
+    more: Option<String>,
+}
+
+impl SearchPage<'_> {
+    /// Whether a message was judged relevant, if it was judged.
+    fn judgement(&self, listed: &Listed) -> Option<bool> {
+        let [relevant, others] = &self.results?.judged;
+        if has(relevant, listed) { Some(true) } else { has(others, listed).then_some(false) }
+    }
+
+    /// Whether it is proposed as one of the campaign.
+    fn is_ticked(&self, listed: &Listed) -> bool {
+        self.results.is_some_and(|results| has(&results.judged[0], listed) || has(&results.relevant, listed))
+    }
+}
+
+fn has(messages: &[Listed], listed: &Listed) -> bool {
+    messages.iter().any(|other| other.mail.id == listed.mail.id)
+}
+
+/// The query, with a term for each field such as `12=like`.
+fn with_judgements(fields: &Fields) -> String {
+    let mut query = fields.get("q").to_owned();
+    for (name, judgement) in &fields.0 {
+        if let (Ok(id), "like" | "unlike") = (name.parse::<MailId>(), judgement.as_str()) {
+            let _ = write!(query, " {judgement}:{id}");
+        }
+    }
+    query
+}
+
+fn sections(results: &Results) -> Vec<Section<'_>> {
+    let Results { total, messages, judged: [like, unlike], relevant, to_judge, .. } = results;
+    let mut lists = vec![
+        ("Judge these next".to_owned(), to_judge.iter().collect::<Vec<_>>()),
+        ("Judged".to_owned(), like.iter().chain(unlike).collect()),
+        ("Look relevant".to_owned(), relevant.iter().collect()),
+    ];
+    let rest = if like.is_empty() { show::count(total, "message") } else { "Less alike".to_owned() };
+    lists.push((rest, messages.iter().collect()));
+    let mut seen = std::collections::HashSet::new();
+    let section = |(heading, mut messages): (String, Vec<_>)| {
+        messages.retain(|listed: &&Listed| seen.insert(listed.mail.id));
+        (!messages.is_empty()).then_some(Section { heading, messages })
+    };
+    lists.into_iter().filter_map(section).collect()
+}
+
+pub(super) async fn show(
+    State(console): Shared,
+    Extension(frame): Extension<Frame>,
+    Extension(fields): Extension<Fields>,
+) -> Page {
+    let (query, text) = (fields.get("q"), with_judgements(&fields));
+    let mut page = SearchPage { frame, query, complaint: "", results: None, sections: Vec::new(), more: None };
+    if text.trim().is_empty() {
+        return render(&page);
+    }
+    let number = fields.number("page").unwrap_or(1).clamp(1, MAX_PAGE as i64) as usize;
+    let results = match console.engine().search(&text, (number - 1) * ROWS..number * ROWS, Some(PATIENCE)).await {
+        Ok(results) => results,
+        Err(cause) => {
+            let BadQuery(complaint) = &cause.downcast()?;
+            return Ok((StatusCode::BAD_REQUEST, render(&SearchPage { complaint, ..page })?).into_response());
+        }
+    };
+    page.more = (number * ROWS < results.total && number < MAX_PAGE)
+        .then(|| format!("{}page={}", fields.link("/console/search", "page"), number + 1));
+    render(&SearchPage { results: Some(&results), sections: sections(&results), ..page })
+}

@@ -1,0 +1,179 @@
+//! Answers searches. The index finds messages, and the store has the last word on which may be shown.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+
+use super::{Engine, now};
+use crate::entities::Kind;
+use crate::features::Reading;
+use crate::lessons::Time;
+use crate::search::{BadQuery, Found, Highlighter, Hit, Index, Piece, Query, Value};
+use crate::store::{Mail, MailId};
+
+/// A search is repeated without the messages that turn out to be gone. At this try the index is swept.
+const SWEEP_AT_TRY: usize = 3;
+const MAX_TRIES: usize = 8;
+
+/// A message as a list shows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    /// What the store knows of it.
+    pub mail: Mail,
+    /// When it came.
+    pub date: Time,
+    /// Its `From`.
+    pub from: String,
+    /// Its `Subject`.
+    pub subject: String,
+    /// Its `Message-ID`.
+    pub message_id: String,
+    /// A passage of its text.
+    pub passage: Vec<Piece>,
+    /// In a search, [`Hit::score`]. In the review queue, its points now.
+    pub rating: f64,
+}
+
+impl Listed {
+    pub(super) fn new(mail: Mail, reading: &Reading, words: &Highlighter) -> Self {
+        let message = &reading.message;
+        Self {
+            date: mail.date(reading),
+            mail,
+            from: message.header("from").unwrap_or_default().to_owned(),
+            subject: message.subject().to_owned(),
+            message_id: message.id().to_owned(),
+            passage: words.passage(&message.text),
+            rating: 0.0,
+        }
+    }
+}
+
+/// Entities that were found together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Supported {
+    /// One for each type of the query.
+    pub values: Vec<Value>,
+    /// Higher is better.
+    pub score: f32,
+    /// The messages that support it, best first.
+    pub messages: Vec<Listed>,
+}
+
+/// The answer to a search.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Results {
+    /// How many messages match. With feedback, how many were ranked.
+    pub total: usize,
+    /// Those at the ranks that were asked for.
+    pub messages: Vec<Listed>,
+    /// The entity types that were asked for.
+    pub kinds: Vec<Kind>,
+    /// The best tuples of them.
+    pub tuples: Vec<Supported>,
+    /// The messages that were judged relevant, and those that were judged not to be.
+    pub judged: [Vec<Listed>; 2],
+    /// With feedback: all others that are taken for relevant, best first.
+    pub relevant: Vec<Listed>,
+    /// With feedback: the messages whose judgement would help most.
+    pub to_judge: Vec<Listed>,
+    /// If the index is still being built, how many messages were searched.
+    pub partial: Option<u64>,
+}
+
+impl Engine {
+    /// These messages with their readings, but for any that has just gone or is damaged.
+    pub(super) async fn with_readings(&self, mail: Vec<Mail>) -> Result<Vec<(Mail, Reading)>> {
+        let packed = self.store.mail_readings(&mail).await?;
+        let read = |mail: Mail| packed.get(&mail.id)?.unpack().ok().map(|reading| (mail, reading));
+        Ok(block_in_place(|| mail.into_iter().filter_map(read).collect()))
+    }
+
+    /// Finds the messages at these ranks. With `patience`, it waits only so long for the index to be built.
+    pub async fn search(
+        self: &Arc<Self>,
+        text: &str,
+        ranks: Range<usize>,
+        patience: Option<Duration>,
+    ) -> Result<Results> {
+        let query = Query::parse(text, now(), &|name| self.mailbox_for(name))?;
+        let engine = Arc::clone(self);
+        let feeding = tokio::spawn(async move { engine.feed_index().await });
+        let (index, is_partial) = match tokio::time::timeout(patience.unwrap_or(Duration::MAX), feeding).await {
+            Ok(fed) => (fed??, false),
+            Err(_) => (self.index_so_far().context("the store is slow to answer; try again")?, true),
+        };
+        let partial = is_partial.then(|| index.size());
+        let (found, mail) = self.find_shown(&index, &query, ranks).await?;
+
+        let words = Highlighter::of_query(&query);
+        let is_hit = |id: MailId| found.hits.iter().any(|hit| hit.id == id);
+        let list = |(mail, reading): (Mail, Reading)| {
+            let words = if is_hit(mail.id) { &words } else { &Highlighter::default() };
+            (mail.id, Listed::new(mail, &reading, words))
+        };
+        let read = self.with_readings(mail.into_values().collect()).await?;
+        let listed: HashMap<_, _> = block_in_place(|| read.into_iter().map(list).collect());
+        let numbered = |ids: &[MailId]| ids.iter().filter_map(|id| listed.get(id).cloned()).collect();
+        let rated = |hits: &[Hit]| {
+            let rate = |hit: &Hit| Some(Listed { rating: hit.score.into(), ..listed.get(&hit.id)?.clone() });
+            hits.iter().filter_map(rate).collect()
+        };
+        let tuples = found.tuples.iter().map(|tuple| Supported {
+            values: tuple.values.clone(),
+            score: tuple.score,
+            messages: numbered(&tuple.messages),
+        });
+        Ok(Results {
+            total: found.total,
+            messages: rated(&found.hits),
+            kinds: query.kinds(),
+            tuples: tuples.collect(),
+            judged: [numbered(&query.like), numbered(&query.unlike)],
+            relevant: rated(&found.relevant),
+            to_judge: rated(&found.to_judge),
+            partial,
+        })
+    }
+
+    /// An answer in which every message may be shown, and what the store knows of those.
+    async fn find_shown(
+        &self,
+        index: &Arc<Index>,
+        query: &Query,
+        ranks: Range<usize>,
+    ) -> Result<(Found, HashMap<MailId, Mail>)> {
+        let judged = self.store.mail(&[&query.like[..], &query.unlike].concat()).await?;
+        let mut query = query.clone();
+        if let Some(first) = query.like.first().filter(|_| !query.like.iter().any(|id| judged.contains_key(id))) {
+            bail!(BadQuery(format!("there is no message {first}; it may have expired or been deleted")));
+        }
+        [&mut query.like, &mut query.unlike].into_iter().for_each(|ids| ids.retain(|id| judged.contains_key(id)));
+        let mut gone = Vec::new();
+        for tries in 1..=MAX_TRIES {
+            let found = block_in_place(|| index.find(&query, ranks.clone(), &gone))
+                .context("cannot use the search index; `mailweir search --rebuild` makes a new one")?;
+            let hits = [&found.hits, &found.relevant, &found.to_judge].into_iter().flatten();
+            let supports = found.tuples.iter().flat_map(|tuple| &tuple.messages);
+            let mut ids: Vec<_> = hits.map(|hit| hit.id).chain(supports.copied()).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            let mut mail = self.store.mail(&ids).await?;
+            ids.retain(|id| mail.get(id).is_none_or(|mail| !query.allows(mail.class())));
+            if ids.is_empty() {
+                mail.extend(judged);
+                return Ok((found, mail));
+            }
+            gone.extend(ids);
+            if tries == SWEEP_AT_TRY {
+                self.sweep_index(index).await?;
+            }
+        }
+        bail!("much of the mail that matches is being deleted just now; try again")
+    }
+}

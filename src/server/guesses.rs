@@ -1,0 +1,86 @@
+//! Checks passwords, and keeps a short one from being guessed.
+//!
+//! After a few wrong guesses, short passwords are refused for a while even if right. Long ones, such
+//! as those that mailweir makes, cannot be guessed and always work, so nobody can lock their users out.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use tracing::warn;
+
+use crate::engine::Allowance;
+
+/// This many different wrong passwords may be tried at once,
+const BURST: u32 = 10;
+/// and from then on one in five seconds.
+const PER_SECOND: f64 = 0.2;
+/// A password of this many bytes is long.
+const LONG: usize = 20;
+
+/// What became of a password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    /// It opens what is behind the password.
+    Right,
+    /// It does not.
+    Wrong,
+    /// It was not looked at, after too many wrong ones.
+    TooSoon,
+}
+
+pub(super) struct Guesses {
+    allowance: Allowance,
+    /// The latest wrong ones. A client that repeats an old password is not guessing.
+    wrong: VecDeque<blake3::Hash>,
+}
+
+impl Default for Guesses {
+    fn default() -> Self {
+        Self { allowance: Allowance::new(BURST, PER_SECOND), wrong: VecDeque::new() }
+    }
+}
+
+impl Guesses {
+    pub fn judge(&mut self, given: &[u8], is_right: bool, now: Instant) -> Attempt {
+        if is_right && (given.len() >= LONG || self.allowance.has_any(now)) {
+            return Attempt::Right;
+        }
+        let hash = blake3::hash(given);
+        if self.wrong.contains(&hash) && !is_right {
+            return Attempt::Wrong;
+        }
+        if !self.allowance.take(now) {
+            return Attempt::TooSoon;
+        }
+        warn!("a wrong password was given");
+        self.wrong.truncate(BURST as usize);
+        self.wrong.push_front(hash);
+        Attempt::Wrong
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn guessing_shuts_out_short_passwords_for_a_while_and_long_ones_never() {
+        let (mut guesses, now) = (Guesses::default(), Instant::now());
+        for guess in 0..BURST {
+            assert_eq!(guesses.judge(&guess.to_le_bytes(), false, now), Attempt::Wrong);
+        }
+        assert_eq!(guesses.judge(b"other", false, now), Attempt::TooSoon);
+        assert_eq!(guesses.judge(b"sesame", true, now), Attempt::TooSoon);
+        assert_eq!(guesses.judge(&[b'x'; LONG], true, now), Attempt::Right);
+        assert_eq!(guesses.judge(b"sesame", true, now + Duration::from_secs(6)), Attempt::Right);
+    }
+
+    #[test]
+    fn a_client_with_an_old_password_shuts_out_nobody() {
+        let (mut guesses, now) = (Guesses::default(), Instant::now());
+        assert!((0..100).all(|_| guesses.judge(b"old", false, now) == Attempt::Wrong));
+        assert_eq!(guesses.judge(b"sesame", true, now), Attempt::Right);
+    }
+}

@@ -1,0 +1,195 @@
+//! The mail that may be shown: that of recent verdicts and of lessons, unless its owner has deleted it.
+//!
+//! The views in `schema.sql` decide that from where the copies lie now, so a deletion counts at once.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::lessons::label_at;
+use super::rows::{Value, decoded};
+use super::{PackedReading, Setting, Store};
+use crate::lessons::{Label, Role, Source, Time};
+use crate::message::Digest;
+use crate::model::{Class, SPAM_POINTS};
+
+/// All the mail is listed this many messages at a time.
+const PAGE: i64 = 5000;
+
+/// The number of a verdict or of a lesson.
+pub type MailId = i64;
+
+/// A message that may be shown, without its reading.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mail {
+    /// Its number.
+    pub id: MailId,
+    /// Whose it is; empty for nobody's.
+    pub mailbox: String,
+    /// Which message it is.
+    pub digest: Digest,
+    /// When it came.
+    pub arrived: Time,
+    /// Its lesson's label.
+    pub label: Option<Label>,
+    /// The points of its verdict, and the way by which it came.
+    pub verdict: Option<(f64, String)>,
+}
+
+impl Mail {
+    /// What it was taught as, or else what it was called.
+    pub fn class(&self) -> Class {
+        let is_spam = self.verdict.as_ref().is_some_and(|&(points, _)| points >= SPAM_POINTS);
+        self.label.map_or(Class::BOTH[usize::from(is_spam)], |label| label.class)
+    }
+
+    /// Changes if the message or its class does.
+    pub fn stamp(&self) -> u64 {
+        (u128::from_le_bytes(self.digest.0) as u64) << 1 | self.class() as u64
+    }
+}
+
+/// How far the store has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// No verdict has a higher number.
+    pub last_id: MailId,
+    /// The newest change to the lessons.
+    pub revision: i64,
+    /// Changes with each erasure.
+    pub erasures: i64,
+}
+
+/// Which recent verdicts to list.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Only those in this mailbox, unless it is empty.
+    pub mailbox: String,
+    /// Only those that called the message this.
+    pub class: Option<Class>,
+    /// Only those with lower numbers.
+    pub before: Option<MailId>,
+}
+
+fn mail(row: &AnyRow) -> Result<Mail> {
+    let is_verdict = row.len() > 6;
+    Ok(Mail {
+        id: row.try_get(0)?,
+        mailbox: row.try_get(1)?,
+        digest: decoded(row, 2)?,
+        arrived: row.try_get(3)?,
+        label: label_at(row, 4)?,
+        verdict: if is_verdict { Some((row.try_get(6)?, row.try_get(7)?)) } else { None },
+    })
+}
+
+fn numbers(ids: &[MailId]) -> Vec<Value<'static>> {
+    ids.iter().map(|&id| id.into()).collect()
+}
+
+impl Store {
+    async fn select_mail(&self, sql: &'static str, values: &[Value<'_>]) -> Result<Vec<Mail>> {
+        self.select(sql, values).await?.iter().map(mail).collect()
+    }
+
+    /// Those of these messages that may be shown.
+    pub async fn mail(&self, ids: &[MailId]) -> Result<HashMap<MailId, Mail>> {
+        let mut found = HashMap::new();
+        for sql in
+            ["SELECT * FROM shown_verdicts WHERE id IN (..)", "SELECT * FROM shown_lessons WHERE id IN (..)"]
+        {
+            let missing = ids.iter().copied().filter(|id| !found.contains_key(id));
+            for row in self.select_in(sql, &[], &numbers(&missing.collect::<Vec<_>>())).await? {
+                mail(&row).map(|mail| found.insert(mail.id, mail))?;
+            }
+        }
+        Ok(found)
+    }
+
+    /// The readings of these messages.
+    pub async fn mail_readings<'a>(
+        &self,
+        mail: impl IntoIterator<Item = &'a Mail>,
+    ) -> Result<HashMap<MailId, PackedReading>> {
+        let (verdicts, lessons): (Vec<_>, Vec<_>) = mail.into_iter().partition(|mail| mail.verdict.is_some());
+        let [verdicts, lessons] = [verdicts, lessons].map(|some| Vec::from_iter(some.iter().map(|mail| mail.id)));
+        let mut readings = self.readings(&lessons).await?;
+        readings.extend(self.readings_by("SELECT * FROM verdict_readings WHERE verdict IN (..)", &verdicts).await?);
+        Ok(readings)
+    }
+
+    /// The stamp of each message that may be shown.
+    pub async fn mail_stamps(&self) -> Result<HashMap<MailId, u64>> {
+        let mut stamps = HashMap::new();
+        for sql in [
+            "SELECT * FROM shown_verdicts WHERE id > $1 ORDER BY id LIMIT $2",
+            "SELECT * FROM shown_lessons WHERE id > $1 ORDER BY id LIMIT $2",
+        ] {
+            let mut after: MailId = 0;
+            while let page @ [.., last] = &self.select_mail(sql, &[after.into(), PAGE.into()]).await?[..] {
+                after = last.id;
+                stamps.extend(page.iter().map(|mail| (mail.id, mail.stamp())));
+            }
+        }
+        Ok(stamps)
+    }
+
+    /// How far the store has come.
+    pub async fn progress(&self) -> Result<Progress> {
+        let sql = "SELECT (SELECT value FROM settings WHERE name = $1), (SELECT value FROM settings WHERE name = $2), \
+                   (SELECT value FROM settings WHERE name = $3)";
+        let names = [Setting::LastId, Setting::Revision, Setting::Erasures].map(|one| one.name().into());
+        let rows = self.select(sql, &names).await?;
+        let [last_id, revision, erasures] = [0, 1, 2].map(|column| {
+            let value = rows.first().map(|row| row.try_get::<Option<i64>, _>(column)).transpose();
+            value.map(|value| value.flatten().unwrap_or(0))
+        });
+        Ok(Progress { last_id: last_id?, revision: revision?, erasures: erasures? })
+    }
+
+    /// The messages that have had a new verdict or a change to their lesson since then.
+    pub async fn mail_changed(&self, since: Progress) -> Result<Vec<MailId>> {
+        let sql = "SELECT id FROM kept_verdicts WHERE id > $1 UNION ALL SELECT COALESCE(v.id, l.id) FROM lessons l \
+                   LEFT JOIN kept_verdicts v ON v.mailbox = l.mailbox AND v.digest = l.digest WHERE l.revision > $2";
+        let rows = self.select(sql, &[since.last_id.into(), since.revision.into()]).await?;
+        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    /// The newest `most` verdicts of a selection.
+    pub async fn recent_verdicts(&self, selection: &Selection, most: i64) -> Result<Vec<Mail>> {
+        let [least, limit] = match selection.class {
+            Some(Class::Ham) => [f64::MIN, SPAM_POINTS],
+            Some(Class::Spam) => [SPAM_POINTS, f64::MAX],
+            None => [f64::MIN, f64::MAX],
+        }
+        .map(|points| Value::Float(Some(points)));
+        let sql = "SELECT * FROM shown_verdicts WHERE id < $1 AND ($2 = '' OR mailbox = $2) \
+                   AND points >= $3 AND points < $4 ORDER BY id DESC LIMIT $5";
+        let before = selection.before.unwrap_or(MailId::MAX).into();
+        self.select_mail(sql, &[before, selection.mailbox.as_str().into(), least, limit, most.into()]).await
+    }
+
+    /// The `most` verdicts that were least sure, of the messages that nobody has filed or taught.
+    pub async fn doubtful_verdicts(&self, most: i64) -> Result<Vec<Mail>> {
+        let sql = "SELECT * FROM shown_verdicts WHERE class IS NULL OR source < $1 \
+                   ORDER BY ABS(points - 2.5), id DESC LIMIT $2";
+        self.select_mail(sql, &[(Source::Tidying as i64).into(), most.into()]).await
+    }
+
+    /// The newest `most` verdicts on the message with this alias, in any mailbox.
+    pub async fn verdicts_aliased(&self, alias: i64, most: i64) -> Result<Vec<Mail>> {
+        let sql = "SELECT * FROM shown_verdicts WHERE alias = $1 ORDER BY id + 0 DESC LIMIT $2";
+        self.select_mail(sql, &[alias.into(), most.into()]).await
+    }
+
+    /// The roles of the folders that hold a message; none if its mailbox is not watched.
+    pub async fn places_of(&self, mail: &Mail) -> Result<Vec<Role>> {
+        let sql = "SELECT DISTINCT f.role FROM mailboxes b JOIN folders f ON f.mailbox = b.id \
+                   JOIN copies c ON c.folder = f.id WHERE b.name = $1 AND c.digest = $2 AND c.is_deleted = 0";
+        let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
+        rows.iter().map(|row| decoded(row, 0)).collect()
+    }
+}

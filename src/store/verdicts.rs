@@ -1,0 +1,143 @@
+//! Recent verdicts with their readings, bounded by age, count and bytes.
+//!
+//! A message has one verdict in each mailbox, the latest. The verdict on a copy in a watched mailbox
+//! takes the place of the one that was given in transit.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::Row;
+
+use super::rows::Value;
+use super::{PackedReading, Setting, Settings, Store};
+use crate::lessons::{DAY, Time};
+use crate::message::Digest;
+use crate::model::SPAM_POINTS;
+
+/// Past this many verdicts the oldest go, even before their time,
+const MAX_KEPT: i64 = 200_000;
+/// and past this many bytes of their readings.
+const MAX_KEPT_BYTES: i64 = 1 << 30;
+/// Other writers get their turn after this many deletions.
+const DELETED_AT_ONCE: i64 = 2000;
+
+/// A verdict that is to be stored.
+#[derive(Debug)]
+pub struct NewVerdict {
+    /// Whose message it is; empty for nobody's.
+    pub mailbox: String,
+    /// The hash by which the store knows whether that mailbox was erased.
+    pub mailbox_hash: i64,
+    /// Which message it is.
+    pub digest: Digest,
+    /// What identifies it before and after delivery.
+    pub alias: i64,
+    /// When it came.
+    pub arrived: Time,
+    /// When it was scored, in nanoseconds.
+    pub given: i64,
+    /// Its score.
+    pub points: f64,
+    /// The name of the way by which it came.
+    pub entrance: &'static str,
+    /// Whether that was not a watched mailbox.
+    pub in_transit: bool,
+    /// The message.
+    pub reading: PackedReading,
+}
+
+impl Settings {
+    /// Verdicts on mail that came before this are not kept.
+    pub fn verdict_horizon(&self, now: Time) -> Time {
+        if self.verdict_days == 0 { Time::MAX } else { now - Time::from(self.verdict_days) * DAY }
+    }
+}
+
+impl Store {
+    /// Stores verdicts, but for those that were given before their mailbox was erased.
+    pub async fn keep_verdicts(&self, verdicts: &[impl AsRef<NewVerdict>]) -> Result<()> {
+        let mut write = self.write().await?;
+        // The counter's lock also keeps an erasure from coming between the look and the insertion.
+        let first = write.reserve(Setting::LastId, verdicts.len()).await?;
+        let mut erased = HashMap::<i64, i64>::new();
+        let oldest = verdicts.iter().map(|verdict| verdict.as_ref().given).min().unwrap_or(0);
+        for row in write.select("SELECT mailbox, at FROM erased WHERE at >= $1", &[oldest.into()]).await? {
+            erased.insert(row.try_get(0)?, row.try_get(1)?);
+        }
+        let mut seen = HashSet::new();
+        let latest = verdicts.iter().map(AsRef::as_ref).rev().filter(|verdict| {
+            erased.get(&verdict.mailbox_hash).is_none_or(|&at| at < verdict.given)
+                && seen.insert((&verdict.mailbox, verdict.digest))
+        });
+        let mut latest: Vec<&NewVerdict> = latest.collect();
+        latest.reverse();
+        let rows: Vec<_> = latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
+        let sql = "INSERT INTO kept_verdicts VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
+                   points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
+        write.insert(sql, &rows).await?;
+        // A message that had a verdict keeps its number and its reading.
+        let mut readings = Vec::new();
+        for row in write.select("SELECT id FROM kept_verdicts WHERE id >= $1", &[first.into()]).await? {
+            let id: i64 = row.try_get(0)?;
+            let reading = latest.get((id - first) as usize).map(|verdict| verdict.reading.bytes());
+            readings.extend(reading.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
+        }
+        write.insert("INSERT INTO verdict_readings VALUES ..", &readings).await?;
+        let aliases: Vec<_> = latest.iter().map(|verdict| verdict.alias.into()).collect();
+        let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND EXISTS (\
+                   SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 \
+                   AND (kept_verdicts.mailbox = '' OR kept_verdicts.mailbox = d.mailbox))";
+        write.execute_in(sql, &[], &aliases).await?;
+        write.commit().await
+    }
+
+    /// Drops the verdicts that are too old or too many, and old decisions.
+    pub async fn prune_kept_verdicts(&self, settings: &Settings, now: Time) -> Result<()> {
+        self.prune_to(settings.verdict_horizon(now), [MAX_KEPT, MAX_KEPT_BYTES]).await?;
+        self.execute("DELETE FROM decisions WHERE at < $1", &[(now - super::KEEP).into()]).await?;
+        Ok(())
+    }
+
+    /// Drops the verdicts from before a time, and the oldest of those beyond a count or a size.
+    pub async fn prune_to(&self, horizon: Time, [count, bytes]: [i64; 2]) -> Result<()> {
+        let sql = "SELECT id FROM (SELECT id, COUNT(*) OVER newer AS count, SUM(size) OVER newer AS bytes \
+                   FROM kept_verdicts WINDOW newer AS (ORDER BY id DESC)) AS sums \
+                   WHERE count > $1 OR bytes > $2 ORDER BY id DESC LIMIT 1";
+        let last = self.select(sql, &[count.into(), bytes.into()]).await?;
+        let last: i64 = last.first().map_or(Ok(0), |row| row.try_get(0))?;
+        let sql = "DELETE FROM kept_verdicts WHERE id IN (\
+                   SELECT id FROM kept_verdicts WHERE id <= $1 OR at < $2 LIMIT $3)";
+        let values = [last.into(), horizon.into(), DELETED_AT_ONCE.into()];
+        while self.execute(sql, &values).await? == DELETED_AT_ONCE as u64 {}
+        Ok(())
+    }
+
+    /// How many of the kept verdicts are ham and spam, in each of `count` stretches of `step` seconds.
+    pub async fn verdicts_over_time(&self, start: Time, step: Time, count: usize) -> Result<Vec<[u64; 2]>> {
+        let sql = "SELECT (at - $1) / $2, COUNT(*), COUNT(CASE WHEN points >= $3 THEN 1 END) \
+                   FROM kept_verdicts WHERE at >= $1 GROUP BY 1";
+        let mut counts = vec![[0; 2]; count];
+        for row in self.select(sql, &[start.into(), step.into(), Value::Float(Some(SPAM_POINTS))]).await? {
+            let [stretch, all, spam] = [0, 1, 2].map(|column| row.try_get::<i64, _>(column));
+            let (all, spam) = (all? as u64, spam? as u64);
+            if let Some(counts) = counts.get_mut(stretch? as usize) {
+                *counts = [all - spam, spam];
+            }
+        }
+        Ok(counts)
+    }
+}
+
+fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 9] {
+    [
+        id.into(),
+        verdict.mailbox.as_str().into(),
+        (&verdict.digest).into(),
+        verdict.alias.into(),
+        verdict.arrived.into(),
+        Value::Float(Some(verdict.points)),
+        verdict.entrance.into(),
+        i64::from(verdict.in_transit).into(),
+        (verdict.reading.bytes().len() as i64).into(),
+    ]
+}
