@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tracing::{info, warn};
 
-use super::{Engine, now};
+use super::{Engine, Part, now};
 use crate::features::Reading;
 use crate::lessons::Time;
 use crate::search::{Entry, Index};
@@ -73,9 +73,15 @@ impl Engine {
     }
 
     /// Deletes the index. It is built again at its next use.
-    pub async fn drop_index(&self) -> Result<()> {
+    pub(super) async fn drop_index(&self) -> Result<()> {
         let _turn = self.indexing.note.lock().await;
         block_in_place(|| self.delete_index())
+    }
+
+    /// Builds the index anew, and returns how many messages it has.
+    pub async fn rebuild_index(&self) -> Result<u64> {
+        self.drop_index().await?;
+        Ok(self.feed_index().await?.size())
     }
 
     fn delete_index(&self) -> Result<()> {
@@ -106,7 +112,7 @@ impl Engine {
             None => None,
         };
         let fits = |(_, Note { progress: own, .. }): &(Arc<Index>, Note)| {
-            own.erasures == store.erasures && own.last_id <= store.last_id && own.revision <= store.revision
+            own.era == store.era && own.last_id <= store.last_id && own.revision <= store.revision
         };
         let index;
         (index, *note) = match found.filter(fits) {
@@ -204,7 +210,7 @@ impl Engine {
     }
 
     /// Feeds and sweeps the index, once there is one.
-    pub(super) async fn keep_indexing(&self) {
+    pub(super) async fn keep_indexing(self: Arc<Self>) {
         self.indexing.is_maintained.store(true, Ordering::Relaxed);
         let step = async || {
             let index = self.feed_index().await?;
@@ -216,7 +222,9 @@ impl Engine {
         loop {
             tokio::time::sleep(FEED_EVERY).await;
             let outcome = if self.has_index() { step().await } else { Ok(()) };
-            self.problems.note("mail-index", outcome.as_ref().err());
+            // The store tells of its own trouble.
+            let failure = outcome.err().filter(|_| self.store.trouble().is_none());
+            self.problems.note(Part::Search, failure.as_ref());
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
@@ -76,14 +76,12 @@ impl Engine {
         }
         let is_allowed = (delivered.is_some() || journal.allowance.lock().take(Instant::now()))
             && journal.waiting.lock().1 < MAX_WAITING_BYTES
-            && mailbox.len() <= MAX_NAME_BYTES
-            && !mailbox.contains('\0');
+            && mailbox.len() <= MAX_NAME_BYTES;
         let Some(Ok(packed)) = is_allowed.then(|| PackedReading::new(reading)) else {
             return self.metrics.unkept_verdicts.inc();
         };
         let verdict = Arc::new(NewVerdict {
             mailbox: mailbox.to_owned(),
-            mailbox_hash: self.mailbox_hash(mailbox),
             digest: delivered.map_or_else(|| reading.message.digest(), |delivered| delivered.digest),
             alias: reading.message.alias(),
             arrived,
@@ -106,7 +104,7 @@ impl Engine {
         let mut unpruned = self.journal.saving.lock().await;
         let batch = self.journal.waiting.lock().0.clone();
         if !batch.is_empty() {
-            self.store.keep_verdicts(&batch).await.context("cannot store the verdicts")?;
+            self.store.keep_verdicts(&batch, |mailbox| self.mailbox_hash(mailbox)).await?;
         }
         *unpruned += batch.len();
         let (verdicts, bytes) = &mut *self.journal.waiting.lock();
@@ -116,22 +114,20 @@ impl Engine {
 
     pub(super) async fn prune_journal(&self) -> Result<()> {
         let settings = Arc::clone(&self.settings.read());
-        self.store.prune_kept_verdicts(&settings.store, now()).await.context("cannot drop old verdicts")
+        self.store.prune_kept_verdicts(&settings.store, now()).await
     }
 
-    /// Stores verdicts every second, and drops those that have expired.
-    pub(super) async fn keep_journal(&self) {
+    /// Stores verdicts every second, and drops those that have expired. The store tells of its own failures.
+    pub(super) async fn keep_journal(self: Arc<Self>) {
         let mut pruned = None::<Instant>;
         loop {
             sleep(Duration::from_secs(1)).await;
-            let mut outcome = self.save_journal().await;
+            let is_saved = self.save_journal().await.is_ok();
             let is_due = pruned.is_none_or(|at| at.elapsed() >= PRUNE_EVERY)
                 || *self.journal.saving.lock().await >= PRUNE_AFTER;
-            if is_due && outcome.is_ok() {
+            if is_due && is_saved && self.prune_journal().await.is_ok() {
                 (pruned, *self.journal.saving.lock().await) = (Some(Instant::now()), 0);
-                outcome = self.prune_journal().await;
             }
-            self.problems.note("mail-verdicts", outcome.as_ref().err());
         }
     }
 }

@@ -140,6 +140,7 @@ impl Store {
         write.insert("INSERT INTO decided VALUES ..", &rows).await?;
         let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox IN (SELECT name FROM mailboxes)";
         write.execute(sql, &[id.into()]).await?;
+        write.reserve(Setting::Errands, 1).await?;
         write.commit().await.map(|()| id)
     }
 
@@ -171,6 +172,7 @@ impl Store {
                        AND (errand <> 0 OR origin IS NOT NULL)";
             write.execute(sql, &message.key()).await?;
         }
+        write.reserve(Setting::Errands, 1).await?;
         write.commit().await
     }
 

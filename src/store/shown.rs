@@ -59,8 +59,8 @@ pub struct Progress {
     pub last_id: MailId,
     /// The newest change to the lessons.
     pub revision: i64,
-    /// Changes with each erasure.
-    pub erasures: i64,
+    /// Differs for each store, and changes with each erasure.
+    pub era: [i64; 2],
 }
 
 /// Which recent verdicts to list.
@@ -139,15 +139,12 @@ impl Store {
 
     /// How far the store has come.
     pub async fn progress(&self) -> Result<Progress> {
-        let sql = "SELECT (SELECT value FROM settings WHERE name = $1), (SELECT value FROM settings WHERE name = $2), \
-                   (SELECT value FROM settings WHERE name = $3)";
-        let names = [Setting::LastId, Setting::Revision, Setting::Erasures].map(|one| one.name().into());
-        let rows = self.select(sql, &names).await?;
-        let [last_id, revision, erasures] = [0, 1, 2].map(|column| {
-            let value = rows.first().map(|row| row.try_get::<Option<i64>, _>(column)).transpose();
-            value.map(|value| value.flatten().unwrap_or(0))
-        });
-        Ok(Progress { last_id: last_id?, revision: revision?, erasures: erasures? })
+        let marks = self.marks().await?;
+        Ok(Progress {
+            era: [marks[Setting::Seed], marks[Setting::Erasures]],
+            last_id: marks[Setting::LastId],
+            revision: marks[Setting::Revision],
+        })
     }
 
     /// The messages that have had a new verdict or a change to their lesson since then.

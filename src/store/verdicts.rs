@@ -4,6 +4,7 @@
 //! takes the place of the one that was given in transit.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use sqlx::Row;
@@ -26,8 +27,6 @@ const DELETED_AT_ONCE: i64 = 2000;
 pub struct NewVerdict {
     /// Whose message it is; empty for nobody's.
     pub mailbox: String,
-    /// The hash by which the store knows whether that mailbox was erased.
-    pub mailbox_hash: i64,
     /// Which message it is.
     pub digest: Digest,
     /// What identifies it before and after delivery.
@@ -55,18 +54,18 @@ impl Settings {
 
 impl Store {
     /// Stores verdicts, but for those that were given before their mailbox was erased.
-    pub async fn keep_verdicts(&self, verdicts: &[impl AsRef<NewVerdict>]) -> Result<()> {
+    /// `hash` gives what [`Store::was_erased`] knows a mailbox by.
+    pub async fn keep_verdicts(&self, verdicts: &[Arc<NewVerdict>], hash: impl Fn(&str) -> i64) -> Result<()> {
         let mut write = self.write().await?;
-        // The counter's lock also keeps an erasure from coming between the look and the insertion.
         let first = write.reserve(Setting::LastId, verdicts.len()).await?;
         let mut erased = HashMap::<i64, i64>::new();
-        let oldest = verdicts.iter().map(|verdict| verdict.as_ref().given).min().unwrap_or(0);
+        let oldest = verdicts.iter().map(|verdict| verdict.given).min().unwrap_or(0);
         for row in write.select("SELECT mailbox, at FROM erased WHERE at >= $1", &[oldest.into()]).await? {
             erased.insert(row.try_get(0)?, row.try_get(1)?);
         }
         let mut seen = HashSet::new();
         let latest = verdicts.iter().map(AsRef::as_ref).rev().filter(|verdict| {
-            erased.get(&verdict.mailbox_hash).is_none_or(|&at| at < verdict.given)
+            erased.get(&hash(&verdict.mailbox)).is_none_or(|&at| at < verdict.given)
                 && seen.insert((&verdict.mailbox, verdict.digest))
         });
         let mut latest: Vec<&NewVerdict> = latest.collect();
