@@ -22,7 +22,7 @@ use crate::search::{Entry, Index};
 use crate::store::{Mail, MailId, Progress};
 
 /// The folder in the state.
-const FOLDER: &str = "search";
+pub(super) const FOLDER: &str = "search";
 /// The daemon feeds the index this often. A search does not wait for that.
 const FEED_EVERY: Duration = Duration::from_secs(5);
 /// Sweeping takes at most one part in this many of the time,

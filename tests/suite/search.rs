@@ -295,7 +295,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
         store.prune_to(horizon * DAY, limits).await.unwrap();
         assert_eq!(days().await, (oldest..=9).rev().collect::<Vec<_>>());
     }
-    store.erase("ana", 7).await.unwrap().unwrap();
+    store.erase("ana", 7, 1).await.unwrap().unwrap();
     // As another node would, which had them waiting.
     store.keep_verdicts(&verdicts, |_| 7).await.unwrap();
     assert_eq!(days().await, [0; 0]);
