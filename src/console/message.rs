@@ -12,6 +12,7 @@ use super::{Shared, show};
 use crate::engine::Case;
 use crate::entities::{self, Kind};
 use crate::lessons::Role;
+use crate::message::{Message, Pairs};
 use crate::model::{Class, Reason};
 use crate::search::{Highlighter, Piece};
 use crate::store::MailId;
@@ -52,6 +53,13 @@ impl MessagePage<'_> {
             Role::Trash => "Trash",
         };
         self.case.places.iter().map(name).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// Its links and files, by their heading.
+    fn lists(&self) -> Vec<(&str, &Pairs)> {
+        let Message { links, attachments, images, .. } = &self.case.reading.message;
+        let lists = [("Links", links), ("Attachments", attachments), ("Linked pictures", images)];
+        lists.into_iter().filter(|(_, pairs)| !pairs.is_empty()).collect()
     }
 
     /// The text that a mail client does not show, by its heading.

@@ -48,7 +48,7 @@ pub(super) async fn overview(State(console): Shared, Extension(frame): Extension
     };
     render(&Overview {
         frame,
-        status: engine.status().await?,
+        status: engine.status().await,
         bars: hours.iter().zip(0..).map(bar).collect(),
         totals: [0, 1].map(|class| hours.iter().map(|counts| counts[class]).sum()),
         unkept: engine.metrics.unkept_verdicts.get(),
@@ -110,7 +110,7 @@ pub(super) async fn models(
     Extension(frame): Extension<Frame>,
     Extension(fields): Extension<Fields>,
 ) -> Page {
-    let (status, models) = (console.engine().status().await?, console.engine().store.models().await?);
+    let (status, models) = (console.engine().status().await, console.engine().store.models().await?);
     render(&Models { frame, status, models, was_worse: fields.all("worse").next().is_some() })
 }
 

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use askama::filters::{Escaper, Html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::entities::Kind;
 use crate::lessons::{Label, Source, Time};
 use crate::message::{addresses, printable};
 use crate::model::{Class, Score};
@@ -29,6 +30,10 @@ pub(super) fn in_url(text: &str) -> impl Display {
 pub(super) fn search_link(field: &str, phrase: &str) -> String {
     let phrase = phrase.replace(crate::search::QUOTES, " ");
     format!("/console/search?q={}", in_url(&format!("{field}:\"{phrase}\"")))
+}
+
+pub(super) fn entity_link(kind: &Kind, text: &str) -> String {
+    search_link(&format!("#{}", kind.name()), text)
 }
 
 /// To the minute, in UTC.

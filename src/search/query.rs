@@ -208,7 +208,7 @@ fn period(text: &str) -> Option<Range<Time>> {
         _ => return None,
     };
     let start = Date::new(year, month, day).ok()?;
-    let seconds = |date: Date| Some(date.to_zoned(TimeZone::UTC).ok()?.timestamp().as_second());
+    let seconds = |date: Date| Some(date.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp().as_second());
     Some(seconds(start)?..seconds(start.checked_add(span).ok()?)?)
 }
 

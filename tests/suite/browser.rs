@@ -94,12 +94,12 @@ fn mail_stays_text_and_loads_nothing() {
     let link = format!("http://127.0.0.1:{port}/beacon");
     let markup = format!("\"><img src={link} onerror=document.title='owned'><script src={link}></script>");
     let head = format!("From: {markup} <a@b.example>\nSubject: {markup}\u{202e}fdp.exe\nContent-Type: text");
-    let html = format!("<link rel=stylesheet href={link}><img src={link}><a href={link}>bank</a><iframe src={link}>");
+    let html = format!("<link rel=stylesheet href={link}><img src={link}><a href={link}>zebra</a><iframe src={link}>");
     daemon.check(&format!("{head}/html\n\n{html}"), &[&format!("Deliver-To: x{markup}x")]);
-    daemon.check(&format!("{head}/plain\n\nbank {markup} {link}"), &[]);
+    daemon.check(&format!("{head}/plain\n\nzebra {markup} {link}"), &[]);
     let home = sign_in(&browser, &daemon);
-    let ids = Visitor::sign_in(&daemon).search("bank").ids();
-    let pages = ["", "/verdicts", "/review", "/search?q=bank", "/search?q=bank+%23link"].map(str::to_owned);
+    let ids = Visitor::sign_in(&daemon).search("zebra").ids();
+    let pages = ["", "/verdicts", "/review", "/search?q=zebra", "/search?q=zebra+%23link"].map(str::to_owned);
     for page in pages.into_iter().chain([0, 1].map(|at| format!("/message/{}", ids[at]))) {
         browser.go(&format!("{home}{page}"));
         assert!(browser.wait_for_text("<img src=").contains("\u{fffd}fdp.exe"));

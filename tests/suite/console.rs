@@ -108,9 +108,9 @@ fn older_verdicts_are_on_further_pages_and_a_flood_is_only_counted() {
 fn a_campaign_is_junked_after_a_confirmation_and_undoing_restores_lessons_and_folders() {
     let office = Office::open();
     let campaign = office.deliver_to_all(|_| invent(Kind::Campaign));
-    let (visitor, [ana, bo, cy]) = (Visitor::sign_in(&office.daemon), &office.maildirs);
+    let (visitor, [_, bo, cy]) = (Visitor::sign_in(&office.daemon), &office.maildirs);
     bo.move_to(&campaign[1], ".Bees", Some("S"));
-    [ana, bo, cy].map(|maildir| maildir.settle(&office.daemon));
+    office.maildirs.iter().for_each(|maildir| maildir.settle(&office.daemon));
 
     let similar = visitor.get(&format!("/console/search?{}=like", visitor.id_of(&campaign[0])));
     let ticked = similar.body.lines().filter(|line| line.contains("data-key=\"x\" checked"));
@@ -128,11 +128,11 @@ fn a_campaign_is_junked_after_a_confirmation_and_undoing_restores_lessons_and_fo
     assert!(visitor.get("/console").body.contains("3 messages in 3 mailboxes taught as spam; 3 moved to Junk."));
     cy.move_to(&campaign[2], ".Mine", Some("S"));
     office.daemon.wait_until("lesson class=ham", &campaign[2]);
-    [ana, bo, cy].map(|maildir| maildir.settle(&office.daemon));
+    office.maildirs.iter().for_each(|maildir| maildir.settle(&office.daemon));
     assert_eq!(office.site.lessons(), [61, 62, 123]);
 
     visitor.undo(&decision);
-    [ana, bo, cy].map(|maildir| maildir.settle(&office.daemon));
+    office.maildirs.iter().for_each(|maildir| maildir.settle(&office.daemon));
     assert_eq!(office.folders(&campaign), ["", ".Bees", ".Mine"]);
     assert_eq!(office.site.lessons(), [61, 60, 121], "only the owner's own correction stays");
     assert!(bo.find(&campaign[1])[0].ends_with(":2,S"));
