@@ -39,12 +39,15 @@ fn measure(labels: &[&str], method: &Method<'_>) -> Result<([f64; ROUNDS + 1], f
         let mut all: Vec<Id> = (0..labels.len() as Id).collect();
         fastrand::Rng::with_seed(seed).shuffle(&mut all);
         let mut like: Vec<_> = all.iter().copied().filter(is_relevant).take(2).collect();
-        let mut unlike: Vec<_> = all.iter().copied().filter(|id| !is_relevant(id)).take(3).collect();
+        let mut unlike: Vec<_> =
+            all.iter().copied().filter(|id| !is_relevant(id)).take(3).collect();
         for precision in &mut precisions {
             let (ranked, offered) = method(&like, &unlike)?;
             let found = ranked.iter().take(TOP).filter(|id| is_relevant(id)).count();
             *precision += 100.0 * found as f64 / (TOP * trials) as f64;
-            offered.into_iter().for_each(|id| if is_relevant(&id) { like.push(id) } else { unlike.push(id) });
+            offered
+                .into_iter()
+                .for_each(|id| if is_relevant(&id) { like.push(id) } else { unlike.push(id) });
         }
     }
     Ok((precisions, 1000.0 * started.elapsed().as_secs_f64() / (trials * (ROUNDS + 1)) as f64))
@@ -59,7 +62,8 @@ fn svm(index: &Index, kernel: Kernel, offers_top: bool) -> Method<'_> {
         let mut query = Query::default();
         (query.like, query.unlike) = (like.to_vec(), unlike.to_vec());
         let found = index.find_with(kernel, &query, 0..TOP, &[])?;
-        let [ranked, offered] = [found.hits, found.to_judge].map(|hits: Vec<Hit>| Vec::from_iter(hits.iter().map(|hit| hit.id)));
+        let [ranked, offered] = [found.hits, found.to_judge]
+            .map(|hits: Vec<Hit>| Vec::from_iter(hits.iter().map(|hit| hit.id)));
         let offered = if offers_top { first_ten(&ranked, 1) } else { offered };
         Ok((ranked, offered))
     })
@@ -75,12 +79,17 @@ struct Peer {
 impl Peer {
     fn new(messages: &[Message]) -> Result<Self> {
         let mut schema = Schema::builder();
-        let indexing = TextFieldIndexing::default().set_tokenizer("en_stem").set_index_option(IndexRecordOption::WithFreqs);
-        let field = schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing));
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer("en_stem")
+            .set_index_option(IndexRecordOption::WithFreqs);
+        let field =
+            schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing));
         let id = schema.add_i64_field("id", FAST);
         let index = tantivy::Index::create_in_ram(schema.build());
         let mut writer = index.writer_with_num_threads(1, 200 << 20)?;
-        let text = |one: &Message| [one.header("from").unwrap_or_default(), one.subject(), &one.text].join("\n");
+        let text = |one: &Message| {
+            [one.header("from").unwrap_or_default(), one.subject(), &one.text].join("\n")
+        };
         let texts: Vec<_> = messages.iter().map(text).collect();
         for (number, text) in (0..).zip(&texts) {
             writer.add_document(doc!(id => number as Id, field => text.as_str()))?;
@@ -95,14 +104,25 @@ impl Peer {
         Box::new(move |like, unlike| {
             let mut builder = MoreLikeThisQuery::builder();
             if let Some(words) = words {
-                builder = builder.with_max_query_terms(words).with_min_term_frequency(1).with_min_doc_frequency(2);
+                builder = builder
+                    .with_max_query_terms(words)
+                    .with_min_term_frequency(1)
+                    .with_min_doc_frequency(2);
                 builder = builder.with_max_doc_frequency(self.texts.len() as u64 / 10);
             }
             let texts = like.iter().map(|&id| self.texts[id as usize].as_str().into());
             let query = builder.with_document_fields(vec![(self.field, texts.collect())]);
             let mut ranked = Vec::new();
-            for (_, at) in self.searcher.search(&query, &TopDocs::with_limit(100).order_by_score())? {
-                ranked.extend(self.searcher.segment_reader(at.segment_ord).fast_fields().i64("id")?.first(at.doc_id));
+            for (_, at) in
+                self.searcher.search(&query, &TopDocs::with_limit(100).order_by_score())?
+            {
+                ranked.extend(
+                    self.searcher
+                        .segment_reader(at.segment_ord)
+                        .fast_fields()
+                        .i64("id")?
+                        .first(at.doc_id),
+                );
             }
             ranked.retain(|id| !like.contains(id) && !unlike.contains(id));
             let offered = first_ten(&ranked, step);
@@ -114,7 +134,8 @@ impl Peer {
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|one| one != "--bench").collect();
     let list = Path::new(arguments.first().context("usage: feedback INDEX [FIRST LAST]")?);
-    let bound = |at: usize, default: usize| arguments.get(at).map_or(Ok(default), |text| text.parse());
+    let bound =
+        |at: usize, default: usize| arguments.get(at).map_or(Ok(default), |text| text.parse());
     let lines = std::fs::read_to_string(list)?;
     let lines = lines.lines().take(bound(2, usize::MAX)?).skip(bound(1, 0)?);
     let (labels, paths): (Vec<_>, Vec<_>) = lines.filter_map(|line| line.split_once(' ')).unzip();
@@ -130,12 +151,18 @@ fn main() -> Result<()> {
     index.commit("")?;
     index.settle()?;
 
-    println!("{} messages; precision in percent after 0 to {ROUNDS} rounds, and the time of a step", messages.len());
+    println!(
+        "{} messages; precision in percent after 0 to {ROUNDS} rounds, and the time of a step",
+        messages.len()
+    );
     for (name, method) in [
         ("SVM, linear", svm(&index, Kernel::Linear, false)),
         ("SVM, RBF with γ = 0.1", svm(&index, Kernel::Rbf { gamma: 0.1 }, false)),
         ("SVM, RBF with γ = 0.5", svm(&index, Kernel::Rbf { gamma: 0.5 }, false)),
-        ("SVM, quadratic", svm(&index, Kernel::Polynomial { gamma: 1.0, offset: 1.0, degree: 2 }, false)),
+        (
+            "SVM, quadratic",
+            svm(&index, Kernel::Polynomial { gamma: 1.0, offset: 1.0, degree: 2 }, false),
+        ),
         ("SVM, sigmoid", svm(&index, Kernel::Sigmoid { gamma: 1.0, offset: 0.0 }, false)),
         ("SVM as shipped, judging the top 10", svm(&index, mailweir::search::KERNEL, true)),
         ("more-like-this, defaults, judging the top 10", peer.method(None, 1)),

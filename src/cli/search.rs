@@ -66,7 +66,9 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     match reply? {
         Reply::Found(results) if args.json => writeln!(out, "{}", as_json(&results))?,
         Reply::Found(results) => print(&mut out, &results)?,
-        Reply::Indexed(messages) if args.json => writeln!(out, "{}", json!({ "indexed": messages }))?,
+        Reply::Indexed(messages) if args.json => {
+            writeln!(out, "{}", json!({ "indexed": messages }))?
+        }
         Reply::Indexed(messages) => writeln!(out, "indexed {messages} messages")?,
         _ => return Err(unexpected()),
     }
@@ -87,9 +89,7 @@ fn as_json(results: &Results) -> Value {
         })
     };
     let list = |messages: &[Listed]| messages.iter().map(message).collect::<Value>();
-    let tuple = |Supported { values, score, messages }: &Supported| {
-        json!({ "entities": values, "rank_score": score, "messages": list(messages) })
-    };
+    let tuple = |Supported { values, score, messages }: &Supported| json!({ "entities": values, "rank_score": score, "messages": list(messages) });
     json!({
         "total": results.total,
         "messages": list(&results.messages),
@@ -126,7 +126,12 @@ fn print(out: &mut impl Write, results: &Results) -> std::io::Result<()> {
     if judged[0].is_empty() {
         return writeln!(out, "{} of {total} matching messages", messages.len());
     }
-    writeln!(out, "{} of {total} ranked messages; the first {} look relevant", messages.len(), relevant.len())?;
+    writeln!(
+        out,
+        "{} of {total} ranked messages; the first {} look relevant",
+        messages.len(),
+        relevant.len()
+    )?;
     if !to_judge.is_empty() {
         writeln!(out, "\nJudge these next, by adding them to like: or unlike:")?;
     }

@@ -1,6 +1,5 @@
 //! Corrections, of one message or of a campaign, and their undoing.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use askama::Template;
@@ -26,7 +25,6 @@ struct Confirm {
     frame: Frame,
     class: Class,
     messages: Vec<Listed>,
-    mailboxes: usize,
 }
 
 fn refusal(cause: impl Into<String>) -> Failure {
@@ -51,9 +49,11 @@ pub(super) async fn decide(
     }
     if fields.get("confirmed").is_empty() {
         let messages = console.engine().listed(&ids).await?;
-        let mailboxes: HashSet<_> = messages.iter().map(|listed| &listed.mail.mailbox).collect();
-        let mailboxes = Some(mailboxes.len()).filter(|&count| count > 0).ok_or_else(gone)?;
-        return render(&Confirm { frame, class, messages, mailboxes });
+        return if messages.is_empty() {
+            Err(gone())
+        } else {
+            render(&Confirm { frame, class, messages })
+        };
     }
     let decision = console.engine().decide(class, &ids).await?.ok_or_else(gone)?;
     console.report(decision, &fields).await
@@ -61,7 +61,8 @@ pub(super) async fn decide(
 
 pub(super) async fn undo(State(console): Shared, Extension(fields): Extension<Fields>) -> Page {
     let decision = console.engine().decision(fields.number("decision").unwrap_or(0)).await?;
-    let decision = decision.ok_or_else(|| Failure(StatusCode::NOT_FOUND, "That decision has expired.".into()))?;
+    let decision = decision
+        .ok_or_else(|| Failure(StatusCode::NOT_FOUND, "That decision has expired.".into()))?;
     console.engine().undo_decision(&decision).await?;
     console.report(decision.id, &fields).await
 }
@@ -70,7 +71,12 @@ impl Console {
     /// Leads back to the page that the form was on, which then says what was done.
     async fn report(&self, id: DecisionId, fields: &Fields) -> Page {
         let moved = async {
-            while self.engine().decision(id).await.is_ok_and(|found| found.is_some_and(|one| one.waiting > 0)) {
+            while self
+                .engine()
+                .decision(id)
+                .await
+                .is_ok_and(|found| found.is_some_and(|one| one.waiting > 0))
+            {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };

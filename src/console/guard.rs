@@ -46,7 +46,9 @@ pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
 
 impl Console {
     fn is_named(&self, host: &Authority) -> bool {
-        self.hosts.iter().any(|name| name.trim().eq_ignore_ascii_case(host.host().trim_end_matches('.')))
+        self.hosts
+            .iter()
+            .any(|name| name.trim().eq_ignore_ascii_case(host.host().trim_end_matches('.')))
     }
 
     fn check_origin(&self, method: &Method, headers: &HeaderMap) -> Result<(), &'static str> {
@@ -56,8 +58,10 @@ impl Console {
                 || self.is_named(host)
         };
         let Some(host) = host(headers).filter(is_ours) else {
-            return Err("The console answers only as localhost or an IP address. To reach it under this name, \
-                        add the name to console_hosts under [listen], and restart mailweir.");
+            return Err(
+                "The console answers only as localhost or an IP address. To reach it under this name, \
+                        add the name to console_hosts under [listen], and restart mailweir.",
+            );
         };
         let text = |name| header_text(headers, name);
         // Browsers send `Sec-Fetch-Site` only to loopback and over TLS, and `Origin` with every post.
@@ -66,7 +70,9 @@ impl Console {
             (None, Some(origin)) => origin
                 .split_once("://")
                 .and_then(|(_, origin)| origin.parse().ok())
-                .is_some_and(|origin: Authority| origin == host || (origin.port().is_none() && self.is_named(&origin))),
+                .is_some_and(|origin: Authority| {
+                    origin == host || (origin.port().is_none() && self.is_named(&origin))
+                }),
             (None, None) => true,
         };
         let follows_link = method == Method::GET && text("sec-fetch-dest") == Some("document");
@@ -75,7 +81,11 @@ impl Console {
 }
 
 /// Refuses what comes from another site, reads the form, and sets the policies.
-pub(super) async fn keep_others_out(State(console): Shared, request: Request, next: Next) -> Response {
+pub(super) async fn keep_others_out(
+    State(console): Shared,
+    request: Request,
+    next: Next,
+) -> Response {
     let serve = async {
         let (mut parts, body) = request.into_parts();
         let refusal = |cause| (StatusCode::FORBIDDEN, cause).into_response();
@@ -109,15 +119,21 @@ pub(super) async fn require_password(
         String::new()
     } else if let Some(token) = console.token(request.headers()) {
         if is_post && !bool::from(token.as_bytes().ct_eq(fields.get("token").as_bytes())) {
-            let cause = "This form is from an earlier session, or from another site. Load the page again.";
+            let cause =
+                "This form is from an earlier session, or from another site. Load the page again.";
             return Err(Failure(StatusCode::FORBIDDEN, cause.into()));
         }
         token
     } else {
         let here = request.uri().path_and_query().map_or(HOME, |here| here.as_str());
-        return sessions::ask(StatusCode::UNAUTHORIZED, "", if is_post { fields.back() } else { here });
+        return sessions::ask(
+            StatusCode::UNAUTHORIZED,
+            "",
+            if is_post { fields.back() } else { here },
+        );
     };
-    let here = if is_post { fields.back().to_owned() } else { fields.link(request.uri().path(), "done") };
+    let here =
+        if is_post { fields.back().to_owned() } else { fields.link(request.uri().path(), "done") };
     let done = match fields.number("done") {
         Some(id) => console.engine().decision(id).await?,
         None => None,

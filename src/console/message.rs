@@ -21,6 +21,8 @@ use crate::store::MailId;
 const REASONS: usize = 10;
 /// and words among this many are marked in the text.
 const MARKED: usize = 25;
+/// Weaker reasons are neither listed nor marked.
+const LEAST_POINTS: f64 = 0.015;
 /// No more entities are listed.
 const MAX_ENTITIES: usize = 40;
 
@@ -80,7 +82,8 @@ pub(super) async fn show(
     Path(id): Path<MailId>,
 ) -> Page {
     let Some(case) = &console.engine().case(id).await? else {
-        let cause = "There is no such message. It may have expired, or its owner may have deleted it.";
+        let cause =
+            "There is no such message. It may have expired, or its owner may have deleted it.";
         return Err(Failure(StatusCode::NOT_FOUND, cause.into()));
     };
     tokio::task::block_in_place(|| render(&page(frame, case)))
@@ -88,7 +91,15 @@ pub(super) async fn show(
 
 fn page(frame: Frame, case: &Case) -> MessagePage<'_> {
     let (text, explanation) = (&case.reading.message.text, &case.explanation);
-    let toward = |most| [Class::Spam, Class::Ham].map(|class| (class, explanation.toward(class, most)));
+    let toward = |most| {
+        [Class::Spam, Class::Ham].map(|class| {
+            let reasons = explanation.toward(class, most).into_iter();
+            (
+                class,
+                reasons.filter(|reason| reason.points.abs() >= LEAST_POINTS).collect::<Vec<_>>(),
+            )
+        })
+    };
     let (mut classes, mut words) = (Vec::new(), Vec::new());
     for (class, reasons) in toward(MARKED) {
         words.extend(reasons.iter().filter(|one| one.place == "text").map(|one| one.text.as_str()));
@@ -104,6 +115,8 @@ fn page(frame: Frame, case: &Case) -> MessagePage<'_> {
         lines: text.lines().map(|line| words.mark(line)).collect(),
         reasons: toward(REASONS),
         strongest: explanation.reasons.iter().map(|reason| reason.points.abs()).fold(0.0, f64::max),
-        entities: entities.map(|entity| (entity.kind, text[entity.range].replace('\n', " "))).collect(),
+        entities: entities
+            .map(|entity| (entity.kind, text[entity.range].replace('\n', " ")))
+            .collect(),
     }
 }

@@ -41,7 +41,9 @@ impl Fields {
     /// A link to a path with these fields but one. It ends in `?` or `&`, so that another can follow.
     pub fn link(&self, path: &str, without: &str) -> String {
         let kept = self.0.iter().filter(|(name, _)| name != without && name != "done");
-        kept.fold(format!("{path}?"), |link, (name, value)| format!("{link}{}={}&", in_url(name), in_url(value)))
+        kept.fold(format!("{path}?"), |link, (name, value)| {
+            format!("{link}{}={}&", in_url(name), in_url(value))
+        })
     }
 }
 
@@ -74,7 +76,8 @@ struct FailurePage<'a> {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let page = FailurePage { title: self.0.canonical_reason().unwrap_or_default(), cause: &self.1 };
+        let page =
+            FailurePage { title: self.0.canonical_reason().unwrap_or_default(), cause: &self.1 };
         (self.0, Html(page.render().unwrap_or_default())).into_response()
     }
 }

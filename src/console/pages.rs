@@ -110,12 +110,16 @@ pub(super) async fn models(
     Extension(frame): Extension<Frame>,
     Extension(fields): Extension<Fields>,
 ) -> Page {
-    let (status, models) = (console.engine().status().await, console.engine().store.models().await?);
+    let (status, models) =
+        (console.engine().status().await, console.engine().store.models().await?);
     render(&Models { frame, status, models, was_worse: fields.all("worse").next().is_some() })
 }
 
 /// Rolls back to a `version`, or else retrains, after ending a rollback if asked to `release`.
-pub(super) async fn change_model(State(console): Shared, Extension(fields): Extension<Fields>) -> Page {
+pub(super) async fn change_model(
+    State(console): Shared,
+    Extension(fields): Extension<Fields>,
+) -> Page {
     let (engine, mut next) = (console.engine(), "/console/models");
     match (fields.number("version"), fields.get("do")) {
         (Some(version), _) => engine.roll_back(version).await?,

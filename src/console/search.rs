@@ -38,6 +38,8 @@ struct SearchPage<'a> {
     sections: Vec<Section<'a>>,
     /// The link to the next page.
     more: Option<String>,
+    /// The link to the same judgements without the query.
+    everywhere: String,
 }
 
 impl SearchPage<'_> {
@@ -47,9 +49,22 @@ impl SearchPage<'_> {
         if has(relevant, listed) { Some(true) } else { has(others, listed).then_some(false) }
     }
 
+    fn campaign(&self, results: &Results) -> String {
+        let ticked = || results.judged[0].iter().chain(&results.relevant);
+        let is_cut = results.relevant.len() == crate::search::CANDIDATES;
+        let more = if is_cut {
+            " There may be more: junk these, and search again with is:ham."
+        } else {
+            ""
+        };
+        format!("Ticked as relevant: {}.{more}", show::spread(ticked()))
+    }
+
     /// Whether it is proposed as one of the campaign.
     fn is_ticked(&self, listed: &Listed) -> bool {
-        self.results.is_some_and(|results| has(&results.judged[0], listed) || has(&results.relevant, listed))
+        self.results.is_some_and(|results| {
+            has(&results.judged[0], listed) || has(&results.relevant, listed)
+        })
     }
 }
 
@@ -75,7 +90,8 @@ fn sections(results: &Results) -> Vec<Section<'_>> {
         ("Judged".to_owned(), like.iter().chain(unlike).collect()),
         ("Look relevant".to_owned(), relevant.iter().collect()),
     ];
-    let rest = if like.is_empty() { show::count(total, "message") } else { "Less alike".to_owned() };
+    let rest =
+        if like.is_empty() { show::count(total, "message") } else { "Less alike".to_owned() };
     lists.push((rest, messages.iter().collect()));
     let mut seen = std::collections::HashSet::new();
     let section = |(heading, mut messages): (String, Vec<_>)| {
@@ -91,16 +107,30 @@ pub(super) async fn show(
     Extension(fields): Extension<Fields>,
 ) -> Page {
     let (query, text) = (fields.get("q"), with_judgements(&fields));
-    let mut page = SearchPage { frame, query, complaint: "", results: None, sections: Vec::new(), more: None };
+    let everywhere = fields.link("/console/search", "q");
+    let mut page = SearchPage {
+        frame,
+        query,
+        complaint: "",
+        results: None,
+        sections: Vec::new(),
+        more: None,
+        everywhere,
+    };
     if text.trim().is_empty() {
         return render(&page);
     }
     let number = fields.number("page").unwrap_or(1).clamp(1, MAX_PAGE as i64) as usize;
-    let results = match console.engine().search(&text, (number - 1) * ROWS..number * ROWS, Some(PATIENCE)).await {
+    let results = match console
+        .engine()
+        .search(&text, (number - 1) * ROWS..number * ROWS, Some(PATIENCE))
+        .await
+    {
         Ok(results) => results,
         Err(cause) => {
             let BadQuery(complaint) = &cause.downcast()?;
-            return Ok((StatusCode::BAD_REQUEST, render(&SearchPage { complaint, ..page })?).into_response());
+            return Ok((StatusCode::BAD_REQUEST, render(&SearchPage { complaint, ..page })?)
+                .into_response());
         }
     };
     page.more = (number * ROWS < results.total && number < MAX_PAGE)

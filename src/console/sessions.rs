@@ -41,13 +41,15 @@ fn cookie_name(headers: &HeaderMap) -> String {
 fn cookies(headers: &HeaderMap) -> Vec<blake3::Hash> {
     let name = cookie_name(headers);
     let lists = headers.get_all(COOKIE).iter().filter_map(|list| list.to_str().ok());
-    let pairs = lists.flat_map(|list| list.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    let pairs =
+        lists.flat_map(|list| list.split(';')).filter_map(|pair| pair.trim().split_once('='));
     pairs.filter(|pair| pair.0 == name).map(|(_, value)| blake3::hash(value.as_bytes())).collect()
 }
 
 /// Sends the browser on, with this cookie.
 fn with_cookie(headers: &HeaderMap, value: &str, to: &str) -> Response {
-    let is_secure = header_text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"));
+    let is_secure =
+        header_text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"));
     let cookie = format!(
         "{}={value}; Path={HOME}; HttpOnly; SameSite=Strict{}{}",
         cookie_name(headers),
@@ -61,8 +63,13 @@ impl Console {
     /// The form token of the request's session, if it has one.
     pub(super) fn token(&self, headers: &HeaderMap) -> Option<String> {
         let (given, mut sessions) = (cookies(headers), self.sessions.0.lock());
-        sessions.retain(|one| one.began.elapsed() < LIFETIME && self.service.accepts(one.password.as_bytes()));
-        sessions.iter().find(|session| given.contains(&session.hash)).map(|session| session.token.clone())
+        sessions.retain(|one| {
+            one.began.elapsed() < LIFETIME && self.service.accepts(one.password.as_bytes())
+        });
+        sessions
+            .iter()
+            .find(|session| given.contains(&session.hash))
+            .map(|session| session.token.clone())
     }
 }
 

@@ -1,10 +1,12 @@
 //! How values are written in a page.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use askama::filters::{Escaper, Html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::engine::Listed;
 use crate::entities::Kind;
 use crate::lessons::{Label, Source, Time};
 use crate::message::{addresses, printable};
@@ -76,9 +78,18 @@ pub(super) fn count(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// `5 messages in 3 mailboxes`.
+pub(super) fn spread<'a>(messages: impl Iterator<Item = &'a Listed>) -> String {
+    let mailboxes: Vec<_> = messages.map(|listed| &listed.mail.mailbox).collect();
+    let distinct = mailboxes.iter().collect::<HashSet<_>>().len();
+    format!("{} in {}", count(mailboxes.len(), "message"), count(distinct, "mailbox"))
+}
+
 /// What a decision did, in words.
 pub(super) fn outcome(decision: &Decision) -> String {
-    let Decision { class, is_undone, messages, mailboxes, waiting, moved, returned, failed, .. } = *decision;
+    let Decision {
+        class, is_undone, messages, mailboxes, waiting, moved, returned, failed, ..
+    } = *decision;
     let spread = if mailboxes > 1 { format!(" in {mailboxes} mailboxes") } else { String::new() };
     let what = format!("{}{spread} taught as {}", count(messages, "message"), class.name());
     let mut parts = vec![if is_undone { format!("Undone: {what}") } else { what }];

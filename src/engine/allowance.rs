@@ -20,7 +20,8 @@ impl Allowance {
     /// Whether one more is allowed now.
     pub fn has_any(&mut self, now: Instant) -> bool {
         let rested = now.saturating_duration_since(self.at).as_secs_f64();
-        (self.left, self.at) = (self.burst.min(self.left + rested * self.per_second), now.max(self.at));
+        (self.left, self.at) =
+            (self.burst.min(self.left + rested * self.per_second), now.max(self.at));
         self.left >= 1.0
     }
 

@@ -34,7 +34,9 @@ impl StateDir {
             let folder = self.open_folder(name)?;
             for entry in Dir::read_from(&folder)? {
                 // The library may have removed it meanwhile.
-                let Ok(file) = openat(&folder, entry?.file_name(), PLAINLY, Mode::empty()) else { continue };
+                let Ok(file) = openat(&folder, entry?.file_name(), PLAINLY, Mode::empty()) else {
+                    continue;
+                };
                 let file = File::from(file);
                 let found = file.metadata()?;
                 if found.is_file() && found.nlink() == 1 {
@@ -52,7 +54,9 @@ impl StateDir {
     /// Deletes a folder, if it is there.
     pub(super) fn remove_folder(&self, name: &str) -> Result<()> {
         match fs::remove_dir_all(self.path().join(name)) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(self.cannot("delete", name, cause)),
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                Err(self.cannot("delete", name, cause))
+            }
             _ => Ok(()),
         }
     }

@@ -107,7 +107,9 @@ impl Engine {
         let found = match self.index_so_far().filter(|_| self.has_index()) {
             Some(index) => Some((index, *note)),
             None if self.has_index() => open()
-                .inspect_err(|cause| warn!("cannot use the search index, so it is built again: {cause:#}"))
+                .inspect_err(|cause| {
+                    warn!("cannot use the search index, so it is built again: {cause:#}")
+                })
                 .ok(),
             None => None,
         };
@@ -150,7 +152,8 @@ impl Engine {
                     BATCH => batch.par_iter().filter_map(prepare).collect(),
                     _ => batch.iter().filter_map(prepare).collect(),
                 };
-                let gone: Vec<_> = batch.iter().copied().filter(|id| !readings.contains_key(id)).collect();
+                let gone: Vec<_> =
+                    batch.iter().copied().filter(|id| !readings.contains_key(id)).collect();
                 index.change(&gone, documents?)
             })?;
             if count % BATCHES_PER_COMMIT == 0 {
@@ -164,8 +167,10 @@ impl Engine {
     async fn differences(&self, index: &Index) -> Result<(Vec<MailId>, Time)> {
         let (started, mut indexed) = (Instant::now(), block_in_place(|| index.contents())?);
         let stamps = self.store.mail_stamps().await?.into_iter();
-        let mut ids: Vec<_> =
-            stamps.filter(|(id, stamp)| indexed.remove(id) != Some(*stamp)).map(|(id, _)| id).collect();
+        let mut ids: Vec<_> = stamps
+            .filter(|(id, stamp)| indexed.remove(id) != Some(*stamp))
+            .map(|(id, _)| id)
+            .collect();
         ids.extend(indexed.into_keys());
         Ok((ids, now() + MAX_SWEEP_GAP.min(started.elapsed() * SWEEP_SHARE).as_secs() as Time))
     }
@@ -176,7 +181,8 @@ impl Engine {
         let is_alone = !self.indexing.is_maintained.load(Ordering::Relaxed);
         let note = &mut *self.indexing.note.lock().await;
         let progress = self.store.progress().await?;
-        let index = block_in_place(|| self.open_index(note, progress)).context("cannot open the search index")?;
+        let index = block_in_place(|| self.open_index(note, progress))
+            .context("cannot open the search index")?;
         let (mut new, started) = (Note { progress, is_complete: true, ..*note }, Instant::now());
         let mut ids = Vec::new();
         if !note.is_complete || (is_alone && note.sweep_at <= now()) {
@@ -188,11 +194,18 @@ impl Engine {
             ids = self.store.mail_changed(note.progress).await?;
         }
         if !ids.is_empty() || !note.is_complete || new.sweep_at > note.sweep_at.max(now()) {
-            let written = self.refresh(&index, note, ids).await.and_then(|()| self.commit_index(&index, &new));
+            let written = self
+                .refresh(&index, note, ids)
+                .await
+                .and_then(|()| self.commit_index(&index, &new));
             written.context("cannot write the search index")?;
         }
         if !std::mem::replace(note, new).is_complete {
-            info!(messages = index.size(), milliseconds = started.elapsed().as_millis() as u64, "indexed");
+            info!(
+                messages = index.size(),
+                milliseconds = started.elapsed().as_millis() as u64,
+                "indexed"
+            );
         }
         Ok(index)
     }

@@ -82,7 +82,8 @@ impl Engine {
         };
         let verdict = Arc::new(NewVerdict {
             mailbox: mailbox.to_owned(),
-            digest: delivered.map_or_else(|| reading.message.digest(), |delivered| delivered.digest),
+            digest: delivered
+                .map_or_else(|| reading.message.digest(), |delivered| delivered.digest),
             alias: reading.message.alias(),
             arrived,
             given,

@@ -41,7 +41,9 @@ pub struct Case {
 impl Engine {
     async fn list(&self, mail: Vec<Mail>) -> Result<Vec<Listed>> {
         let read = self.with_readings(mail).await?.into_iter();
-        Ok(read.map(|(mail, reading)| Listed::new(mail, &reading, &Highlighter::default())).collect())
+        Ok(read
+            .map(|(mail, reading)| Listed::new(mail, &reading, &Highlighter::default()))
+            .collect())
     }
 
     /// Those of these messages that may be shown, in order and each once.
@@ -77,7 +79,8 @@ impl Engine {
 
     /// One message, if it may be shown.
     pub async fn case(&self, id: MailId) -> Result<Option<Case>> {
-        let Some((mail, reading)) = self.with_readings(self.numbered(&[id]).await?).await?.pop() else {
+        let Some((mail, reading)) = self.with_readings(self.numbered(&[id]).await?).await?.pop()
+        else {
             return Ok(None);
         };
         let mut copies = self.store.verdicts_aliased(reading.message.alias(), MAX_COPIES).await?;
@@ -93,12 +96,17 @@ impl Engine {
 
     /// Teaches these messages as a class, and has those in watched mailboxes moved to match.
     /// Returns nothing if none of them is still there.
-    pub async fn decide(self: &Arc<Self>, class: Class, ids: &[MailId]) -> Result<Option<DecisionId>> {
+    pub async fn decide(
+        self: &Arc<Self>,
+        class: Class,
+        ids: &[MailId],
+    ) -> Result<Option<DecisionId>> {
         let read = self.with_readings(self.numbered(ids).await?).await?;
         if read.is_empty() {
             return Ok(None);
         }
-        let named: Vec<_> = read.iter().map(|(mail, reading)| (mail, reading.message.id())).collect();
+        let named: Vec<_> =
+            read.iter().map(|(mail, reading)| (mail, reading.message.id())).collect();
         let decision = self.store.put_decision(class, &named, now()).await?;
         info!(decision, class = %class.name(), messages = read.len(), "decided");
         // Before the lessons, which would have the same messages filed as mere spam.
@@ -106,7 +114,12 @@ impl Engine {
         let mut teachings = BTreeMap::<String, Vec<Teaching>>::new();
         for (Mail { mailbox, digest, arrived, .. }, reading) in read {
             let (label, reading) = (Some(Label::correction(class)), Some(reading));
-            teachings.entry(mailbox).or_default().push(Teaching { digest, label, reading, arrived });
+            teachings.entry(mailbox).or_default().push(Teaching {
+                digest,
+                label,
+                reading,
+                arrived,
+            });
         }
         for (mailbox, teachings) in teachings {
             self.learn(&mailbox, teachings).await?;
@@ -128,7 +141,9 @@ impl Engine {
         }
         let id = decision.id;
         let messages = self.store.decided(id).await?;
-        for in_mailbox in messages.chunk_by(|a, b| a.mailbox == b.mailbox).filter(|_| !decision.is_undone) {
+        for in_mailbox in
+            messages.chunk_by(|a, b| a.mailbox == b.mailbox).filter(|_| !decision.is_undone)
+        {
             self.learn(&in_mailbox[0].mailbox, self.earlier_labels(in_mailbox).await?).await?;
         }
         self.store.put_undoing(id, &messages).await?;
@@ -141,14 +156,17 @@ impl Engine {
     async fn earlier_labels(&self, messages: &[Decided]) -> Result<Vec<Teaching>> {
         let digests: Vec<_> = messages.iter().map(|message| message.digest).collect();
         let lessons = self.store.lessons_on(&messages[0].mailbox, &digests).await?;
-        let readings = self.store.readings(&Vec::from_iter(lessons.iter().map(|one| one.id))).await?;
+        let readings =
+            self.store.readings(&Vec::from_iter(lessons.iter().map(|one| one.id))).await?;
         let mut teachings = Vec::new();
         for Decided { digest, class, was, .. } in messages {
             let ours = Some(Label::correction(*class));
-            let lesson = lessons.iter().find(|lesson| lesson.digest == *digest && lesson.label == ours);
+            let lesson =
+                lessons.iter().find(|lesson| lesson.digest == *digest && lesson.label == ours);
             let Some(lesson) = lesson.filter(|_| *was != ours) else { continue };
             // A weak label takes the place of a correction only once that is withdrawn.
-            let withdrawal = Teaching { digest: *digest, label: None, reading: None, arrived: lesson.arrived };
+            let withdrawal =
+                Teaching { digest: *digest, label: None, reading: None, arrived: lesson.arrived };
             teachings.push(withdrawal.clone());
             if was.is_some() {
                 let reading = readings.get(&lesson.id).map(|packed| packed.unpack()).transpose()?;

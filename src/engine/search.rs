@@ -104,10 +104,13 @@ impl Engine {
         let query = Query::parse(text, now(), &|name| self.mailbox_for(name))?;
         let engine = Arc::clone(self);
         let feeding = tokio::spawn(async move { engine.feed_index().await });
-        let (index, is_partial) = match tokio::time::timeout(patience.unwrap_or(Duration::MAX), feeding).await {
-            Ok(fed) => (fed??, false),
-            Err(_) => (self.index_so_far().context("the store is slow to answer; try again")?, true),
-        };
+        let (index, is_partial) =
+            match tokio::time::timeout(patience.unwrap_or(Duration::MAX), feeding).await {
+                Ok(fed) => (fed??, false),
+                Err(_) => {
+                    (self.index_so_far().context("the store is slow to answer; try again")?, true)
+                }
+            };
         let partial = is_partial.then(|| index.size());
         let (found, mail) = self.find_shown(&index, &query, ranks).await?;
 
@@ -119,9 +122,12 @@ impl Engine {
         };
         let read = self.with_readings(mail.into_values().collect()).await?;
         let listed: HashMap<_, _> = block_in_place(|| read.into_iter().map(list).collect());
-        let numbered = |ids: &[MailId]| ids.iter().filter_map(|id| listed.get(id).cloned()).collect();
+        let numbered =
+            |ids: &[MailId]| ids.iter().filter_map(|id| listed.get(id).cloned()).collect();
         let rated = |hits: &[Hit]| {
-            let rate = |hit: &Hit| Some(Listed { rating: hit.score.into(), ..listed.get(&hit.id)?.clone() });
+            let rate = |hit: &Hit| {
+                Some(Listed { rating: hit.score.into(), ..listed.get(&hit.id)?.clone() })
+            };
             hits.iter().filter_map(rate).collect()
         };
         let tuples = found.tuples.iter().map(|tuple| Supported {
@@ -150,14 +156,21 @@ impl Engine {
     ) -> Result<(Found, HashMap<MailId, Mail>)> {
         let judged = self.store.mail(&[&query.like[..], &query.unlike].concat()).await?;
         let mut query = query.clone();
-        if let Some(first) = query.like.first().filter(|_| !query.like.iter().any(|id| judged.contains_key(id))) {
-            bail!(BadQuery(format!("there is no message {first}; it may have expired or been deleted")));
+        if let Some(first) =
+            query.like.first().filter(|_| !query.like.iter().any(|id| judged.contains_key(id)))
+        {
+            bail!(BadQuery(format!(
+                "there is no message {first}; it may have expired or been deleted"
+            )));
         }
-        [&mut query.like, &mut query.unlike].into_iter().for_each(|ids| ids.retain(|id| judged.contains_key(id)));
+        [&mut query.like, &mut query.unlike]
+            .into_iter()
+            .for_each(|ids| ids.retain(|id| judged.contains_key(id)));
         let mut gone = Vec::new();
         for tries in 1..=MAX_TRIES {
-            let found = block_in_place(|| index.find(&query, ranks.clone(), &gone))
-                .context("cannot use the search index; `mailweir search --rebuild` makes a new one")?;
+            let found = block_in_place(|| index.find(&query, ranks.clone(), &gone)).context(
+                "cannot use the search index; `mailweir search --rebuild` makes a new one",
+            )?;
             let hits = [&found.hits, &found.relevant, &found.to_judge].into_iter().flatten();
             let supports = found.tuples.iter().flat_map(|tuple| &tuple.messages);
             let mut ids: Vec<_> = hits.map(|hit| hit.id).chain(supports.copied()).collect();

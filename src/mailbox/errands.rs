@@ -22,7 +22,9 @@ impl Tracker {
     /// Does all errands that wait for this mailbox.
     pub(super) async fn run_errands(&mut self, shelf: &mut impl Shelf) -> Result<()> {
         let errands = self.engine.store.errands(&self.mailbox.name).await?;
-        for together in errands.chunk_by(|a, b| (a.decision, a.is_return) == (b.decision, b.is_return)) {
+        for together in
+            errands.chunk_by(|a, b| (a.decision, a.is_return) == (b.decision, b.is_return))
+        {
             self.run_together(shelf, together).await?;
         }
         Ok(())
@@ -36,7 +38,9 @@ impl Tracker {
             (Side::Junk, false) => within(Role::Inbox).or_else(|| within(Role::Kept)),
             (Side::Junk, true) => within(Role::Inbox),
             (Side::Kept, false) => within(Role::Junk),
-            (Side::Kept, true) => within(Role::Junk).filter(|_| known.record.is_where_we_filed_it()),
+            (Side::Kept, true) => {
+                within(Role::Junk).filter(|_| known.record.is_where_we_filed_it())
+            }
         }
     }
 
@@ -45,7 +49,8 @@ impl Tracker {
         let (to, mailbox) = (destination(&errands[0]), &self.mailbox.name);
         let digests: Vec<_> = errands.iter().map(|errand| errand.digest).collect();
         let (mut round, mut planned) = (self.begin(&digests).await?, Vec::new());
-        let mut states: Vec<_> = errands.iter().map(|errand| (errand.clone(), Some(Outcome::Left))).collect();
+        let mut states: Vec<_> =
+            errands.iter().map(|errand| (errand.clone(), Some(Outcome::Left))).collect();
         for (errand, outcome) in &mut states {
             let Some(known) = round.known.get_mut(&errand.digest) else { continue };
             let Some(copy) = self.copy_for(errand, known).cloned() else { continue };
@@ -58,7 +63,12 @@ impl Tracker {
                 }
                 *outcome = None;
                 known.record.begin_move(to, now());
-                planned.push(Planned { digest: errand.digest, copy, message_id: errand.message_id.clone(), by });
+                planned.push(Planned {
+                    digest: errand.digest,
+                    copy,
+                    message_id: errand.message_id.clone(),
+                    by,
+                });
             }
         }
         self.engine.store.put_errands(&states).await?;

@@ -173,11 +173,16 @@ pub struct Document {
 }
 
 impl Document {
-    pub(super) fn new(fields: &Fields, entry: Entry<'_>, message: &Message) -> anyhow::Result<Self> {
+    pub(super) fn new(
+        fields: &Fields,
+        entry: Entry<'_>,
+        message: &Message,
+    ) -> anyhow::Result<Self> {
         let from = message.header("from").unwrap_or_default();
         let addresses = || message.links.iter().map(|(address, _)| address);
         let files = || message.attachments.iter().map(|(_, name)| name);
-        let headers = |names: &'static [&str]| names.iter().flat_map(|name| message.headers.all(name));
+        let headers =
+            |names: &'static [&str]| names.iter().flat_map(|name| message.headers.all(name));
         let parts = [
             (from, 0),
             (message.subject(), 0),
@@ -222,7 +227,10 @@ impl Document {
         document.add_bytes(fields.terms, &postcard::to_stdvec(&terms)?);
         let recipients = Stems::of(headers(&["to", "cc"]));
         for (part, text) in [
-            (Part::Anywhere, [&all, &around, &recipients].map(|stems| stems.text.as_str()).concat()),
+            (
+                Part::Anywhere,
+                [&all, &around, &recipients].map(|stems| stems.text.as_str()).concat(),
+            ),
             (Part::From, Stems::of(headers(&["from", "reply-to"])).text),
             (Part::To, recipients.text),
             (Part::Subject, subject.text),

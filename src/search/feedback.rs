@@ -25,7 +25,7 @@ use crate::learning::sparse::Sparse;
 /// The kernel that measured best; `docs/search.md` has the others.
 pub const KERNEL: Kernel = Kernel::Linear;
 /// The SVM ranks this many candidates,
-const CANDIDATES: usize = 1000;
+pub const CANDIDATES: usize = 1000;
 /// which are fetched by this many words.
 const WORDS: usize = 60;
 /// How much the words of messages that are not relevant count against those of the relevant.
@@ -68,7 +68,8 @@ impl Background {
         fastrand::Rng::with_seed(1).shuffle(&mut addresses);
         addresses.truncate(SAMPLE);
         let (size, sampled) = (searcher.num_docs(), addresses.len());
-        let mut background = Self { size, sampled, counts: HashMap::default(), stand_ins: Vec::new() };
+        let mut background =
+            Self { size, sampled, counts: HashMap::default(), stand_ins: Vec::new() };
         for &address in &addresses {
             let packed = stored(searcher, address, index.fields.terms)?;
             for (stem, _) in postcard::from_bytes::<Terms<'_>>(&packed)? {
@@ -105,7 +106,8 @@ struct Judged {
 impl Index {
     fn background(&self, searcher: &Searcher) -> Result<Arc<Background>> {
         let mut kept = self.background.lock();
-        let is_fresh = |kept: &Arc<Background>| kept.size.abs_diff(searcher.num_docs()) * 10 < kept.size;
+        let is_fresh =
+            |kept: &Arc<Background>| kept.size.abs_diff(searcher.num_docs()) * 10 < kept.size;
         let background = match kept.take().filter(is_fresh) {
             Some(background) => background,
             None => Arc::new(Background::sample(self, searcher)?),
@@ -148,8 +150,10 @@ impl Index {
         query: &Query,
         clauses: Clauses,
     ) -> Result<Ranked> {
-        let (background, ids) = (self.background(searcher)?, [&query.like[..], &query.unlike].concat());
-        let mut addresses = Vec::from_iter(searcher.search(&self.fields.numbered(&ids), &DocSetCollector)?);
+        let (background, ids) =
+            (self.background(searcher)?, [&query.like[..], &query.unlike].concat());
+        let mut addresses =
+            Vec::from_iter(searcher.search(&self.fields.numbered(&ids), &DocSetCollector)?);
         addresses.sort_unstable();
         let mut judged = Vec::new();
         for address in addresses {
@@ -158,7 +162,8 @@ impl Index {
             judged.push(Judged { is_relevant, vector: background.vector(&terms)?, terms });
         }
         let is_bounded = clauses.iter().any(|(occur, _)| *occur == Occur::Must);
-        let mut clauses: Clauses = clauses.into_iter().map(|(occur, one)| (occur, filter(one))).collect();
+        let mut clauses: Clauses =
+            clauses.into_iter().map(|(occur, one)| (occur, filter(one))).collect();
         let words = Box::new(self.telling_words(searcher, &judged)?);
         clauses.push((if is_bounded { Occur::Should } else { Occur::Must }, words));
         let top = TopDocs::with_limit(CANDIDATES).order_by_score();

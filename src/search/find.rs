@@ -69,7 +69,9 @@ impl Fields {
         match condition {
             Condition::Words(part, stems) => phrase(self.part(*part), stems),
             Condition::Mailbox(name) => exactly(Term::from_field_text(self.mailbox, name)),
-            Condition::MessageId(id) => exactly(Term::from_field_text(self.message_id, &bare_id(id))),
+            Condition::MessageId(id) => {
+                exactly(Term::from_field_text(self.message_id, &bare_id(id)))
+            }
             Condition::Class(class) => exactly(Term::from_field_u64(self.class, *class as u64)),
             Condition::Period(Range { start, end }) => {
                 let [start, end] = [start, end].map(|&at| Term::from_field_i64(self.arrived, at));
@@ -113,7 +115,10 @@ pub(super) fn id_at(searcher: &Searcher, address: DocAddress) -> Result<Id> {
 }
 
 pub(super) fn hits(searcher: &Searcher, ranked: &[(f32, DocAddress)]) -> Result<Vec<Hit>> {
-    ranked.iter().map(|&(score, address)| Ok(Hit { id: id_at(searcher, address)?, score })).collect()
+    ranked
+        .iter()
+        .map(|&(score, address)| Ok(Hit { id: id_at(searcher, address)?, score }))
+        .collect()
 }
 
 pub(super) fn stored(searcher: &Searcher, address: DocAddress, field: Field) -> Result<Vec<u8>> {

@@ -67,7 +67,8 @@ impl Index {
             Some(writer) => writer,
             None => {
                 let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_BYTES);
-                let writer = self.index.writer_with_options(options.num_merge_threads(1).build())?;
+                let writer =
+                    self.index.writer_with_options(options.num_merge_threads(1).build())?;
                 let mut policy = LogMergePolicy::default();
                 policy.set_del_docs_ratio_before_merge(MAX_REMOVED_SHARE);
                 // With the usual 10,000, each few new messages would have as many written again.
@@ -88,7 +89,9 @@ impl Index {
             for id in removed.iter().copied().chain(added.iter().map(|document| document.id)) {
                 writer.delete_term(Term::from_field_i64(self.fields.id, id));
             }
-            added.into_iter().try_for_each(|document| writer.add_document(document.fields).map(drop))
+            added
+                .into_iter()
+                .try_for_each(|document| writer.add_document(document.fields).map(drop))
         })
     }
 
@@ -124,7 +127,9 @@ impl Index {
         for segment in self.reader.searcher().segment_readers() {
             let columns = segment.fast_fields();
             let (ids, stamps) = (columns.i64("id")?, columns.u64("stamp")?);
-            contents.extend(segment.doc_ids_alive().filter_map(|doc| ids.first(doc).zip(stamps.first(doc))));
+            contents.extend(
+                segment.doc_ids_alive().filter_map(|doc| ids.first(doc).zip(stamps.first(doc))),
+            );
         }
         Ok(contents)
     }

@@ -13,7 +13,7 @@ mod tuples;
 mod words;
 
 pub use document::{Document, Entry};
-pub use feedback::KERNEL;
+pub use feedback::{CANDIDATES, KERNEL};
 pub use find::{Found, Hit};
 pub use index::Index;
 pub use query::{BadQuery, QUOTES, Query};

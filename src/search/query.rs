@@ -124,13 +124,15 @@ impl<'a> Term<'a> {
     fn slot(&self) -> Option<(&'a str, &'a str)> {
         let (name, words) = self.name.map_or((self.value, ""), |name| (name, self.value));
         let name = name.strip_prefix('#').filter(|_| self.name.is_some() || !self.is_quoted)?;
-        (!name.contains(|c: char| c.is_ascii_digit())).then_some((name.trim_end_matches(','), words))
+        (!name.contains(|c: char| c.is_ascii_digit()))
+            .then_some((name.trim_end_matches(','), words))
     }
 
     /// Nothing for mere punctuation.
     fn condition(&self, context: &Context<'_>) -> Result<Option<Condition>, BadQuery> {
         let (name, value) = (self.name.unwrap_or_default().to_ascii_lowercase(), self.value);
         let part = match name.as_str() {
+            "" if value.contains("://") => Part::Link,
             "" => Part::Anywhere,
             "from" => Part::From,
             "to" => Part::To,
@@ -147,7 +149,7 @@ impl<'a> Term<'a> {
         }
         match stems(value) {
             stems if !stems.is_empty() => Ok(Some(Condition::Words(part, stems))),
-            _ if part == Part::Anywhere => Ok(None),
+            _ if name.is_empty() => Ok(None),
             _ => bad(format!("{name}: needs a word after it")),
         }
     }
@@ -208,7 +210,8 @@ fn period(text: &str) -> Option<Range<Time>> {
         _ => return None,
     };
     let start = Date::new(year, month, day).ok()?;
-    let seconds = |date: Date| Some(date.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp().as_second());
+    let seconds =
+        |date: Date| Some(date.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp().as_second());
     Some(seconds(start)?..seconds(start.checked_add(span).ok()?)?)
 }
 
@@ -236,7 +239,8 @@ impl Query {
             has_brackets |= !term.is_quoted && term.value.contains(['(', ')']);
             let is_special = query.add_special(&term)?;
             let condition = if is_special { None } else { term.condition(&context)? };
-            let could_join = std::mem::replace(&mut can_join, condition.is_some() && !term.is_negated);
+            let could_join =
+                std::mem::replace(&mut can_join, condition.is_some() && !term.is_negated);
             match (condition, query.required.last_mut()) {
                 (Some(condition), Some(others)) if is_joined && could_join && can_join => {
                     others.push(condition);
@@ -250,7 +254,9 @@ impl Query {
             }
         }
         if has_or && has_brackets {
-            return bad("brackets do not group; OR joins the two terms beside it, as in: bill OR invoice overdue");
+            return bad(
+                "brackets do not group; OR joins the two terms beside it, as in: bill OR invoice overdue",
+            );
         }
         query.check().map(|()| query)
     }

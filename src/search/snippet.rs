@@ -68,7 +68,8 @@ impl Highlighter {
         let (mut last_at, mut best) = (vec![None; self.0.len()], (0, 0));
         for (at, _, word) in self.marks(text) {
             last_at[word] = Some(at);
-            let near = last_at.iter().flatten().filter(|&&last| at - last < PASSAGE_BYTES - LEAD_BYTES);
+            let near =
+                last_at.iter().flatten().filter(|&&last| at - last < PASSAGE_BYTES - LEAD_BYTES);
             let count = near.clone().count();
             if count > best.0 {
                 best = (count, near.copied().min().unwrap_or(at));

@@ -72,7 +72,8 @@ fn positions(
         let inverted = segment.inverted_index(field)?;
         for keyword in keywords {
             let term = Term::from_field_text(field, keyword);
-            let postings = inverted.read_postings(&term, IndexRecordOption::WithFreqsAndPositions)?;
+            let postings =
+                inverted.read_postings(&term, IndexRecordOption::WithFreqsAndPositions)?;
             let Some(mut postings) = postings else { continue };
             for &at in together {
                 let doc = addresses[at].doc_id;
@@ -112,11 +113,16 @@ fn cohesion(tuple: &[&Mention<'_>]) -> Option<f32> {
     let own: u32 = tuple.iter().map(|mention| mention.words[1] - mention.words[0]).sum();
     let between = (end - start).saturating_sub(own);
     let is_one_sentence = tuple.iter().all(|mention| mention.sentence == tuple[0].sentence);
-    (between <= NEAR).then(|| nearness(between) * if is_one_sentence { 1.0 } else { ACROSS_SENTENCES })
+    (between <= NEAR)
+        .then(|| nearness(between) * if is_one_sentence { 1.0 } else { ACROSS_SENTENCES })
 }
 
 /// One message's tuples, best first, each as its score and the numbers of its mentions.
-fn within(mentions: &[Mention<'_>], slots: &[Slot], keywords: &[Vec<u32>]) -> Vec<(f32, Vec<usize>)> {
+fn within(
+    mentions: &[Mention<'_>],
+    slots: &[Slot],
+    keywords: &[Vec<u32>],
+) -> Vec<(f32, Vec<usize>)> {
     let mut tuples = vec![(0.0, Vec::<usize>::new())];
     for (place, slot) in slots.iter().enumerate() {
         let fits = |mention: &Mention<'_>| {
@@ -185,7 +191,8 @@ pub(super) fn find(
         let shares = support.iter().zip(1u16..).map(|(one, n)| one.0 / f32::from(n).sqrt());
         scored.push((shares.sum::<f32>(), key, support));
     }
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.2[0].1, &a.1).cmp(&(b.2[0].1, &b.1))));
+    scored
+        .sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.2[0].1, &a.1).cmp(&(b.2[0].1, &b.1))));
     let tuple = |(score, _, support): &(f32, _, Vec<(f32, usize, Vec<usize>)>)| {
         let (_, best, chosen) = &support[0];
         let value = |&at: &usize| {

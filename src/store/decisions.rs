@@ -78,7 +78,10 @@ pub enum Outcome {
 }
 
 fn class_at(row: &AnyRow, column: usize) -> Result<Class> {
-    Class::BOTH.get(row.try_get::<i64, _>(column)? as usize).copied().context("the store is damaged")
+    Class::BOTH
+        .get(row.try_get::<i64, _>(column)? as usize)
+        .copied()
+        .context("the store is damaged")
 }
 
 fn decided(row: &AnyRow) -> Result<Decided> {
@@ -117,14 +120,20 @@ impl Decided {
 
 impl Store {
     /// Stores a decision on these messages, each with its `Message-ID`, and an errand for each that is watched.
-    pub async fn put_decision(&self, class: Class, mail: &[(&Mail, &str)], now: Time) -> Result<DecisionId> {
+    pub async fn put_decision(
+        &self,
+        class: Class,
+        mail: &[(&Mail, &str)],
+        now: Time,
+    ) -> Result<DecisionId> {
         let mut write = self.write().await?;
         let id = write.reserve(Setting::LastId, 1).await?;
         let row = [id.into(), now.into(), (class as i64).into(), 0.into()];
         write.insert("INSERT INTO decisions VALUES ..", &[row]).await?;
         let mut rows = Vec::new();
         for &(mail, message_id) in mail {
-            let [was, source] = [mail.label.map(|one| one.class as i64), mail.label.map(|one| one.source as i64)];
+            let [was, source] =
+                [mail.label.map(|one| one.class as i64), mail.label.map(|one| one.source as i64)];
             rows.push([
                 id.into(),
                 mail.mailbox.as_str().into(),
@@ -178,7 +187,8 @@ impl Store {
 
     /// The names of the mailboxes in which errands wait.
     pub async fn mailboxes_with_errands(&self) -> Result<HashSet<String>> {
-        let rows = self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
+        let rows =
+            self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
@@ -197,7 +207,8 @@ impl Store {
                        errand = CASE WHEN errand = $6 THEN 0 ELSE errand END \
                        WHERE decision = $1 AND mailbox = $2 AND digest = $3";
             let ended = outcome.map_or(0, |_| 1 + i64::from(errand.is_return));
-            let new = [errand.origin, outcome.map(|outcome| outcome as i64), Some(ended)].map(Value::Integer);
+            let new = [errand.origin, outcome.map(|outcome| outcome as i64), Some(ended)]
+                .map(Value::Integer);
             write.execute(sql, &[errand.key(), new].concat()).await?;
         }
         write.commit().await

@@ -98,9 +98,10 @@ impl Store {
     /// Those of these messages that may be shown.
     pub async fn mail(&self, ids: &[MailId]) -> Result<HashMap<MailId, Mail>> {
         let mut found = HashMap::new();
-        for sql in
-            ["SELECT * FROM shown_verdicts WHERE id IN (..)", "SELECT * FROM shown_lessons WHERE id IN (..)"]
-        {
+        for sql in [
+            "SELECT * FROM shown_verdicts WHERE id IN (..)",
+            "SELECT * FROM shown_lessons WHERE id IN (..)",
+        ] {
             let missing = ids.iter().copied().filter(|id| !found.contains_key(id));
             for row in self.select_in(sql, &[], &numbers(&missing.collect::<Vec<_>>())).await? {
                 mail(&row).map(|mail| found.insert(mail.id, mail))?;
@@ -114,10 +115,15 @@ impl Store {
         &self,
         mail: impl IntoIterator<Item = &'a Mail>,
     ) -> Result<HashMap<MailId, PackedReading>> {
-        let (verdicts, lessons): (Vec<_>, Vec<_>) = mail.into_iter().partition(|mail| mail.verdict.is_some());
-        let [verdicts, lessons] = [verdicts, lessons].map(|some| Vec::from_iter(some.iter().map(|mail| mail.id)));
+        let (verdicts, lessons): (Vec<_>, Vec<_>) =
+            mail.into_iter().partition(|mail| mail.verdict.is_some());
+        let [verdicts, lessons] =
+            [verdicts, lessons].map(|some| Vec::from_iter(some.iter().map(|mail| mail.id)));
         let mut readings = self.readings(&lessons).await?;
-        readings.extend(self.readings_by("SELECT * FROM verdict_readings WHERE verdict IN (..)", &verdicts).await?);
+        readings.extend(
+            self.readings_by("SELECT * FROM verdict_readings WHERE verdict IN (..)", &verdicts)
+                .await?,
+        );
         Ok(readings)
     }
 
@@ -129,7 +135,9 @@ impl Store {
             "SELECT * FROM shown_lessons WHERE id > $1 ORDER BY id LIMIT $2",
         ] {
             let mut after: MailId = 0;
-            while let page @ [.., last] = &self.select_mail(sql, &[after.into(), PAGE.into()]).await?[..] {
+            while let page @ [.., last] =
+                &self.select_mail(sql, &[after.into(), PAGE.into()]).await?[..]
+            {
                 after = last.id;
                 stamps.extend(page.iter().map(|mail| (mail.id, mail.stamp())));
             }
@@ -166,7 +174,11 @@ impl Store {
         let sql = "SELECT * FROM shown_verdicts WHERE id < $1 AND ($2 = '' OR mailbox = $2) \
                    AND points >= $3 AND points < $4 ORDER BY id DESC LIMIT $5";
         let before = selection.before.unwrap_or(MailId::MAX).into();
-        self.select_mail(sql, &[before, selection.mailbox.as_str().into(), least, limit, most.into()]).await
+        self.select_mail(
+            sql,
+            &[before, selection.mailbox.as_str().into(), least, limit, most.into()],
+        )
+        .await
     }
 
     /// The `most` verdicts that were least sure, of the messages that nobody has filed or taught.

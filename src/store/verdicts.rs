@@ -55,12 +55,18 @@ impl Settings {
 impl Store {
     /// Stores verdicts, but for those that were given before their mailbox was erased.
     /// `hash` gives what [`Store::was_erased`] knows a mailbox by.
-    pub async fn keep_verdicts(&self, verdicts: &[Arc<NewVerdict>], hash: impl Fn(&str) -> i64) -> Result<()> {
+    pub async fn keep_verdicts(
+        &self,
+        verdicts: &[Arc<NewVerdict>],
+        hash: impl Fn(&str) -> i64,
+    ) -> Result<()> {
         let mut write = self.write().await?;
         let first = write.reserve(Setting::LastId, verdicts.len()).await?;
         let mut erased = HashMap::<i64, i64>::new();
         let oldest = verdicts.iter().map(|verdict| verdict.given).min().unwrap_or(0);
-        for row in write.select("SELECT mailbox, at FROM erased WHERE at >= $1", &[oldest.into()]).await? {
+        for row in
+            write.select("SELECT mailbox, at FROM erased WHERE at >= $1", &[oldest.into()]).await?
+        {
             erased.insert(row.try_get(0)?, row.try_get(1)?);
         }
         let mut seen = HashSet::new();
@@ -70,13 +76,16 @@ impl Store {
         });
         let mut latest: Vec<&NewVerdict> = latest.collect();
         latest.reverse();
-        let rows: Vec<_> = latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
+        let rows: Vec<_> =
+            latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
         let sql = "INSERT INTO kept_verdicts VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
         write.insert(sql, &rows).await?;
         // A message that had a verdict keeps its number and its reading.
         let mut readings = Vec::new();
-        for row in write.select("SELECT id FROM kept_verdicts WHERE id >= $1", &[first.into()]).await? {
+        for row in
+            write.select("SELECT id FROM kept_verdicts WHERE id >= $1", &[first.into()]).await?
+        {
             let id: i64 = row.try_get(0)?;
             let reading = latest.get((id - first) as usize).map(|verdict| verdict.reading.bytes());
             readings.extend(reading.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
@@ -112,11 +121,18 @@ impl Store {
     }
 
     /// How many of the kept verdicts are ham and spam, in each of `count` stretches of `step` seconds.
-    pub async fn verdicts_over_time(&self, start: Time, step: Time, count: usize) -> Result<Vec<[u64; 2]>> {
+    pub async fn verdicts_over_time(
+        &self,
+        start: Time,
+        step: Time,
+        count: usize,
+    ) -> Result<Vec<[u64; 2]>> {
         let sql = "SELECT (at - $1) / $2, COUNT(*), COUNT(CASE WHEN points >= $3 THEN 1 END) \
                    FROM kept_verdicts WHERE at >= $1 GROUP BY 1";
         let mut counts = vec![[0; 2]; count];
-        for row in self.select(sql, &[start.into(), step.into(), Value::Float(Some(SPAM_POINTS))]).await? {
+        for row in
+            self.select(sql, &[start.into(), step.into(), Value::Float(Some(SPAM_POINTS))]).await?
+        {
             let [stretch, all, spam] = [0, 1, 2].map(|column| row.try_get::<i64, _>(column));
             let (all, spam) = (all? as u64, spam? as u64);
             if let Some(counts) = counts.get_mut(stretch? as usize) {

@@ -15,7 +15,9 @@ use crate::support::{Daemon, Kind, PASSWORD, Site, invent, wait_for};
 fn sign_in(browser: &Browser, daemon: &Daemon) -> String {
     let home = format!("http://{}", daemon.address("http"));
     browser.go(&home);
-    wait_for("the focus", || (browser.value("document.activeElement.name") == "password").then_some(()));
+    wait_for("the focus", || {
+        (browser.value("document.activeElement.name") == "password").then_some(())
+    });
     browser.press(&format!("{PASSWORD}\n"));
     browser.wait_for_text("Latest verdicts");
     // The page that asks for the password has the status 401.
@@ -25,7 +27,8 @@ fn sign_in(browser: &Browser, daemon: &Daemon) -> String {
 
 /// Serves one page on another port, and notes the requests.
 fn other_site(page: String) -> (u16, Arc<Mutex<Vec<String>>>) {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
+    let (listener, requests) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let (port, noted) = (listener.local_addr().unwrap().port(), Arc::clone(&requests));
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
@@ -55,7 +58,10 @@ fn the_queue_is_worked_with_keys_and_a_campaign_is_found_junked_and_brought_back
     assert!(!focused().contains("beekeeping"), "{}", focused());
     browser.press("h");
     browser.wait_for_text("1 message taught as ham.");
-    assert_eq!(browser.value("[...document.querySelectorAll('.row')].indexOf(document.activeElement)"), 3);
+    assert_eq!(
+        browser.value("[...document.querySelectorAll('.row')].indexOf(document.activeElement)"),
+        3
+    );
     browser.press("u");
     browser.wait_for_text("Undone: 1 message");
     assert_eq!(office.site.lessons()[2], 120);
@@ -65,19 +71,28 @@ fn the_queue_is_worked_with_keys_and_a_campaign_is_found_junked_and_brought_back
     browser.press("f");
     browser.wait_for_text("Judge these next");
     browser.press("jyr");
-    wait_for("the new ranking", || (browser.value("location.search.split('=like').length") == 3).then_some(()));
+    wait_for("the new ranking", || {
+        (browser.value("location.search.split('=like').length") == 3).then_some(())
+    });
     browser.wait_for_text("Judged");
     browser.click("Junk the ticked");
     browser.wait_for_text("Junk 3 messages in 3 mailboxes?");
     assert_eq!(office.folders(&campaign), ["", "", ""]);
     browser.click("Yes, junk them");
     browser.wait_for_text("3 messages in 3 mailboxes taught as spam");
-    wait_for("the moves", || (office.daemon.log().matches("moved to=junk").count() == 3).then_some(()));
+    wait_for("the moves", || {
+        (office.daemon.log().matches("moved to=junk").count() == 3).then_some(())
+    });
     assert_eq!([office.folders(&campaign), office.folders(&letters)], [[".Junk"; 3], [""; 3]]);
     browser.click("Undo");
     browser.wait_for_text("Undone: 3 messages");
-    wait_for("the moves back", || (office.daemon.log().matches("moved to=inbox").count() == 3).then_some(()));
-    assert_eq!((office.folders(&campaign), office.site.lessons()[2]), (vec![String::new(); 3], 120));
+    wait_for("the moves back", || {
+        (office.daemon.log().matches("moved to=inbox").count() == 3).then_some(())
+    });
+    assert_eq!(
+        (office.folders(&campaign), office.site.lessons()[2]),
+        (vec![String::new(); 3], 120)
+    );
     assert_eq!(browser.complaints(), [""; 0]);
 
     browser.click("Sign out");
@@ -89,17 +104,24 @@ fn the_queue_is_worked_with_keys_and_a_campaign_is_found_junked_and_brought_back
 #[test]
 #[ignore = "needs Chromium"]
 fn mail_stays_text_and_loads_nothing() {
-    let (site, browser, (port, requests)) = (Site::trained(), Browser::start(), other_site(String::new()));
+    let (site, browser, (port, requests)) =
+        (Site::trained(), Browser::start(), other_site(String::new()));
     let daemon = site.start(&[]);
     let link = format!("http://127.0.0.1:{port}/beacon");
-    let markup = format!("\"><img src={link} onerror=document.title='owned'><script src={link}></script>");
-    let head = format!("From: {markup} <a@b.example>\nSubject: {markup}\u{202e}fdp.exe\nContent-Type: text");
-    let html = format!("<link rel=stylesheet href={link}><img src={link}><a href={link}>zebra</a><iframe src={link}>");
+    let markup =
+        format!("\"><img src={link} onerror=document.title='owned'><script src={link}></script>");
+    let head = format!(
+        "From: {markup} <a@b.example>\nSubject: {markup}\u{202e}fdp.exe\nContent-Type: text"
+    );
+    let html = format!(
+        "<link rel=stylesheet href={link}><img src={link}><a href={link}>zebra</a><iframe src={link}>"
+    );
     daemon.check(&format!("{head}/html\n\n{html}"), &[&format!("Deliver-To: x{markup}x")]);
     daemon.check(&format!("{head}/plain\n\nzebra {markup} {link}"), &[]);
     let home = sign_in(&browser, &daemon);
     let ids = Visitor::sign_in(&daemon).search("zebra").ids();
-    let pages = ["", "/verdicts", "/review", "/search?q=zebra", "/search?q=zebra+%23link"].map(str::to_owned);
+    let pages = ["", "/verdicts", "/review", "/search?q=zebra", "/search?q=zebra+%23link"]
+        .map(str::to_owned);
     for page in pages.into_iter().chain([0, 1].map(|at| format!("/message/{}", ids[at]))) {
         browser.go(&format!("{home}{page}"));
         assert!(browser.wait_for_text("<img src=").contains("\u{fffd}fdp.exe"));
@@ -125,7 +147,9 @@ fn another_site_can_neither_read_nor_frame_nor_post() {
     // To cookies, another port of the same host is the same site.
     for host in ["127.0.0.1", REBOUND] {
         browser.go(&format!("http://{host}:{port}/"));
-        let read = format!("fetch('{home}', {{ credentials: 'include' }}).then(() => 'read', () => 'refused')");
+        let read = format!(
+            "fetch('{home}', {{ credentials: 'include' }}).then(() => 'read', () => 'refused')"
+        );
         assert_eq!(browser.value(&read), "refused");
         assert!(browser.complaints().iter().any(|complaint| complaint.contains("frame-ancestors")));
         browser.click("Go");
@@ -141,7 +165,9 @@ fn another_site_can_neither_read_nor_frame_nor_post() {
 fn every_page_fits_a_wide_and_a_narrow_window() {
     let (office, browser) = (Office::open(), Browser::start());
     let long = "w".repeat(300);
-    office.deliver_to_all(|_| format!("From: {long} <{long}@a.example>\nSubject: {long}\nMessage-ID: <{long}>\n\n{long}"));
+    office.deliver_to_all(|_| {
+        format!("From: {long} <{long}@a.example>\nSubject: {long}\nMessage-ID: <{long}>\n\n{long}")
+    });
     let visitor = Visitor::sign_in(&office.daemon);
     let unbroken = visitor.get("/console/verdicts").ids().remove(0);
     for kind in [Kind::Letter, Kind::Offer, Kind::Newsletter, Kind::Campaign] {
@@ -150,15 +176,20 @@ fn every_page_fits_a_wide_and_a_narrow_window() {
     let phishing = invoice("Northwind Traders Ltd", "$4,820.00");
     office.deliver_to_all(|_| phishing.clone());
     office.deliver_to_all(|_| invoice("Harbour Freight Inc", "€1,150"));
-    let (home, id) = (sign_in(&browser, &office.daemon), visitor.search("northwind").ids().remove(0));
-    visitor.post("/console/decide", &[("id", &visitor.search("harbour").ids()[0]), ("class", "spam"), ("confirmed", "1")]);
+    let (home, id) =
+        (sign_in(&browser, &office.daemon), visitor.search("northwind").ids().remove(0));
+    visitor.post(
+        "/console/decide",
+        &[("id", &visitor.search("harbour").ids()[0]), ("class", "spam"), ("confirmed", "1")],
+    );
     office.site.run(&["train"]);
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("console");
     std::fs::create_dir_all(&folder).unwrap();
     let look = |name: &str| {
         for (size, width, height) in [("narrow", 360, 900), ("wide", 1280, 800)] {
             browser.resize(width, height);
-            std::fs::write(folder.join(format!("{name}-{size}.png")), browser.screenshot()).unwrap();
+            std::fs::write(folder.join(format!("{name}-{size}.png")), browser.screenshot())
+                .unwrap();
             assert_eq!(browser.value("document.documentElement.scrollWidth"), width, "{name}");
         }
     };

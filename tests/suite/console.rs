@@ -28,13 +28,20 @@ impl Office {
     pub fn deliver_to_all(&self, message: impl Fn(usize) -> String) -> [String; 3] {
         let verdicts = || self.daemon.log().matches("via=maildir").count();
         let (before, messages) = (verdicts(), [0, 1, 2].map(message));
-        self.maildirs.iter().zip(&messages).for_each(|(maildir, message)| _ = maildir.put("", None, message));
+        self.maildirs
+            .iter()
+            .zip(&messages)
+            .for_each(|(maildir, message)| _ = maildir.put("", None, message));
         wait_for("three verdicts", || (verdicts() >= before + 3).then_some(()));
         messages
     }
 
     pub fn folders(&self, messages: &[String; 3]) -> Vec<String> {
-        self.maildirs.iter().zip(messages).map(|(maildir, message)| maildir.folder_of(message)).collect()
+        self.maildirs
+            .iter()
+            .zip(messages)
+            .map(|(maildir, message)| maildir.folder_of(message))
+            .collect()
     }
 }
 
@@ -56,7 +63,9 @@ fn a_verdict_is_listed_with_the_words_behind_it_and_the_least_sure_is_reviewed_f
     let site = Site::trained();
     let daemon = site.start(&[]);
     let [letter, unsure, offer] = [Kind::Letter, Kind::Newsletter, Kind::Offer].map(invent);
-    for (message, user) in [(&letter, "ana"), (&unsure, "ana"), (&offer, "bo"), (&offer, "cy"), (&offer, "cy")] {
+    for (message, user) in
+        [(&letter, "ana"), (&unsure, "ana"), (&offer, "bo"), (&offer, "cy"), (&offer, "cy")]
+    {
         daemon.check(message, &[&format!("Deliver-To: {user}")]);
     }
     let visitor = Visitor::sign_in(&daemon);
@@ -68,7 +77,8 @@ fn a_verdict_is_listed_with_the_words_behind_it_and_the_least_sure_is_reviewed_f
     assert!(!site.path("state/search").exists(), "the index costs nothing until it is used");
 
     let page = visitor.get(&format!("/console/message/{}", recent[0]));
-    let explained = site.run(&["explain", "--json", "--mailbox", "cy", &site.write("offer", &offer)]);
+    let explained =
+        site.run(&["explain", "--json", "--mailbox", "cy", &site.write("offer", &offer)]);
     let explained: serde_json::Value = serde_json::from_str(&explained).unwrap();
     let points = format!("{:+.2}", explained["reasons"][0]["points"].as_f64().unwrap());
     assert!(page.body.contains(&points) && page.body.contains("<mark class=\"spam\">"));
@@ -92,7 +102,8 @@ fn older_verdicts_are_on_further_pages_and_a_flood_is_only_counted() {
         (0..100).for_each(|_| _ = daemon.check(&invent(Kind::Letter), &[]));
         sent += 100.0;
     }
-    let (visitor, mut ids, mut link) = (Visitor::sign_in(&daemon), Vec::new(), "/console/verdicts".to_owned());
+    let (visitor, mut ids, mut link) =
+        (Visitor::sign_in(&daemon), Vec::new(), "/console/verdicts".to_owned());
     loop {
         let page = visitor.get(&link);
         ids.extend(page.ids());
@@ -119,13 +130,19 @@ fn a_campaign_is_junked_after_a_confirmation_and_undoing_restores_lessons_and_fo
     ticked.sort_unstable();
     expected.sort();
     assert_eq!(ticked, expected);
-    let asked = visitor.post("/console/decide", &[("class", "spam"), ("id", ticked[0]), ("id", ticked[1])]);
+    let asked =
+        visitor.post("/console/decide", &[("class", "spam"), ("id", ticked[0]), ("id", ticked[1])]);
     assert!(asked.body.contains("Junk 2 messages in 2 mailboxes?"));
     assert_eq!(office.site.lessons(), [60, 60, 120]);
 
     let decision = visitor.decide("spam", &campaign.each_ref());
     assert_eq!(office.folders(&campaign), [".Junk"; 3]);
-    assert!(visitor.get("/console").body.contains("3 messages in 3 mailboxes taught as spam; 3 moved to Junk."));
+    assert!(
+        visitor
+            .get("/console")
+            .body
+            .contains("3 messages in 3 mailboxes taught as spam; 3 moved to Junk.")
+    );
     cy.move_to(&campaign[2], ".Mine", Some("S"));
     office.daemon.wait_until("lesson class=ham", &campaign[2]);
     office.maildirs.iter().for_each(|maildir| maildir.settle(&office.daemon));
@@ -154,7 +171,11 @@ fn a_rescue_moves_a_message_out_of_junk_and_its_undoing_restores_the_weak_lesson
     let first = visitor.decide("ham", &[&junk[1]]);
     visitor.decide("ham", &[&junk[1]]);
     visitor.undo(&first);
-    assert_eq!((ana.folder_of(&junk[1]).as_str(), site.lessons()), ("", [1, 1, 1]), "the later decision stands");
+    assert_eq!(
+        (ana.folder_of(&junk[1]).as_str(), site.lessons()),
+        ("", [1, 1, 1]),
+        "the later decision stands"
+    );
 }
 
 #[test]
@@ -163,7 +184,10 @@ fn where_nothing_may_be_moved_a_correction_only_teaches() {
         let office = Office::with(config, options);
         let campaign = office.deliver_to_all(|_| invent(Kind::Campaign));
         Visitor::sign_in(&office.daemon).decide("spam", &campaign.each_ref());
-        assert_eq!((office.folders(&campaign), office.site.lessons()[1]), (vec![String::new(); 3], 63));
+        assert_eq!(
+            (office.folders(&campaign), office.site.lessons()[1]),
+            (vec![String::new(); 3], 63)
+        );
     }
 }
 
@@ -175,7 +199,8 @@ fn a_move_waits_until_its_mailbox_is_watched_again() {
     daemon.stop();
     let daemon = site.start(&[]);
     let visitor = Visitor::sign_in(&daemon);
-    let fields = [("id", &visitor.id_of(&campaign[0])[..]), ("class", "spam"), ("confirmed", "yes")];
+    let fields =
+        [("id", &visitor.id_of(&campaign[0])[..]), ("class", "spam"), ("confirmed", "yes")];
     assert!(visitor.post("/console/decide", &fields).body.contains("1 waiting to be moved"));
     drop(daemon);
     site.watch(&[]).wait_until("moved to=junk", &campaign[0]);
@@ -210,7 +235,9 @@ fn mail_that_its_owner_deleted_is_neither_shown_nor_found() {
         assert_eq!(visitor.post("/console/decide", &[("id", id), ("class", "spam")]).status, 404);
     }
     ana.move_to(&campaign[0], "", Some("S"));
-    wait_for("the restored message", || (visitor.search("beekeeping").ids() == ids[..1]).then_some(()));
+    wait_for("the restored message", || {
+        (visitor.search("beekeeping").ids() == ids[..1]).then_some(())
+    });
 }
 
 #[test]
@@ -222,7 +249,10 @@ fn a_model_is_rolled_back_and_released() {
     assert!(page.values("name=\"version\" value=\"").contains(&first.as_str()));
     let page = visitor.post("/console/models", &[("version", &first)]);
     assert!(page.body.contains(&format!("A rollback holds model {first}")));
-    assert_eq!((site.status()["model"].to_string(), site.status()["held"].as_bool()), (first, Some(true)));
+    assert_eq!(
+        (site.status()["model"].to_string(), site.status()["held"].as_bool()),
+        (first, Some(true))
+    );
     visitor.post("/console/models", &[("do", "release")]);
     assert_eq!(site.status()["held"], false);
     assert!(visitor.post("/console/models", &[("version", "99")]).body.contains("no model 99"));
@@ -236,19 +266,28 @@ fn every_page_needs_the_password_and_may_not_be_framed_or_cached() {
     let visitor = Visitor::sign_in(&daemon);
     let (id, password) = (visitor.id_of(&message), format!("Password: {PASSWORD}"));
     let forged = format!("{}x", visitor.cookie);
-    for page in ["", "/verdicts", "/review", "/models", "/search?q=honey", &format!("/message/{id}")] {
-        let get = |headers: &[&str]| exchange(&visitor.address, &format!("GET /console{page}"), headers, "");
+    for page in
+        ["", "/verdicts", "/review", "/models", "/search?q=honey", &format!("/message/{id}")]
+    {
+        let get = |headers: &[&str]| {
+            exchange(&visitor.address, &format!("GET /console{page}"), headers, "")
+        };
         for refused in [get(&[]), get(&[&forged]), get(&["Password: wrong"])] {
             assert!(refused.status == 401 && !refused.body.contains("beekeeping"), "{page}");
         }
         let shown = get(&[&password]);
         assert_eq!((shown.status, shown.header("cache-control")), (200, Some("no-store")));
         let policy = shown.header("content-security-policy").unwrap();
-        assert!(policy.starts_with("default-src 'none'") && policy.contains("frame-ancestors 'none'"));
+        assert!(
+            policy.starts_with("default-src 'none'") && policy.contains("frame-ancestors 'none'")
+        );
     }
     for path in ["decide", "undo", "models"] {
         let form = format!("id={id}&class=spam&confirmed=1&do=retrain&token={}", visitor.token);
-        assert_eq!(exchange(&visitor.address, &format!("POST /console/{path}"), &[FORM], &form).status, 401);
+        assert_eq!(
+            exchange(&visitor.address, &format!("POST /console/{path}"), &[FORM], &form).status,
+            401
+        );
     }
     assert_eq!(visitor.post("/console/sign-out", &[]).status, 401);
     assert_eq!((visitor.get("/console").status, site.lessons()), (401, [0; 3]));
@@ -262,23 +301,39 @@ fn other_sites_and_rebound_names_are_refused() {
     daemon.check(&message, &[]);
     let visitor = Visitor::sign_in(&daemon);
     let (id, password) = (visitor.id_of(&message), format!("Password: {PASSWORD}"));
-    for (host, status) in
-        [("evil.example", 403), ("localhost.evil.example", 403), ("mail.example.org:8", 200), ("[::1]:8", 200)]
-    {
+    for (host, status) in [
+        ("evil.example", 403),
+        ("localhost.evil.example", 403),
+        ("mail.example.org:8", 200),
+        ("[::1]:8", 200),
+    ] {
         let headers = [&format!("Host: {host}"), password.as_str()];
-        assert_eq!(exchange(&visitor.address, "GET /console", &headers, "").status, status, "{host}");
+        assert_eq!(
+            exchange(&visitor.address, "GET /console", &headers, "").status,
+            status,
+            "{host}"
+        );
     }
     let post = |header: &str, token: &str| {
         let form = format!("id={id}&class=spam&confirmed=1&token={token}");
-        exchange(&visitor.address, "POST /console/decide", &[&visitor.cookie, FORM, header], &form).status
+        exchange(&visitor.address, "POST /console/decide", &[&visitor.cookie, FORM, header], &form)
+            .status
     };
-    for header in ["Origin: http://evil.example", "Origin: null", "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: same-site"] {
+    for header in [
+        "Origin: http://evil.example",
+        "Origin: null",
+        "Origin: http://127.0.0.1:1",
+        "Sec-Fetch-Site: same-site",
+    ] {
         assert_eq!(post(header, &visitor.token), 403, "{header}");
     }
     let own = format!("Origin: http://{}", visitor.address);
     assert_eq!([post(&own, ""), post(&own, &Visitor::sign_in(&daemon).token)], [403; 2]);
     assert_eq!(site.lessons(), [0; 3]);
-    assert_eq!([post(&own, &visitor.token), post("Origin: https://mail.example.org", &visitor.token)], [303; 2]);
+    assert_eq!(
+        [post(&own, &visitor.token), post("Origin: https://mail.example.org", &visitor.token)],
+        [303; 2]
+    );
 
     for back in ["https://evil.example", "//evil.example/console", "/console\r\nSet-Cookie: a=b"] {
         let form = encoded(&[("password", PASSWORD), ("back", back)]);
@@ -296,10 +351,15 @@ fn guessing_is_slowed_at_every_door_and_a_new_password_ends_sessions() {
     site.write("state/password", PASSWORD);
     let daemon = Daemon::start(&site, &mut site.command(), &[]);
     let visitor = Visitor::sign_in(&daemon);
-    let by_header = |guess: u32| daemon.http("POST /learnspam", &[&format!("Password: {guess}")], b"x").0;
-    let by_form = |guess: u32| visitor.post("/console/sign-in", &[("password", &guess.to_string())]).status;
+    let by_header =
+        |guess: u32| daemon.http("POST /learnspam", &[&format!("Password: {guess}")], b"x").0;
+    let by_form =
+        |guess: u32| visitor.post("/console/sign-in", &[("password", &guess.to_string())]).status;
     assert_eq!([by_header(0), by_form(1)], [401; 2]);
-    assert!((2..100).any(|guess| by_header(guess) == 429) && (100..103).any(|guess| by_form(guess) == 429));
+    assert!(
+        (2..100).any(|guess| by_header(guess) == 429)
+            && (100..103).any(|guess| by_form(guess) == 429)
+    );
     assert_eq!((visitor.get("/console").status, site.lessons()), (200, [0; 3]));
     site.write("state/password", "another");
     daemon.signal(Signal::HUP);
@@ -311,13 +371,17 @@ fn guessing_is_slowed_at_every_door_and_a_new_password_ends_sessions() {
 fn text_from_mail_and_from_queries_stays_text() {
     let site = Site::new();
     let (daemon, hostile) = (site.start(&[]), "<b id='x'>\u{202e}\u{2066}\u{9b}\x7f</textarea>");
-    let message = format!("From: {hostile}\nSubject: {hostile}\nX-Note: {hostile}\n\nword {hostile} http://a.example/{hostile}");
+    let message = format!(
+        "From: {hostile}\nSubject: {hostile}\nX-Note: {hostile}\n\nword {hostile} http://a.example/{hostile}"
+    );
     daemon.check(&message, &["Deliver-To: x<b id='x'>x"]);
     let visitor = Visitor::sign_in(&daemon);
     let id = visitor.search("word").ids().remove(0);
     let confirmation = visitor.post("/console/decide", &[("id", &id), ("class", "ham")]);
-    let pages = ["", "/verdicts", "/review", &format!("/message/{id}")].map(|page| visitor.get(&format!("/console{page}")));
-    let searches = ["word #link", hostile, &format!("\"{hostile}"), &format!("is:{hostile}")].map(|query| visitor.search(query));
+    let pages = ["", "/verdicts", "/review", &format!("/message/{id}")]
+        .map(|page| visitor.get(&format!("/console{page}")));
+    let searches = ["word #link", hostile, &format!("\"{hostile}"), &format!("is:{hostile}")]
+        .map(|query| visitor.search(query));
     for page in pages.iter().chain(&searches).chain([&confirmation]) {
         assert!(page.body.contains("&#60;b") && !page.body.contains("<b id"), "{}", page.body);
         assert!(!page.body.contains(['\u{202e}', '\u{2066}', '\u{9b}', '\x7f']));

@@ -49,8 +49,14 @@ impl Indexed {
 
     /// Each tuple's texts, and its messages.
     fn tuples(&self, query: &str) -> Vec<(String, Vec<i64>)> {
-        let texts = |values: Vec<mailweir::search::Value>| values.into_iter().map(|value| value.text).collect::<Vec<_>>();
-        self.find(query).tuples.into_iter().map(|tuple| (texts(tuple.values).join(" | "), tuple.messages)).collect()
+        let texts = |values: Vec<mailweir::search::Value>| {
+            values.into_iter().map(|value| value.text).collect::<Vec<_>>()
+        };
+        self.find(query)
+            .tuples
+            .into_iter()
+            .map(|tuple| (texts(tuple.values).join(" | "), tuple.messages))
+            .collect()
     }
 }
 
@@ -139,11 +145,18 @@ fn tuples_are_near_the_words_and_ranked_by_their_support() {
         "\nd@other.example paid $9 for lunch.".to_owned(),
         "Content-Type: text/html\n\nAn overdue invoice of $30: <a href='https://pay.example/x'>pay now</a>".to_owned(),
     ]);
-    let [both, first] = [("B@two.example | $2500", vec![1, 0]), ("a@one.example | $100", vec![0])].map(|(a, b)| (a.to_owned(), b));
+    let [both, first] = [("B@two.example | $2500", vec![1, 0]), ("a@one.example | $100", vec![0])]
+        .map(|(a, b)| (a.to_owned(), b));
     assert_eq!(index.tuples("overdue invoice #address #money"), [both, first.clone()]);
     assert_eq!(index.tuples("#email:one.example #money")[0], first);
-    assert_eq!(index.tuples("invoice #link #money"), [("https://pay.example/x | $30".to_owned(), vec![4])]);
-    assert_eq!(index.tuples("#address #address"), [("a@one.example | b@two.example".to_owned(), vec![0])]);
+    assert_eq!(
+        index.tuples("invoice #link #money"),
+        [("https://pay.example/x | $30".to_owned(), vec![4])]
+    );
+    assert_eq!(
+        index.tuples("#address #address"),
+        [("a@one.example | b@two.example".to_owned(), vec![0])]
+    );
     assert_eq!(index.ids("#money:2500"), [0, 1]);
 }
 
@@ -161,17 +174,26 @@ fn one_message_finds_its_campaign_and_judgements_move_the_line() {
     assert_eq!(relevant("like:0"), (5..300).step_by(5).collect::<Vec<_>>());
     assert_eq!(relevant("like:0 mailbox:ana"), (10..300).step_by(10).collect::<Vec<_>>());
     assert_eq!(relevant("like:300"), [301, 302, 303, 304, 305]);
-    assert_eq!(relevant("like:300,302 unlike:301,303"), [304]);
+    assert_eq!(
+        [index.ids("like:300,302 unlike:301,303")[0], index.ids("like:301,303 unlike:300,302")[0]],
+        [304, 305]
+    );
+    assert!(!relevant("like:300,302 unlike:301,303").contains(&305));
     let to_judge = index.find("like:0").to_judge;
     assert!(to_judge.len() == 10 && to_judge[0].score > 0.0 && to_judge[9].score < 0.0);
-    assert_eq!(Indexed::new(&mail[300..]).find("like:0").relevant.len(), 5, "with nothing else to compare");
+    assert_eq!(
+        Indexed::new(&mail[300..]).find("like:0").relevant.len(),
+        5,
+        "with nothing else to compare"
+    );
 }
 
 #[test]
 fn any_query_and_any_text_are_answered() {
     let index = Indexed::new(&MAIL);
     let pieces = "invoice|wire| | |\"|“|-|:|#|org|#money|from:|like:|1|,|OR|NOT|on:|2026|9999|after:|é|发|\u{200b}|\u{a0}|\n|\0|*|(|$";
-    let text = prop::collection::vec(prop::sample::select(pieces.split('|').collect::<Vec<_>>()), 0..12);
+    let text =
+        prop::collection::vec(prop::sample::select(pieces.split('|').collect::<Vec<_>>()), 0..12);
     let seed = prop::test_runner::RngSeed::Fixed(1);
     proptest!(ProptestConfig { rng_seed: seed, cases: 2000, failure_persistence: None, ..Default::default() }, |(text in text)| {
         let text = text.concat();
@@ -198,13 +220,20 @@ pub fn index_holds(site: &Site, word: &str) -> bool {
 
 #[test]
 fn the_command_follows_lessons_and_verdicts_with_and_without_the_daemon() {
-    let (site, first, second) = (Site::trained(), invoice("Acme Inc", "$1,250"), invoice("Acme Inc", "$1250.00"));
+    let (site, first, second) =
+        (Site::trained(), invoice("Acme Inc", "$1,250"), invoice("Acme Inc", "$1250.00"));
     assert_eq!(found(&site, "overdue")["total"], 0);
     site.learn(&first, &["--ham", "--mailbox", "ana"]);
     let hit = &found(&site, "overdue is:ham mailbox:ana")["messages"][0];
-    assert!(hit["message_id"] == message_id(&first) && hit["passage"].as_str().unwrap().contains("overdue"));
+    assert!(
+        hit["message_id"] == message_id(&first)
+            && hit["passage"].as_str().unwrap().contains("overdue")
+    );
     site.learn(&first, &["--spam", "--mailbox", "ana"]);
-    assert_eq!([&found(&site, "overdue is:ham")["total"], &found(&site, "overdue is:spam")["total"]], [0, 1]);
+    assert_eq!(
+        [&found(&site, "overdue is:ham")["total"], &found(&site, "overdue is:spam")["total"]],
+        [0, 1]
+    );
 
     let daemon = site.start(&[]);
     daemon.check(&second, &["Deliver-To: bo"]);
@@ -218,11 +247,15 @@ fn the_command_follows_lessons_and_verdicts_with_and_without_the_daemon() {
     let printed = site.run(&["search", query]);
     daemon.stop();
     assert_eq!(site.run(&["search", query]), printed);
-    assert!(printed.contains("  |  $1") && printed.ends_with("matching messages: 2\n"), "{printed}");
+    assert!(
+        printed.contains("  |  $1") && printed.ends_with("matching messages: 2\n"),
+        "{printed}"
+    );
 
     site.learn(&first, &["--forget", "--mailbox", "ana"]);
     assert_eq!(found(&site, "overdue")["total"], 1);
-    let files = std::fs::read_dir(site.path("state/search")).unwrap().map(|file| file.unwrap().path());
+    let files =
+        std::fs::read_dir(site.path("state/search")).unwrap().map(|file| file.unwrap().path());
     for path in files.chain([site.path("state/search")]) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
@@ -291,7 +324,12 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
     };
     store.keep_verdicts(&verdicts, |_| 7).await.unwrap();
     let size = reading.bytes().len() as i64;
-    for (horizon, limits, oldest) in [(0, [9, 9 * size], 1), (3, [9, 9 * size], 3), (0, [5, 9 * size], 5), (0, [9, 3 * size - 1], 8)] {
+    for (horizon, limits, oldest) in [
+        (0, [9, 9 * size], 1),
+        (3, [9, 9 * size], 3),
+        (0, [5, 9 * size], 5),
+        (0, [9, 3 * size - 1], 8),
+    ] {
         store.prune_to(horizon * DAY, limits).await.unwrap();
         assert_eq!(days().await, (oldest..=9).rev().collect::<Vec<_>>());
     }

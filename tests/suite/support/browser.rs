@@ -22,16 +22,24 @@ impl Browser {
         let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
         let mut driver = driver.expect("chromedriver, from Debian's chromium-driver");
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
-        let mut browser = Self { driver, address: format!("127.0.0.1:{}", port.unwrap()), session: String::new() };
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        let mut browser = Self {
+            driver,
+            address: format!("127.0.0.1:{}", port.unwrap()),
+            session: String::new(),
+        };
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --no-proxy-server --hide-scrollbars";
-        let rules = format!("--host-resolver-rules=MAP {REBOUND} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
+        let rules = format!(
+            "--host-resolver-rules=MAP {REBOUND} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        );
         // As root, Chromium does not start with its sandbox.
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
         let flags: Vec<_> = flags.split(' ').chain([rules.as_str()]).chain(as_root).collect();
         let wishes = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" } });
-        let started = browser.call("", json!({ "capabilities": { "alwaysMatch": wishes } })).unwrap();
+        let started =
+            browser.call("", json!({ "capabilities": { "alwaysMatch": wishes } })).unwrap();
         browser.session = format!("/{}", started["sessionId"].as_str().unwrap());
         browser.resize(1280, 800);
         browser
@@ -39,7 +47,12 @@ impl Browser {
 
     fn call(&self, command: &str, arguments: Value) -> Result<Value, String> {
         let request = format!("POST /session{}{command}", self.session);
-        let answer = exchange(&self.address, &request, &["Content-Type: application/json"], &arguments.to_string());
+        let answer = exchange(
+            &self.address,
+            &request,
+            &["Content-Type: application/json"],
+            &arguments.to_string(),
+        );
         if answer.status != 200 {
             return Err(answer.body);
         }
@@ -51,7 +64,8 @@ impl Browser {
     }
 
     pub fn resize(&self, width: u32, height: u32) {
-        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
         self.devtools("Emulation.setDeviceMetricsOverride", screen);
     }
 
@@ -74,7 +88,9 @@ impl Browser {
     #[track_caller]
     pub fn wait_for_text(&self, piece: &str) -> String {
         wait_for(piece, || {
-            let text = self.try_value("document.readyState == 'complete' && document.body.innerText").ok()?;
+            let text = self
+                .try_value("document.readyState == 'complete' && document.body.innerText")
+                .ok()?;
             text.as_str().filter(|text| text.contains(piece)).map(str::to_owned)
         })
     }
@@ -92,8 +108,11 @@ impl Browser {
     #[track_caller]
     pub fn press(&self, keys: &str) {
         let keys = keys.replace('\n', "\u{e007}");
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
-        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Value>() });
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
+        let keyboard =
+            json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Value>() });
         self.call("/actions", json!({ "actions": [keyboard] })).unwrap();
     }
 

@@ -36,7 +36,8 @@ pub fn exchange(address: &str, request: &str, headers: &[&str], body: &str) -> A
     let host = headers.iter().all(|header| !header.starts_with("Host:")).then_some(host.as_str());
     let lines: String = headers.iter().chain(&host).map(|header| format!("{header}\r\n")).collect();
     let mut stream = BufReader::new(TcpStream::connect(address).unwrap());
-    let request = format!("{request} HTTP/1.1\r\n{lines}Content-Length: {}\r\n\r\n{body}", body.len());
+    let request =
+        format!("{request} HTTP/1.1\r\n{lines}Content-Length: {}\r\n\r\n{body}", body.len());
     stream.get_mut().write_all(request.as_bytes()).unwrap();
     let mut head = String::new();
     while stream.read_line(&mut head).unwrap() > 2 {}
@@ -47,7 +48,9 @@ pub fn exchange(address: &str, request: &str, headers: &[&str], body: &str) -> A
 }
 
 pub fn encoded(fields: &[(&str, &str)]) -> String {
-    let field = |(name, value): &(&str, &str)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC));
+    let field = |(name, value): &(&str, &str)| {
+        format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
+    };
     fields.iter().map(field).collect::<Vec<_>>().join("&")
 }
 
@@ -64,9 +67,11 @@ impl Visitor {
     pub fn sign_in(daemon: &Daemon) -> Self {
         let (address, form) = (daemon.address("http"), encoded(&[("password", PASSWORD)]));
         let answer = exchange(&address, "POST /console/sign-in", &[FORM], &form);
-        let cookie = format!("Cookie: {}", answer.header("set-cookie").unwrap().split(';').next().unwrap());
+        let cookie =
+            format!("Cookie: {}", answer.header("set-cookie").unwrap().split(';').next().unwrap());
         let mut visitor = Self { address, cookie, token: String::new() };
-        visitor.token = visitor.get("/console/search").values("name=\"token\" value=\"")[0].to_owned();
+        visitor.token =
+            visitor.get("/console/search").values("name=\"token\" value=\"")[0].to_owned();
         visitor
     }
 
@@ -99,7 +104,9 @@ impl Visitor {
         let ids: Vec<_> = messages.iter().map(|message| self.id_of(message)).collect();
         let mut fields: Vec<_> = ids.iter().map(|id| ("id", id.as_str())).collect();
         fields.extend([("class", class), ("confirmed", "yes")]);
-        let decision = self.post("/console/decide", &fields).values("name=\"decision\" value=\"")[0].to_owned();
+        let decision = self.post("/console/decide", &fields).values("name=\"decision\" value=\"")
+            [0]
+        .to_owned();
         self.wait_for_moves();
         decision
     }
@@ -110,6 +117,8 @@ impl Visitor {
     }
 
     fn wait_for_moves(&self) {
-        super::wait_for("the moves", || (!self.get("/console").body.contains("waiting to be moved")).then_some(()));
+        super::wait_for("the moves", || {
+            (!self.get("/console").body.contains("waiting to be moved")).then_some(())
+        });
     }
 }
