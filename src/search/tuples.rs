@@ -53,6 +53,9 @@ pub struct Tuple {
     pub messages: Vec<Id>,
 }
 
+/// A tuple in one message: its score there, the message's rank, and the numbers of its mentions.
+type Support = (f32, usize, Vec<usize>);
+
 fn nearness(words: u32) -> f32 {
     1.0 / (1.0 + words as f32 / HALVED_AT)
 }
@@ -175,7 +178,7 @@ pub(super) fn find(
     let mentions = packed.iter().map(|bytes| postcard::from_bytes(bytes));
     let mentions = mentions.collect::<Result<Vec<Vec<Mention<'_>>>, _>>()?;
 
-    let mut supports = HashMap::<Vec<&str>, Vec<(f32, usize, Vec<usize>)>>::default();
+    let mut supports = HashMap::<Vec<&str>, Vec<Support>>::default();
     for (source, (mentions, keywords)) in mentions.iter().zip(&keywords).enumerate() {
         for (score, chosen) in within(mentions, &query.slots, keywords) {
             let key = chosen.iter().map(|&at| mentions[at].normal).collect();
@@ -193,7 +196,7 @@ pub(super) fn find(
     }
     scored
         .sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.2[0].1, &a.1).cmp(&(b.2[0].1, &b.1))));
-    let tuple = |(score, _, support): &(f32, _, Vec<(f32, usize, Vec<usize>)>)| {
+    let tuple = |(score, _, support): &(f32, _, Vec<Support>)| {
         let (_, best, chosen) = &support[0];
         let value = |&at: &usize| {
             let Mention { kind, text, normal, .. } = mentions[*best][at];

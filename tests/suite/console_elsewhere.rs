@@ -72,11 +72,11 @@ fn nodes_share_verdicts_moves_and_erasures_and_keep_verdicts_through_an_outage()
     server.start();
     wait_for("the verdict to be stored", || visitor.search("zebra").ids().pop());
 
-    assert!(index_holds(&other, "apiari"));
+    assert!(index_holds(&other, "apiary"));
     wait_for("the watching node's return", || {
         (watching.metric("mailweir_store_up") == 1.0).then_some(())
     });
     one.run(&["erase", "ana"]);
-    wait_for("the erasure to reach the index", || (!index_holds(&other, "apiari")).then_some(()));
+    wait_for("the erasure to reach the index", || (!index_holds(&other, "apiary")).then_some(()));
     assert_eq!([visitor.search("honey").ids().len(), visitor.search("zebra").ids().len()], [0, 1]);
 }
