@@ -23,7 +23,7 @@ use crate::learning::smo::{self, Labelled};
 use crate::learning::sparse::Sparse;
 
 /// The kernel that measured best; `docs/search.md` has the others.
-pub const KERNEL: Kernel = Kernel::Linear;
+pub const KERNEL: Kernel = Kernel::Rbf { gamma: 0.5 };
 /// The SVM ranks this many candidates,
 pub const CANDIDATES: usize = 1000;
 /// which are fetched by this many words.
@@ -176,10 +176,10 @@ impl Index {
         for &(_, address) in &ranked {
             vectors.push(background.vector(&stored(searcher, address, self.fields.terms)?)?);
         }
-        // With nothing to tell the relevant from, they are told from a message without words.
+        // With nothing to tell the relevant from, they are told from a message that shares no word.
         if examples.iter().all(|example| example.signed_cost > 0.0) {
             examples.push(Labelled { point: vectors.len(), signed_cost: -COSTS[0] });
-            vectors.push(Sparse::default());
+            vectors.push(Sparse::from_iter([(coordinate(" "), 1.0)]));
         }
         let margins = smo::margins(&vectors, kernel, &examples);
         ranked.iter_mut().zip(&margins[first..]).for_each(|(hit, &margin)| hit.0 = margin as f32);
