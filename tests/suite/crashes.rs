@@ -44,8 +44,8 @@ fn move_one(maildir: &Maildir, ledger: &mut Ledger, rng: &mut Rng) -> Option<()>
     let [from, to] = if rng.u8(..4) == 0 { [".Junk", ""] } else { ["", ".Junk"] };
     let file = rng.choice(files(&maildir.root.join(from)))?;
     let message = std::fs::read_to_string(&file).ok()?;
-    // Campaigns are the disputed mail, so that letters and offers keep their meaning.
-    ledger.delivered.iter().find(|(kind, other)| *kind == Kind::Campaign && *other == message)?;
+    // Newsletters are the disputed mail, so that letters and offers keep their meaning.
+    ledger.delivered.iter().find(|(kind, other)| *kind == Kind::Newsletter && *other == message)?;
     let name = format!("cur/{}.moved:2,S", rng.u64(..));
     std::fs::rename(file, maildir.root.join(to).join(name)).ok()?;
     ledger.placed.insert(message_id(&message).to_owned(), to);
@@ -80,7 +80,7 @@ fn survive(kills: usize) {
                 is_dead.store(true, Ordering::Relaxed);
             });
             while !is_dead.load(Ordering::Relaxed) {
-                let kind = rng.choice([Kind::Letter, Kind::Offer, Kind::Campaign]).unwrap();
+                let kind = rng.choice([Kind::Letter, Kind::Offer, Kind::Newsletter]).unwrap();
                 ledger.delivered.push((kind, invent(kind)));
                 ana.put("", None, &ledger.delivered.last().unwrap().1);
                 *counts.entry("moves by the owner").or_default() +=
