@@ -58,7 +58,7 @@ fn ask(config: &Config, request: Request) -> Result<Reply> {
     Session::open(config, IfMissing::Refuse)?.ask_once(request)
 }
 
-fn date(time: Time) -> impl std::fmt::Display {
+pub(super) fn date(time: Time) -> impl std::fmt::Display {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time.max(0) as u64))
 }
 

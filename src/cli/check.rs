@@ -11,7 +11,7 @@ use super::inputs::Inputs;
 use super::session::{IfMissing, Session, unexpected};
 use crate::features::{Envelope, Key};
 use crate::message::printable;
-use crate::model::{Explanation, Learner, Model, Reason, SPAM_POINTS, Score};
+use crate::model::{Class, Explanation, Learner, Model, Reason, SPAM_POINTS, Score};
 use crate::server::{Reply, Request};
 
 /// `explain` shows this many reasons in each direction.
@@ -190,18 +190,15 @@ pub(super) fn print_explanation(
     explanation: &Explanation,
     most: usize,
 ) -> std::io::Result<()> {
-    let Explanation { score, reasons, baseline, personal } = explanation;
+    let Explanation { score, personal, .. } = explanation;
     writeln!(
         out,
         "{}, score {:.1} (spam from {SPAM_POINTS:.1})",
         score.class().name(),
         score.rounded()
     )?;
-    let toward_spam: Vec<_> =
-        reasons.iter().take(most).filter(|reason| reason.points > 0.0).collect();
-    let toward_ham: Vec<_> =
-        reasons.iter().rev().take(most).filter(|reason| reason.points < 0.0).collect();
-    for (heading, reasons) in [("Toward spam", toward_spam), ("Toward ham", toward_ham)] {
+    for (heading, class) in [("Toward spam", Class::Spam), ("Toward ham", Class::Ham)] {
+        let reasons = explanation.toward(class, most);
         if !reasons.is_empty() {
             writeln!(out, "\n{heading}")?;
         }
@@ -213,18 +210,8 @@ pub(super) fn print_explanation(
             )?;
         }
     }
-    let mut places: Vec<(&str, f64)> = Vec::new();
-    for reason in reasons {
-        match places.iter_mut().find(|(place, _)| *place == reason.place) {
-            Some((_, sum)) => *sum += reason.points,
-            None => places.push((&reason.place, reason.points)),
-        }
-    }
-    places.sort_by(|a, b| b.1.total_cmp(&a.1));
     writeln!(out, "\nIn all")?;
-    for (place, points) in
-        places.into_iter().chain([("any message of this length and kind", *baseline)])
-    {
+    for (place, points) in explanation.by_place() {
         writeln!(out, "  {points:+6.2}  {place}")?;
     }
     if *personal != 0.0 {

@@ -85,7 +85,7 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
 fn passwords(state: &StateDir, token: &str) -> Vec<String> {
     let password = password_from_environment().or_else(|| {
         let (password, file) = state.password().inspect_err(|cause| warn!("{cause}")).ok()?;
-        info!("the password for learning over HTTP is in {}", file.display());
+        info!("the password for the console and for learning over HTTP is in {}", file.display());
         Some(password)
     });
     password.into_iter().chain([token.to_owned()]).collect()
@@ -117,7 +117,9 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     let token = state.publish(&claim, daemon)?;
     service.set_passwords(passwords(&state, &token));
 
-    tasks.spawn(listeners.serve(Arc::clone(&service), stop.clone()));
+    let console = crate::console::routes(Arc::clone(&service), config.listen.console_hosts.clone());
+    info!("the console is at http://{}/console", listeners.http_address());
+    tasks.spawn(listeners.serve(Arc::clone(&service), console, stop.clone()));
     tasks.spawn(Arc::clone(&watcher).run(stop.clone()));
     tokio::spawn(feed_watchdog());
     info!(version = %env!("CARGO_PKG_VERSION"), state = %state.path().display(), dry_run = args.dry_run, "ready");

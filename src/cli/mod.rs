@@ -15,6 +15,7 @@ mod learn;
 mod log;
 #[cfg(test)]
 mod reference;
+mod search;
 mod session;
 
 use std::io::ErrorKind;
@@ -64,6 +65,8 @@ enum Command {
     Filter(filter::Args),
     /// Measure the filter on labelled mail, without touching its state
     Eval(eval::Args),
+    /// Find mail by words, fields, dates and entities, or by its likeness to other mail
+    Search(search::Args),
     /// Retrain from all lessons now
     Train,
     /// Say what the filter knows, what it lacks and what is wrong
@@ -93,6 +96,7 @@ fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
         Command::Explain(args) => check::explain(&args, &config()?),
         Command::Learn(args) => learn::run(&args, &config()?),
         Command::Eval(args) => eval::run(&args, &config()?),
+        Command::Search(args) => search::run(&args, &config()?),
         Command::Train => admin::train(&config()?),
         Command::Status(args) => admin::status(&args, &config()?),
         Command::Models(args) => admin::models(&args, &config()?),

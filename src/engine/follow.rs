@@ -70,6 +70,9 @@ impl Engine {
         if before.is_some() && differs(Setting::Vacancies) {
             let _ = self.events.send(Event::Vacancy);
         }
+        if differs(Setting::Errands) {
+            let _ = self.events.send(Event::Errands);
+        }
         self.metrics.model_held.set(marks[Setting::Held]);
         self.followed.lock().marks = Some(marks);
         Ok(())

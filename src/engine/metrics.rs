@@ -57,6 +57,8 @@ pub struct Metrics {
     pub backlog: IntGauge,
     /// Times that file events were lost, and every mailbox was looked at again.
     pub overflows: IntCounter,
+    /// Verdicts that came too fast to be kept for the console.
+    pub unkept_verdicts: IntCounter,
 }
 
 fn options(name: &str, help: &str) -> Opts {
@@ -148,6 +150,13 @@ impl Metrics {
             backlog: gauge(
                 "watcher_backlog_messages",
                 "Messages that scans have listed and not yet read.",
+            )?,
+            unkept_verdicts: registered(
+                &registry,
+                IntCounter::with_opts(options(
+                    "verdicts_unkept_total",
+                    "Verdicts that came too fast to be kept for the console and search.",
+                )),
             )?,
             overflows: registered(
                 &registry,

@@ -3,13 +3,19 @@
 //! Scoring takes only a read lock on the model, and never waits for the store. Everything that
 //! changes the model takes its turn on one mutex, and only after the store has the change.
 
+mod allowance;
 mod correspondents;
+mod folders;
 mod follow;
+mod indexing;
+mod journal;
 mod learn;
 pub(crate) mod memory;
 mod metrics;
 mod problems;
 mod retrain;
+mod review;
+mod search;
 mod state;
 mod status;
 mod upkeep;
@@ -26,11 +32,15 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, broadcast};
 use tracing::info;
 
+pub use allowance::Allowance;
 pub use follow::local_model;
+pub use journal::Delivered;
 pub use learn::{Learned, Teaching};
 pub use metrics::Metrics;
 pub use problems::{Part, Problem, Problems};
 pub use retrain::Retrained;
+pub use review::Case;
+pub use search::{Listed, Results, Supported};
 pub use state::{Daemon, StateDir};
 pub use status::Status;
 pub use verdict::{Rules, Sender, Verdict};
@@ -100,6 +110,8 @@ pub enum Event {
     Retrained,
     /// The lease on some mailbox has ended or changed hands.
     Vacancy,
+    /// The console has asked for moves.
+    Errands,
 }
 
 /// The filter, its store and its metrics.
@@ -133,6 +145,8 @@ pub struct Engine {
     events: broadcast::Sender<Event>,
     correspondents: Correspondents,
     unsaved_verdicts: Mutex<HashSet<i64>>,
+    journal: journal::Journal,
+    indexing: indexing::Indexing,
 }
 
 /// The time, in nanoseconds since 1970.
@@ -181,6 +195,8 @@ impl Engine {
             events: broadcast::Sender::new(1024),
             correspondents: Correspondents::default(),
             unsaved_verdicts: Default::default(),
+            journal: Default::default(),
+            indexing: Default::default(),
         });
         if engine.reach().await.is_err() || engine.follow().await.is_err() {
             engine.correspondents.load_copy(&engine.state);
@@ -270,6 +286,7 @@ impl Engine {
         let reading = self.read(bytes, envelope, mailbox, now());
         let verdict = self.score(&reading, mailbox);
         self.announce(&reading, mailbox, verdict.score, entrance, started);
+        self.keep(&reading, mailbox, verdict.score, entrance, None);
         verdict
     }
 
@@ -316,10 +333,12 @@ impl Engine {
 
     /// Writes out what is only in memory, and closes the store.
     pub async fn close(&self) -> Result<()> {
+        self.problems.note(Part::Search, self.close_index().err().as_ref());
         if !self.store.is_open() {
             return self.save_model().await;
         }
-        let saved = self.save_transit().await.and(self.save_model().await);
+        let saved =
+            self.save_transit().await.and(self.save_journal().await).and(self.save_model().await);
         self.store.close().await;
         saved.and_then(|()| self.state.mark_open(false))
     }

@@ -75,7 +75,7 @@ impl StateDir {
     }
 
     /// Says who we are and whose folder it is, since that is nearly always the cause.
-    fn cannot(&self, action: &str, name: &str, cause: io::Error) -> anyhow::Error {
+    pub(super) fn cannot(&self, action: &str, name: &str, cause: io::Error) -> anyhow::Error {
         let path = self.path.join(name);
         if cause.kind() != ErrorKind::PermissionDenied {
             return anyhow!("cannot {action} {}: {cause}", path.display());
@@ -94,7 +94,7 @@ impl StateDir {
         )
     }
 
-    fn give_to_owner(&self, file: &File) -> io::Result<()> {
+    pub(super) fn give_to_owner(&self, file: &File) -> io::Result<()> {
         let folder = fs::metadata(&self.path)?;
         if rustix::process::geteuid().is_root() && file.metadata()?.uid() != folder.uid() {
             std::os::unix::fs::fchown(file, Some(folder.uid()), Some(folder.gid()))?;
@@ -212,6 +212,7 @@ impl StateDir {
 
     /// Removes what was copied from the store.
     pub fn remove_copies(&self) -> Result<()> {
+        self.remove_folder(super::indexing::FOLDER)?;
         self.remove(&[MODEL, CORRESPONDENTS])
     }
 

@@ -117,24 +117,30 @@ impl Engine {
         self.store.set(Setting::Held, 0).await
     }
 
+    pub(super) fn mailbox_hash(&self, mailbox: &str) -> i64 {
+        self.key().hash(0, mailbox.as_bytes()) as i64
+    }
+
     /// Whether a mailbox was erased. If it is still watched, its old mail is not learned again.
     pub async fn was_erased(&self, mailbox: &str) -> Result<bool> {
-        self.store.was_erased(self.key().hash(0, mailbox.as_bytes()) as i64).await
+        self.store.was_erased(self.mailbox_hash(mailbox)).await
     }
 
     /// Deletes all that is kept of a mailbox, and retrains without it. Returns how many lessons it had.
     pub async fn erase(self: &Arc<Self>, mailbox: &str) -> Result<u64> {
         let _turn = self.retraining.lock().await;
         self.correspondents.save(&self.store).await?;
+        self.save_journal().await?;
         let erased = {
             let _turn = self.teaching.lock().await;
-            self.store.erase(mailbox, self.key().hash(0, mailbox.as_bytes()) as i64).await?
+            self.store.erase(mailbox, self.mailbox_hash(mailbox), super::now_nanos()).await?
         };
         let lessons = erased.with_context(|| {
             format!(
                 "nothing is stored for a mailbox {mailbox:?}; `mailweir status` lists the mailboxes"
             )
         })?;
+        self.drop_index().await?;
         self.follow().await?;
         if lessons > 0 {
             self.retrain_in_turn().await?;

@@ -15,7 +15,7 @@ use super::tracker::{Moved, Round, Shelf, Tracker};
 use crate::engine::{Part, now};
 use crate::lessons::{Action, Record, Role, Side};
 use crate::message::Digest;
-use crate::store::{Copy, Folder, Known, Move};
+use crate::store::{Copy, Folder, FolderId, Known, Move};
 
 /// After a correction, at most this many of the newest unread messages are scored again.
 const MAX_RESCORED: i64 = 300;
@@ -33,13 +33,27 @@ pub struct Undone {
 
 /// A move that has been decided.
 pub(super) struct Planned {
-    digest: Digest,
-    copy: Copy,
-    message_id: String,
+    pub digest: Digest,
+    pub copy: Copy,
+    pub message_id: String,
+    pub by: Mover,
+}
+
+/// Who has decided a move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mover {
+    /// We have, and so leave mail alone that has been read meanwhile.
+    Filter,
+    /// An admin, who may be taking back a move out of this folder.
+    Admin { back_to: Option<FolderId> },
 }
 
 impl Tracker {
-    fn copy_in<'a>(&self, known: &'a Known, wanted: impl Fn(Role) -> bool) -> Option<&'a Copy> {
+    pub(super) fn copy_in<'a>(
+        &self,
+        known: &'a Known,
+        wanted: impl Fn(Role) -> bool,
+    ) -> Option<&'a Copy> {
         known.copies.iter().find(|copy| !copy.flags.deleted && wanted(self.role(copy.folder)))
     }
 
@@ -73,19 +87,32 @@ impl Tracker {
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                planned.push(Planned { digest, copy, message_id });
+                planned.push(Planned { digest, copy, message_id, by: Mover::Filter });
             }
         }
         planned
     }
 
-    async fn relocate(&mut self, shelf: &mut impl Shelf, copy: &Copy, to: Side) -> Result<Moved> {
+    async fn relocate(
+        &mut self,
+        shelf: &mut impl Shelf,
+        copy: &Copy,
+        to: Side,
+        by: Mover,
+    ) -> Result<Moved> {
         let Some(folder) = self.folders.get(&copy.folder).cloned() else {
             return Ok(Moved::Gone);
         };
-        if let Some(target) = self.target(to, shelf.official_junk())
+        let origin = match by {
+            Mover::Admin { back_to: Some(origin) } => {
+                self.folders.get(&origin).filter(|origin| origin.role.side() == Some(to))
+            }
+            _ => None,
+        };
+        let only_unread = to == Side::Junk && by == Mover::Filter;
+        if let Some(target) = origin.or_else(|| self.target(to, shelf.official_junk()))
             && let moved @ (Moved::Done(_) | Moved::Gone) =
-                shelf.relocate(&folder, copy, target, to).await?
+                shelf.relocate(&folder, copy, target, only_unread).await?
         {
             return Ok(moved);
         }
@@ -105,7 +132,7 @@ impl Tracker {
             }
         }
         self.folders.insert(junk.id, junk.clone());
-        shelf.relocate(&folder, copy, &junk, to).await
+        shelf.relocate(&folder, copy, &junk, only_unread).await
     }
 
     /// Makes moves that have been stored. Returns the `Message-ID`s of those that were made.
@@ -120,9 +147,9 @@ impl Tracker {
         let (mailbox, place) =
             (&self.mailbox.name.clone(), if to == Side::Junk { "junk" } else { "inbox" });
         let (mut made, mut failure) = (Vec::new(), None);
-        for Planned { digest, copy, message_id } in moves {
+        for Planned { digest, copy, message_id, by } in moves {
             let Some(known) = round.known.get_mut(&digest) else { continue };
-            match self.relocate(shelf, &copy, to).await {
+            match self.relocate(shelf, &copy, to, by).await {
                 Ok(Moved::Done(new)) => {
                     info!(to = %place, mailbox, id = message_id, "moved");
                     self.engine.metrics.moves.with_label_values(&[place]).inc();
@@ -170,7 +197,7 @@ impl Tracker {
                 && let Some(copy) = self.copy_in(known, |role| role == Role::Junk).cloned()
             {
                 known.record.begin_move(Side::Kept, now());
-                planned.push(Planned { digest, copy, message_id });
+                planned.push(Planned { digest, copy, message_id, by: Mover::Filter });
             }
         }
         self.save(&mut round).await?;
@@ -196,6 +223,7 @@ impl Tracker {
                 && score.is_spam()
             {
                 self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
+                self.keep(&reading, score, digest, arrived);
                 known.record.called_spam = Some(true);
                 round.known.insert(digest, known);
                 round.act(Some(Action::File), digest, reading, arrived);

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod checkup;
+mod errands;
 mod filing;
 mod folders;
 mod imap;

@@ -70,6 +70,8 @@ pub(super) struct Hints {
     pub rescore: bool,
     /// Some message's time has come.
     pub due: bool,
+    /// The console has asked for moves.
+    pub errands: bool,
 }
 
 /// Where hints wait for one mailbox.
@@ -93,7 +95,12 @@ impl Tracker {
         shelf: &mut impl Shelf,
         inbox: &Inbox,
     ) -> Result<bool> {
-        if std::mem::take(&mut inbox.hints.lock().rescore) {
+        let is_rescoring = std::mem::take(&mut inbox.hints.lock().rescore);
+        // Errands go first, or rescoring would file their messages beyond the console's undo.
+        if std::mem::take(&mut inbox.hints.lock().errands) || is_rescoring {
+            self.run_errands(shelf).await?;
+        }
+        if is_rescoring {
             self.rescore(shelf).await?;
         }
         let has_more =

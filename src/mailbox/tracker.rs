@@ -11,12 +11,13 @@ use anyhow::Result;
 use tokio::task::block_in_place;
 
 use super::{Settings, is_listed};
-use crate::engine::{Engine, Entrance, Teaching, now};
+use crate::engine::{Delivered, Engine, Entrance, Teaching, now};
 use crate::features::{Envelope, Reading};
 use crate::lessons::{
     Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Sighting, Time,
 };
 use crate::message::{Digest, verdict_headers};
+use crate::model::Score;
 use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox};
 
 /// Below this margin a ready model is sure that a message is ham.
@@ -32,13 +33,13 @@ pub(super) trait Shelf: Send {
         folder: &Folder,
         copy: &Copy,
     ) -> impl Future<Output = Result<Option<Vec<u8>>>> + Send;
-    /// Moves a copy to another folder, which is on the side `to`.
+    /// Moves a copy to another folder. With `only_unread`, one that has been read counts as gone.
     fn relocate(
         &mut self,
         folder: &Folder,
         copy: &Copy,
         target: &Folder,
-        to: Side,
+        only_unread: bool,
     ) -> impl Future<Output = Result<Moved>> + Send;
     /// The name of the folder that the server itself calls Junk, if it says.
     fn official_junk(&self) -> Option<&str> {
@@ -134,6 +135,17 @@ impl Tracker {
 
     pub fn read(&self, bytes: &[u8], arrived: Time) -> Reading {
         self.engine.read(bytes, &Envelope::default(), &self.mailbox.name, arrived)
+    }
+
+    /// Keeps a verdict for the console.
+    pub fn keep(&self, reading: &Reading, score: Score, digest: Digest, arrived: Time) {
+        self.engine.keep(
+            reading,
+            &self.mailbox.name,
+            score,
+            self.entrance(),
+            Some(Delivered { digest, arrived }),
+        );
     }
 
     /// Reads a known copy again, unless it is gone or unreadable.
@@ -339,6 +351,7 @@ impl Tracker {
             Some(Side::Kept) if is_new => {
                 let score = self.engine.score(&reading, &self.mailbox.name).score;
                 self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
+                self.keep(&reading, score, digest, sighting.arrived);
                 opinion.spam = score.is_spam();
                 if sighting.origin == Origin::Delivered {
                     self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
@@ -355,6 +368,11 @@ impl Tracker {
                 round.active_at = round.active_at.max(sighting.arrived);
             }
             _ => {}
+        }
+        // The mail server filed it, by our verdict or another filter's.
+        if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
+            let score = self.engine.score(&reading, &self.mailbox.name).score;
+            self.keep(&reading, score, digest, sighting.arrived);
         }
         let (record, action) = Record::first_seen(&sighting, opinion, now);
         round.known.insert(digest, Known { alias, record, copies: vec![copy] });

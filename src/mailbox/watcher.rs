@@ -285,6 +285,7 @@ impl Watcher {
                 Ok(Event::Corrected(mailbox)) => {
                     self.hint(|task| task.name == mailbox, |hints| hints.rescore = true).await
                 }
+                Ok(Event::Errands) => self.announce_errands().await,
                 Ok(Event::Vacancy) => self.vacancy.notify_one(),
                 Ok(Event::Retrained) => self.hint(|_| true, |hints| hints.rescore = true).await,
                 Err(RecvError::Lagged(_)) => {
@@ -296,8 +297,15 @@ impl Watcher {
         }
     }
 
+    async fn announce_errands(&self) {
+        if let Ok(waiting) = self.shared.engine.store.mailboxes_with_errands().await {
+            self.hint(|task| waiting.contains(&task.name), |hints| hints.errands = true).await;
+        }
+    }
+
     async fn announce_due(&self) {
         loop {
+            self.announce_errands().await;
             if let Ok(due) = self.shared.engine.store.mailboxes_due(now()).await {
                 self.hint(|task| due.contains(&task.id), |hints| hints.due = true).await;
             }

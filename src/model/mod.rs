@@ -9,6 +9,7 @@ mod fit;
 mod jury;
 mod line;
 mod private;
+mod reasons;
 mod retrain;
 mod standing;
 mod teach;

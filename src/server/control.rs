@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use tokio::task::block_in_place;
 
-use crate::engine::{Engine, Entrance, Learned, Retrained, Status, Teaching, Verdict, now};
+use crate::engine::{
+    Engine, Entrance, Learned, Results, Retrained, Status, Teaching, Verdict, now,
+};
 use crate::features::Envelope;
 use crate::lessons::Time;
 use crate::mailbox::{self, Checkup, Undone, Watcher};
@@ -44,6 +46,10 @@ pub enum Request {
     Undo { mailbox: String, since: Time },
     /// Deletes all that is kept of a mailbox.
     Erase { mailbox: String },
+    /// Searches the mail, and lists up to `limit` messages.
+    Search { query: String, limit: usize },
+    /// Builds the search index anew.
+    Reindex,
 }
 
 /// The answer to a [`Request`].
@@ -64,6 +70,9 @@ pub enum Reply {
     Undone(Vec<Undone>, Option<String>),
     /// How many lessons went.
     Erased(u64),
+    Found(Box<Results>),
+    /// How many messages the index has.
+    Indexed(u64),
 }
 
 impl Request {
@@ -167,6 +176,10 @@ impl Control {
                 let (undone, failure) = self.keeper.paused(mailbox.as_deref(), undo).await?;
                 Reply::Undone(undone, failure.map(|cause| format!("{cause:#}")))
             }
+            Request::Search { query, limit } => {
+                Reply::Found(engine.search(&query, 0..limit, None).await?.into())
+            }
+            Request::Reindex => Reply::Indexed(engine.rebuild_index().await?),
             Request::Erase { mailbox } => {
                 let mailbox = engine.mailbox_for(&mailbox);
                 anyhow::ensure!(!mailbox.is_empty(), "name the mailbox to erase");

@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::intake::Intake;
 use super::listener::{IDLE, Stream};
-use super::{Request, Service, rspamd};
+use super::{Attempt, Request, Service, rspamd};
 use crate::engine::Problem;
 
 pub(super) type Shared = State<Arc<Service>>;
 
 /// A refusal, in the shape that Rspamd gives one.
-pub(super) struct Refusal(pub StatusCode, pub String);
+pub struct Refusal(pub StatusCode, pub String);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
@@ -83,10 +83,15 @@ pub(super) async fn serve(
 }
 
 impl Service {
-    pub(super) fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let cause = match headers.get("password") {
-            Some(given) if self.accepts(given.as_bytes()) => return Ok(()),
-            Some(_) => "the password is wrong",
+    /// Checks the `Password` header.
+    pub fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let cause = match headers.get("password").map(|given| self.attempt(given.as_bytes())) {
+            Some(Attempt::Right) => return Ok(()),
+            Some(Attempt::TooSoon) => {
+                let cause = "too many wrong passwords were given; try again in a few seconds";
+                return Err(Refusal(StatusCode::TOO_MANY_REQUESTS, cause.into()));
+            }
+            Some(Attempt::Wrong) => "the password is wrong",
             None => "this needs a Password header",
         };
         let remedy = "it is the daemon's MAILWEIR_PASSWORD, or else in the file `password` in its state folder";

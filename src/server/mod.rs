@@ -5,6 +5,7 @@
 mod activation;
 mod control;
 mod conversation;
+mod guesses;
 mod http;
 mod intake;
 mod listener;
@@ -19,7 +20,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::task::JoinSet;
@@ -27,7 +28,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use activation::Inherited;
 pub use control::{Control, Keeper, Reply, Request};
+pub use guesses::Attempt;
 pub use listener::Address;
+pub use rspamd::text as header_text;
 
 use crate::engine::Engine;
 use intake::Budget;
@@ -40,6 +43,8 @@ use workers::Workers;
 pub struct Settings {
     /// Rspamd's protocol, health, metrics and the commands.
     pub http: Address,
+    /// The host names under which the console may be reached, beside `localhost` and IP addresses.
+    pub console_hosts: Vec<String>,
     /// Health and metrics alone, for a Prometheus on another host.
     pub metrics: Option<Address>,
     /// The milter.
@@ -58,6 +63,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             http: Address::Tcp(SocketAddr::from((Ipv4Addr::LOCALHOST, 11380))),
+            console_hosts: Vec::new(),
             metrics: None,
             milter: None,
             spamd: None,
@@ -121,13 +127,19 @@ pub struct Service {
     control: Control,
     /// Any of these opens what is behind the password.
     passwords: RwLock<Vec<String>>,
+    guesses: Mutex<guesses::Guesses>,
     budget: Budget,
 }
 
 impl Service {
     /// A service that no password opens yet.
     pub fn new(control: Control) -> Arc<Self> {
-        Arc::new(Self { control, passwords: RwLock::default(), budget: Budget::default() })
+        Arc::new(Self {
+            control,
+            passwords: RwLock::default(),
+            guesses: Mutex::default(),
+            budget: Budget::default(),
+        })
     }
 
     /// Sets the passwords, in place of the earlier ones.
@@ -135,11 +147,18 @@ impl Service {
         *self.passwords.write() = passwords;
     }
 
-    fn accepts(&self, given: &[u8]) -> bool {
+    /// Checks a password that a client has given.
+    pub fn attempt(&self, given: &[u8]) -> Attempt {
+        self.guesses.lock().judge(given, self.accepts(given), std::time::Instant::now())
+    }
+
+    /// Whether this is a password. What a client gives goes through [`Service::attempt`].
+    pub fn accepts(&self, given: &[u8]) -> bool {
         self.passwords.read().iter().any(|password| password.as_bytes().ct_eq(given).into())
     }
 
-    fn engine(&self) -> &Arc<Engine> {
+    /// The engine.
+    pub fn engine(&self) -> &Arc<Engine> {
         &self.control.engine
     }
 }
@@ -177,9 +196,15 @@ impl Listeners {
     }
 
     /// Serves until it is stopped, and lets the requests that have begun finish.
-    pub async fn serve(self, service: Arc<Service>, stop: CancellationToken) {
+    pub async fn serve(
+        self,
+        service: Arc<Service>,
+        console: axum::Router,
+        stop: CancellationToken,
+    ) {
         let [routes, monitoring] = [http::routes(), http::monitoring()]
             .map(|router| router.with_state(Arc::clone(&service)));
+        let routes = routes.merge(console);
         let (allow_tell, workers) = (self.settings.allow_tell, Arc::new(self.workers));
         let mut tasks = JoinSet::new();
         for listener in self.listeners {

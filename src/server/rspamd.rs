@@ -32,7 +32,8 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/ping", get("pong\r\n"))
 }
 
-pub(super) fn text<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<&'a str> {
+/// A request's header, if it is UTF-8.
+pub fn text<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<&'a str> {
     str::from_utf8(headers.get(name)?.as_bytes()).ok()
 }
 

@@ -43,6 +43,11 @@ impl PackedReading {
         Ok(Self(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&plain))?))
     }
 
+    /// As it is stored.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The reading.
     pub fn unpack(&self) -> Result<Reading> {
         let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok().flatten().unwrap_or(0);
@@ -75,19 +80,22 @@ pub struct StoredLesson {
     pub before: Option<Score>,
 }
 
+/// The label whose class is in this column, and whose source is in the next.
+pub(super) fn label_at(row: &AnyRow, column: usize) -> Result<Option<Label>> {
+    let Some(class) = row.try_get::<Option<i64>, _>(column)? else { return Ok(None) };
+    let source = Source::ALL.get(row.try_get::<i64, _>(column + 1)? as usize);
+    let class = if class == 0 { Class::Ham } else { Class::Spam };
+    Ok(Some(Label { class, source: *source.context("the store is damaged")? }))
+}
+
 fn lesson(row: &AnyRow) -> Result<StoredLesson> {
-    let source =
-        *Source::ALL.get(row.try_get::<i64, _>(5)? as usize).context("the store is damaged")?;
-    let class = row
-        .try_get::<Option<i64>, _>(4)?
-        .map(|class| if class == 0 { Class::Ham } else { Class::Spam });
     let score = row.try_get::<Option<f64>, _>(8)?.zip(row.try_get::<Option<f64>, _>(9)?);
     Ok(StoredLesson {
         id: row.try_get(0)?,
         mailbox: row.try_get(1)?,
         digest: decoded(row, 2)?,
         revision: row.try_get(3)?,
-        label: class.map(|class| Label { class, source }),
+        label: label_at(row, 4)?,
         arrived: row.try_get(6)?,
         taught: row.try_get(7)?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
@@ -120,9 +128,16 @@ impl Store {
 
     /// The readings of these lessons.
     pub async fn readings(&self, ids: &[LessonId]) -> Result<HashMap<LessonId, PackedReading>> {
+        self.readings_by("SELECT * FROM readings WHERE lesson IN (..)", ids).await
+    }
+
+    pub(super) async fn readings_by(
+        &self,
+        sql: &'static str,
+        ids: &[i64],
+    ) -> Result<HashMap<i64, PackedReading>> {
         let list: Vec<_> = ids.iter().map(|&id| id.into()).collect();
-        let rows =
-            self.select_in("SELECT * FROM readings WHERE lesson IN (..)", &[], &list).await?;
+        let rows = self.select_in(sql, &[], &list).await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, PackedReading(row.try_get(1)?)))).collect()
     }
 

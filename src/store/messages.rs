@@ -178,6 +178,7 @@ impl Store {
                     detail.as_str().into(),
                     Value::encoded(flags)?,
                     digest.into(),
+                    i64::from(flags.deleted).into(),
                 ]);
             }
         }
@@ -214,7 +215,7 @@ impl Store {
                    due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record";
         write.insert(sql, &messages).await?;
         let sql = "INSERT INTO copies VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
-                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest";
+                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest, is_deleted = excluded.is_deleted";
         write.insert(sql, &copies).await?;
         write.insert("INSERT INTO moves VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at", &moves).await?;
         write

@@ -4,6 +4,7 @@
 //! for the few statements in `place`.
 
 mod backup;
+mod decisions;
 mod leases;
 mod lessons;
 mod link;
@@ -13,7 +14,9 @@ mod models;
 mod place;
 mod rows;
 mod settings;
+mod shown;
 mod transit;
+mod verdicts;
 
 use std::path::PathBuf;
 
@@ -22,6 +25,7 @@ use serde::Deserialize;
 use sqlx::Row;
 
 pub use backup::is_backup;
+pub use decisions::{Decided, Decision, DecisionId, Outcome};
 pub use leases::LEASE_SECONDS;
 pub use lessons::{PackedReading, StoredLesson};
 pub use mailboxes::{Folder, FolderId, Mailbox, MailboxId, Move};
@@ -29,6 +33,8 @@ pub use messages::{Changes, Copy, Known};
 pub use models::ModelEntry;
 pub use place::{Place, ServerUrl};
 pub use settings::{Marks, Setting};
+pub use shown::{Mail, MailId, Progress, Selection};
+pub use verdicts::NewVerdict;
 
 use crate::lessons::{DAY, Time};
 use link::{Link, Write};
@@ -48,6 +54,8 @@ pub struct Settings {
     pub password_file: Option<PathBuf>,
     /// Past this many lessons of a class, the oldest go: weak ones first, corrections last.
     pub lessons_per_class: std::num::NonZeroU32,
+    /// Verdicts are kept with their messages, for the console and search, for this many days.
+    pub verdict_days: u16,
 }
 
 impl Default for Settings {
@@ -56,6 +64,7 @@ impl Default for Settings {
             url: None,
             password_file: None,
             lessons_per_class: const { std::num::NonZeroU32::new(100_000).unwrap() },
+            verdict_days: 14,
         }
     }
 }
@@ -108,7 +117,10 @@ impl Store {
         for sql in [
             "DELETE FROM moves WHERE at < $1",
             "DELETE FROM verdicts WHERE at < $1",
-            "DELETE FROM messages WHERE gone < $1",
+            // While a deleted message's reading is kept, its record is what keeps that from being shown.
+            "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
+             EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \
+             EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = b.name AND v.digest = messages.digest)))",
         ] {
             write.execute(sql, &[(now - KEEP).into()]).await?;
         }
@@ -117,17 +129,19 @@ impl Store {
 
     /// Deletes all that is kept of a mailbox, and every stored model, since those have learned from it.
     /// Returns how many lessons it had, or nothing if the store does not know it.
-    pub async fn erase(&self, mailbox: &str, hash: i64) -> Result<Option<u64>> {
+    pub async fn erase(&self, mailbox: &str, hash: i64, nanos: i64) -> Result<Option<u64>> {
         let (mut write, name) = (self.write().await?, [mailbox.into()]);
         let lessons = write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
         let sql = "DELETE FROM leases WHERE lease IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute(sql, &name).await?;
         let others = write.execute("DELETE FROM correspondents WHERE mailbox = $1", &name).await?
+            + write.execute("DELETE FROM kept_verdicts WHERE mailbox = $1", &name).await?
+            + write.execute("DELETE FROM decided WHERE mailbox = $1", &name).await?
             + write.execute("DELETE FROM mailboxes WHERE name = $1", &name).await?;
         if lessons + others > 0 {
-            write
-                .execute("INSERT INTO erased VALUES ($1) ON CONFLICT DO NOTHING", &[hash.into()])
-                .await?;
+            let sql =
+                "INSERT INTO erased VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
+            write.execute(sql, &[hash.into(), nanos.into()]).await?;
             write.reserve(Setting::Erasures, 1).await?;
             write.reserve(Setting::Vacancies, 1).await?;
         }

@@ -179,7 +179,10 @@ impl Place {
 
     /// Runs after an erasure. Until a checkpoint, SQLite has the erased pages in its file and its log.
     pub(super) fn scrub(&self) -> &'static str {
-        self.either("PRAGMA wal_checkpoint(TRUNCATE)", "VACUUM lessons, readings, models")
+        self.either(
+            "PRAGMA wal_checkpoint(TRUNCATE)",
+            "VACUUM lessons, readings, models, kept_verdicts, verdict_readings",
+        )
     }
 
     /// What to do about an error, where its code says.

@@ -66,7 +66,8 @@ CREATE TABLE folders (
     -- What stays the same when the folder is renamed.
     identity BIGINT NOT NULL,
     -- What stays the same while its messages do.
-    stamp BIGINT NOT NULL
+    stamp BIGINT NOT NULL,
+    is_trash BIGINT NOT NULL
 );
 CREATE INDEX folders_by_mailbox ON folders (mailbox);
 
@@ -82,7 +83,7 @@ CREATE TABLE messages (
     record BYTEA NOT NULL,
     PRIMARY KEY (mailbox, digest)
 );
-CREATE INDEX messages_by_alias ON messages (mailbox, alias);
+CREATE INDEX messages_by_alias ON messages (alias, mailbox);
 CREATE INDEX messages_by_due ON messages (due, mailbox) WHERE due IS NOT NULL;
 CREATE INDEX messages_unfiled ON messages (mailbox, unfiled) WHERE unfiled IS NOT NULL;
 CREATE INDEX messages_gone ON messages (gone) WHERE gone IS NOT NULL;
@@ -94,6 +95,7 @@ CREATE TABLE copies (
     detail TEXT NOT NULL,
     flags BYTEA NOT NULL,
     digest BYTEA NOT NULL,
+    is_deleted BIGINT NOT NULL,
     PRIMARY KEY (folder, name)
 );
 CREATE INDEX copies_by_digest ON copies (digest, folder);
@@ -118,7 +120,9 @@ CREATE INDEX correspondents_by_revision ON correspondents (revision);
 
 -- Keyed hashes of erased mailboxes' names, so that their old mail is not learned again.
 CREATE TABLE erased (
-    mailbox BIGINT PRIMARY KEY
+    mailbox BIGINT PRIMARY KEY,
+    -- In nanoseconds. Verdicts from before this that a node has waiting are not stored.
+    at BIGINT NOT NULL
 );
 
 -- Spam verdicts given in transit, so that mail filed by one is not taken for a lesson.
@@ -126,3 +130,76 @@ CREATE TABLE verdicts (
     alias BIGINT PRIMARY KEY,
     at BIGINT NOT NULL
 );
+
+-- Recent verdicts, for the console and search. They and the lessons are numbered from one counter.
+CREATE TABLE kept_verdicts (
+    id BIGINT PRIMARY KEY,
+    mailbox TEXT NOT NULL,
+    digest BYTEA NOT NULL,
+    alias BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    points DOUBLE PRECISION NOT NULL,
+    entrance TEXT NOT NULL,
+    in_transit BIGINT NOT NULL,
+    -- The bytes of its reading.
+    size BIGINT NOT NULL,
+    UNIQUE (mailbox, digest)
+);
+CREATE INDEX kept_verdicts_by_alias ON kept_verdicts (alias, in_transit);
+-- 2.5 points lie midway between plain ham and plain spam.
+CREATE INDEX kept_verdicts_by_doubt ON kept_verdicts ((ABS(points - 2.5)), id DESC);
+
+CREATE TABLE verdict_readings (
+    verdict BIGINT PRIMARY KEY REFERENCES kept_verdicts ON DELETE CASCADE,
+    reading BYTEA NOT NULL
+);
+
+-- Corrections made in the console, each on one message or on many.
+CREATE TABLE decisions (
+    id BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    class BIGINT NOT NULL,
+    is_undone BIGINT NOT NULL
+);
+
+CREATE TABLE decided (
+    decision BIGINT NOT NULL REFERENCES decisions ON DELETE CASCADE,
+    mailbox TEXT NOT NULL,
+    digest BYTEA NOT NULL,
+    message_id TEXT NOT NULL,
+    -- Its label before the decision.
+    class BIGINT,
+    source BIGINT,
+    -- What its mailbox's watcher has yet to do: 0 nothing, 1 move it, 2 move it back.
+    errand BIGINT NOT NULL,
+    -- The folder that it was in, once its move has begun.
+    origin BIGINT,
+    -- 0 not moved, 1 moved, 2 moved back, 3 the last move failed.
+    outcome BIGINT NOT NULL,
+    PRIMARY KEY (decision, mailbox, digest)
+);
+CREATE INDEX decided_errands ON decided (mailbox) WHERE errand <> 0;
+
+-- Mail of which its owner has kept no copy outside Trash. Its text is never shown.
+CREATE VIEW deleted_mail AS
+SELECT b.name AS mailbox, m.digest, m.alias FROM mailboxes b JOIN messages m ON m.mailbox = b.id
+WHERE NOT EXISTS (
+    SELECT 1 FROM folders f JOIN copies c ON c.folder = f.id
+    WHERE f.mailbox = b.id AND c.digest = m.digest AND c.is_deleted = 0 AND f.is_trash = 0
+);
+
+-- Delivery changes a message's digest, so a verdict in transit finds its message by its alias.
+CREATE VIEW shown_verdicts AS
+SELECT v.id, v.mailbox, v.digest, v.at, l.class, l.source, v.points, v.entrance, v.alias
+FROM kept_verdicts v LEFT JOIN lessons l ON l.mailbox = v.mailbox AND l.digest = v.digest
+WHERE NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = v.mailbox AND d.digest = v.digest)
+AND (v.in_transit = 0 OR NOT EXISTS (
+    SELECT 1 FROM deleted_mail d WHERE d.alias = v.alias AND (v.mailbox = '' OR v.mailbox = d.mailbox)
+));
+
+-- A message that has both a verdict and a lesson goes by the number of its verdict.
+CREATE VIEW shown_lessons AS
+SELECT l.id, l.mailbox, l.digest, l.arrived, l.class, l.source FROM lessons l
+WHERE l.class IS NOT NULL
+AND NOT EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = l.mailbox AND v.digest = l.digest)
+AND NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = l.mailbox AND d.digest = l.digest);

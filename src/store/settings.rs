@@ -31,9 +31,11 @@ pub enum Setting {
     Mailboxes,
     /// How many erasures there have been.
     Erasures,
+    /// Rises when the console asks for moves.
+    Errands,
     /// Rises when a lease is given up, lapses or is taken.
     Vacancies,
-    /// The highest number given to a lesson, mailbox or folder.
+    /// The highest number given to a lesson, verdict, decision, mailbox or folder.
     LastId,
     /// The highest number given to a model.
     LastVersion,
@@ -54,6 +56,7 @@ impl Setting {
             Self::Letters => "letters",
             Self::Mailboxes => "mailboxes",
             Self::Erasures => "erasures",
+            Self::Errands => "errands",
             Self::Vacancies => "vacancies",
             Self::LastId => "last_id",
             Self::LastVersion => "last_version",

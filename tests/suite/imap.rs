@@ -11,7 +11,7 @@ use crate::support::{Daemon, Kind, Site, invent, message_id, recipe, succeeded, 
 const ANA: &str = "ana@example.test";
 
 /// Runs a test beside a Dovecot with TLS on port 1993 and STARTTLS on 1143, and gives it the certificate.
-fn with_tls(extra: &str, test: impl FnOnce(&str)) {
+pub fn with_tls(extra: &str, test: impl FnOnce(&str)) {
     if let Ok(certificate) = std::env::var("CERTIFICATE") {
         return test(&certificate);
     }
@@ -36,7 +36,7 @@ fn with_tls(extra: &str, test: impl FnOnce(&str)) {
     );
 }
 
-fn configure(site: &Site, certificate: &str, port: u16) -> String {
+pub fn configure(site: &Site, certificate: &str, port: u16) -> String {
     site.write("ana.password", "secret\r\n");
     let account = recipe("imap")
         .replace("imap.example.org", "127.0.0.1")

@@ -1,7 +1,10 @@
 //! Tests of the library, of the real binary, and of the binary beside real servers.
 
 mod backup;
+mod browser;
 mod commands;
+mod console;
+mod console_elsewhere;
 mod crashes;
 mod doctor;
 mod entrances;
@@ -14,6 +17,7 @@ mod monitoring;
 mod nodes;
 mod postfix;
 mod reading;
+mod search;
 mod service;
 mod store;
 mod support;

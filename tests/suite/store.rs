@@ -249,7 +249,7 @@ async fn fill(store: &Store) {
 async fn an_erasure_leaves_other_mailboxes_alone(store: Store) {
     fill(&store).await;
     assert_eq!(
-        (store.erase("ana", 9).await.unwrap(), store.erase("cy", 8).await.unwrap()),
+        (store.erase("ana", 9, 1).await.unwrap(), store.erase("cy", 8, 1).await.unwrap()),
         (Some(1), None)
     );
     assert!(store.was_erased(9).await.unwrap() && !store.was_erased(8).await.unwrap());
@@ -287,7 +287,7 @@ async fn a_backup_holds_everything(store: Store) {
     store.place().back_up(&file, drop).await.unwrap();
     assert_eq!(contents(&open(Place::File(file.clone())).await).await, before);
     if store.is_shared() {
-        store.erase("ana", 9).await.unwrap();
+        store.erase("ana", 9, 1).await.unwrap();
         store.place().load(&file, drop).await.unwrap();
         assert_eq!(contents(&store).await, before);
         assert!(!store.was_erased(9).await.unwrap());

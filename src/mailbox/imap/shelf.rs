@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Account;
 use super::connection::{Connection, Refused};
-use crate::lessons::{Flags, Side};
+use crate::lessons::Flags;
 use crate::mailbox::tracker::{Moved, Shelf};
 use crate::store::{Copy, Folder, FolderId};
 
@@ -61,7 +61,7 @@ impl Shelf for ImapShelf {
         folder: &Folder,
         source: &Copy,
         target: &Folder,
-        to: Side,
+        only_unread: bool,
     ) -> Result<Moved> {
         match self.0.describe(&target.name, target.role).await {
             Ok(found) if found.identity == target.identity => {}
@@ -77,7 +77,7 @@ impl Shelf for ImapShelf {
             .await?
             .get(&uid)
             .and_then(|fetched| fetched.flags);
-        let Some(flags) = flags.filter(|flags| !flags.deleted && (to == Side::Kept || !flags.seen))
+        let Some(flags) = flags.filter(|flags| !(flags.deleted || (only_unread && flags.seen)))
         else {
             return Ok(Moved::Gone);
         };

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::disk::{Maildir, OpenFolder};
 use super::names;
-use crate::lessons::{Role, Side};
+use crate::lessons::Role;
 use crate::mailbox::tracker::{Moved, Shelf};
 use crate::store::{Copy, Folder};
 
@@ -114,7 +114,7 @@ impl MaildirShelf {
         folder: &Folder,
         copy: &Copy,
         target: &Folder,
-        to: Side,
+        only_unread: bool,
     ) -> io::Result<Moved> {
         let Some(source) = self.maildir.folder(&folder.name)? else { return Ok(Moved::Gone) };
         let is_target = |open: &OpenFolder| {
@@ -127,7 +127,7 @@ impl MaildirShelf {
         // A client that has the Inbox open renames new mail just as we do.
         for _ in 0..3 {
             let letters = names::letters(&detail);
-            if to == Side::Junk && letters.contains(['S', 'T']) {
+            if only_unread && letters.contains(['S', 'T']) {
                 break;
             }
             let keywords = open.keywords();
@@ -175,9 +175,9 @@ impl Shelf for MaildirShelf {
         folder: &Folder,
         copy: &Copy,
         target: &Folder,
-        to: Side,
+        only_unread: bool,
     ) -> Result<Moved> {
-        block_in_place(|| self.move_copy(folder, copy, target, to))
+        block_in_place(|| self.move_copy(folder, copy, target, only_unread))
             .map_err(|cause| self.cannot("move a message to", &target.name, &cause))
     }
 

@@ -95,7 +95,7 @@ impl Watch {
             let has_chores = {
                 let mut hints = inbox.hints.lock();
                 hints.everything |= sweep_at <= Instant::now();
-                hints.everything || hints.rescore || hints.due
+                hints.everything || hints.rescore || hints.due || hints.errands
             };
             if has_chores && turn.is_none() {
                 let turns = if self.worker.tracker.mailbox.scanned {

@@ -1,9 +1,11 @@
 //! A throwaway site: a state folder, Maildirs, and the real binary.
 
+pub mod browser;
 mod daemon;
 mod maildir;
 mod postgres;
 pub mod servers;
+pub mod visitor;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
