@@ -6,7 +6,7 @@
 use anyhow::Result;
 use tracing::info;
 
-use super::filing::Planned;
+use super::filing::{Mover, Planned};
 use super::is_listed;
 use super::tracker::{Round, Shelf, Tracker};
 use crate::engine::{STAYS, folder_taught, now};
@@ -240,8 +240,8 @@ impl Tracker {
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                let (copy, folder) = (known.copies[0].clone(), Some(suggestion.id));
-                planned.push(Planned { digest, copy, message_id, folder });
+                let (copy, by) = (known.copies[0].clone(), Mover::Sorter(suggestion.id));
+                planned.push(Planned { digest, copy, message_id, by });
                 round.known.insert(digest, known);
             }
         }
