@@ -9,7 +9,7 @@ use super::sparse::Sparse;
 /// The hash of a coordinate, the number of a vector, and the bits of its value.
 type Entry = [u32; 3];
 
-const ENTRIES_PER_BUCKET: usize = 4;
+const ENTRIES_PER_BUCKET: usize = 2;
 
 /// The index.
 pub struct Columns(Slab<u32>);
@@ -69,21 +69,34 @@ impl Columns {
         split.map_or((&[], &[]), |(starts, entries)| (starts, entries.as_chunks().0))
     }
 
-    /// The number and value of each vector that uses this coordinate.
-    pub fn column(&self, index: u32) -> impl Iterator<Item = (usize, f32)> {
-        let ((starts, entries), hash) = (self.parts(), hash(index));
-        let bucket = bucket(hash, starts.len().saturating_sub(1));
-        let range = starts.get(bucket..bucket + 2).map(|ends| ends[0] as usize..ends[1] as usize);
-        let entries = range.and_then(|range| entries.get(range)).unwrap_or_default();
-        let own = &entries[entries.partition_point(|entry| entry[0] < hash)..];
-        let own = &own[..own.partition_point(|entry| entry[0] == hash)];
-        own.iter().map(|&[_, number, value]| (number as usize, f32::from_bits(value)))
+    /// For each of `x`'s entries, the number and value of each vector that uses its coordinate.
+    pub fn columns(&self, x: &Sparse) -> impl Iterator<Item = impl Iterator<Item = (usize, f32)>> {
+        let (starts, entries) = self.parts();
+        let find = |&(index, _): &(u32, f32)| {
+            let bucket = bucket(hash(index), starts.len().saturating_sub(1));
+            let range =
+                starts.get(bucket..bucket + 2).map(|ends| ends[0] as usize..ends[1] as usize);
+            (hash(index), range.and_then(|range| entries.get(range)).unwrap_or_default())
+        };
+        // Each lookup misses the cache twice. In loops of their own, the misses overlap.
+        let buckets: Vec<(u32, &[Entry])> = x.entries().iter().map(find).collect();
+        let touch = |sum: u32, (_, bucket): &(u32, &[Entry])| {
+            sum ^ bucket.first().map_or(0, |entry| entry[0])
+        };
+        std::hint::black_box(buckets.iter().fold(0, touch));
+        buckets.into_iter().map(|(hash, bucket)| {
+            let own = bucket
+                .iter()
+                .skip_while(move |entry| entry[0] < hash)
+                .take_while(move |entry| entry[0] == hash);
+            own.map(|&[_, number, value]| (number as usize, f32::from_bits(value)))
+        })
     }
 
     /// Adds the product of `x` with each vector to that vector's place in `products`.
     pub fn add_products(&self, x: &Sparse, products: &mut [f32]) {
-        for &(index, value) in x.entries() {
-            for (number, theirs) in self.column(index) {
+        for (&(_, value), column) in x.entries().iter().zip(self.columns(x)) {
+            for (number, theirs) in column {
                 if let Some(product) = products.get_mut(number) {
                     *product += value * theirs;
                 }

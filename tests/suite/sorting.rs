@@ -22,7 +22,7 @@ const OPT_IN: &str = "[watch]\nsort = ['Ana*']\n";
 
 /// A made-up message on a topic, from the topic's own sender.
 pub fn about(topic: &str) -> String {
-    thread_local!(static RNG: RefCell<Rng> = RefCell::new(Rng::with_seed(1)));
+    thread_local!(static RNG: RefCell<Rng> = const { RefCell::new(Rng::with_seed(1)) });
     let words: Vec<_> = topic.split(' ').collect();
     RNG.with_borrow_mut(|rng| {
         let serial = rng.u64(..);

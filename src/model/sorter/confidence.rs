@@ -12,6 +12,8 @@ const NEIGHBOURS: usize = 60;
 const VOTERS: usize = 10;
 /// A lesson's say falls by the factor e with this many later lessons.
 const MEMORY: f32 = 100.0;
+/// From this age on, an objection is too faint to be worth adding.
+const FORGOTTEN: f32 = 12.0 * MEMORY;
 /// A supporter counts for no more if it is more alike than this.
 const ALIKE: f32 = 0.3;
 
@@ -38,9 +40,10 @@ impl Neighbour {
 
 /// The chance, given the lead of the best folder's score over the second's.
 pub(super) fn chance(margin: f32, lessons: impl Iterator<Item = Neighbour>) -> f64 {
-    let mut nearest: Vec<_> = lessons.filter(|lesson| lesson.likeness > 0.0).collect();
+    let mut nearest: Vec<_> = Vec::with_capacity(lessons.size_hint().1.unwrap_or(0));
+    nearest.extend(lessons.filter(|lesson| lesson.likeness > 0.0));
     // Every lesson may object, so that a correction is heard beside a folder of a thousand.
-    let against = nearest.iter().filter(|lesson| !lesson.agrees);
+    let against = nearest.iter().filter(|lesson| !lesson.agrees && (lesson.age as f32) < FORGOTTEN);
     let objection =
         0.001 + against.map(|lesson| lesson.freshness() * lesson.likeness.powi(3)).sum::<f32>();
     let closest = nearest.iter().map(|lesson| lesson.likeness).fold(0.0, f32::max);

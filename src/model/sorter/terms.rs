@@ -15,7 +15,7 @@ const TEXT_BYTES: usize = 6000;
 /// Later recipients give no terms.
 const MAX_PEOPLE: usize = 50;
 /// A thread remembers the stems of this many words, and then starts again.
-const MAX_REMEMBERED: usize = 28_000;
+const MAX_REMEMBERED: usize = 56_000;
 
 /// A group of terms that is normalised on its own. A term's top three bits are its part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

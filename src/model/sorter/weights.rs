@@ -75,13 +75,16 @@ impl Weights {
     }
 
     fn weigh(&self, counts: &Sparse) -> Vec<(u32, f32)> {
-        let weigh = |&(term, count): &(u32, f32)| {
-            let known = self.table.column(term).next().map(|(_, weight)| weight);
+        let mut entries = Vec::with_capacity(counts.entries().len());
+        for (&(term, count), mut column) in counts.entries().iter().zip(self.table.columns(counts))
+        {
+            let known = column.next().map(|(_, weight)| weight);
             // Most pairs are met once and never again, and would crowd out the rest.
-            let weight = known.or((Part::of(term) != Part::Pairs).then_some(self.scales.rare))?;
-            Some((term, if count > 1.0 { weight * (1.0 + count.ln()) } else { weight }))
-        };
-        counts.entries().iter().filter_map(weigh).collect()
+            let weight = known.or((Part::of(term) != Part::Pairs).then_some(self.scales.rare));
+            let repeats = if count > 1.0 { 1.0 + count.ln() } else { 1.0 };
+            entries.extend(weight.map(|weight| (term, weight * repeats)));
+        }
+        entries
     }
 
     fn balance(&self, mut entries: Vec<(u32, f32)>) -> Sparse {
