@@ -1,10 +1,12 @@
 """The release build as a running daemon, and what Postfix says to its milter."""
 
+import json
 import os
 import re
 import struct
 import subprocess
 import time
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,7 +26,7 @@ class Daemon:
     def __init__(self, work: Path) -> None:
         command = [str(MAILWEIR), "run", "--state", f"{work}/state", "--config", f"{work}/config", "--http", "127.0.0.1:0"]
         self.started, self.process = time.monotonic(), subprocess.Popen(command, stderr=(work / "log").open("w"))
-        self.folder = Path(f"/proc/{self.process.pid}")
+        self.folder, self.claim = Path(f"/proc/{self.process.pid}"), work / "state/daemon"
         self.log, self.seen = (work / "log").open(errors="replace"), ""
 
     def has_logged(self, text: str) -> bool:
@@ -36,6 +38,11 @@ class Daemon:
         took, read = time.monotonic() - self.started, re.findall(r"scan complete.* messages=(\d+)", self.seen)[0]
         cpu = cpu_seconds([self.folder])
         print(f"{name}: {took:.2f} s, CPU {cpu:.1f} s, {read} messages read, peak {self.memory('VmHWM')} MiB", flush=True)
+
+    def is_trained(self) -> bool:
+        time.sleep(0.1)
+        with urllib.request.urlopen(f"http://{json.loads(self.claim.read_text())['address']}/metrics") as page:
+            return b"\nmailweir_retrain_due 0" in page.read()
 
     def memory(self, kind: str) -> int:
         return int(re.findall(rf"{kind}:\s*(\d+)", (self.folder / "status").read_text())[0]) // 1024

@@ -98,7 +98,8 @@ CREATE TABLE copies (
     is_deleted BIGINT NOT NULL,
     PRIMARY KEY (folder, name)
 );
-CREATE INDEX copies_by_digest ON copies (digest, folder);
+-- The folder comes first, so that one mailbox's scan writes to few pages.
+CREATE INDEX copies_by_digest ON copies (folder, digest);
 
 CREATE TABLE moves (
     mailbox BIGINT NOT NULL REFERENCES mailboxes ON DELETE CASCADE,
