@@ -86,7 +86,18 @@ impl Engine {
         if marks[Setting::Erasing] != 0 {
             self.ask_for_retrain();
         }
-        let had = self.followed.lock().live;
+        let revision = self.learner.read().model.summary.revision;
+        let had = {
+            let mut followed = self.followed.lock();
+            // The file does not say whether it is from after a rollback. It is if it has a later lesson.
+            if followed.marks.is_none()
+                && followed.live == Some((version, 0))
+                && revision > held_from
+            {
+                followed.live = Some(wanted);
+            }
+            followed.live
+        };
         if had == Some(wanted) && !is_ahead {
             return Ok(());
         }
