@@ -46,7 +46,7 @@ fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
     let verdict = ask(args, places, Arc::clone(&start))
         .inspect_err(|cause| super::complain(&anyhow!("the message passes unchanged: {cause:#}")));
     let (headers, replaced) =
-        verdict_headers::stamp(&start, |has_verdict| verdict.ok()?.headers(has_verdict));
+        verdict_headers::stamp(&start, |has_verdict| Some(verdict.ok()?.headers(has_verdict)));
     output.write_all(&headers)?;
     output.write_all(&start[replaced..])?;
     io::copy(&mut input, &mut output)?;

@@ -9,6 +9,7 @@ mod daemon;
 mod demo;
 mod doctor;
 mod eval;
+mod eval_classes;
 mod filter;
 mod inputs;
 mod learn;
@@ -17,6 +18,7 @@ mod log;
 mod reference;
 mod search;
 mod session;
+mod tune;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -63,10 +65,12 @@ enum Command {
     Learn(learn::Args),
     /// Copy a message from standard input to standard output, with verdict headers
     Filter(filter::Args),
-    /// Measure the filter on labelled mail, without touching its state
+    /// Measure the filter or the folder sorter on labelled mail, without touching its state
     Eval(eval::Args),
     /// Find mail by words, fields, dates and entities, or by its likeness to other mail
     Search(search::Args),
+    /// Search kernels and their settings on labelled mail, and print the best for the configuration
+    Tune(tune::Args),
     /// Retrain from all lessons now
     Train,
     /// Say what the filter knows, what it lacks and what is wrong
@@ -75,7 +79,7 @@ enum Command {
     Doctor,
     /// List the stored models, or roll back to one
     Models(admin::ModelsArgs),
-    /// Move what mailweir filed in Junk back to the Inbox
+    /// Move what mailweir filed in Junk or sorted into folders back to the Inbox
     Undo(admin::UndoArgs),
     /// Delete all that is stored of a mailbox, and retrain without it
     Erase(admin::EraseArgs),
@@ -97,6 +101,7 @@ fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
         Command::Learn(args) => learn::run(&args, &config()?),
         Command::Eval(args) => eval::run(&args, &config()?),
         Command::Search(args) => search::run(&args, &config()?),
+        Command::Tune(args) => tune::run(&args, &config()?),
         Command::Train => admin::train(&config()?),
         Command::Status(args) => admin::status(&args, &config()?),
         Command::Models(args) => admin::models(&args, &config()?),

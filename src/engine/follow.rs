@@ -60,6 +60,9 @@ impl Engine {
         let before = self.followed.lock().marks.clone();
         let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != marks[setting]);
         let is_reset = differs(Setting::Erasures);
+        if is_reset && marks[Setting::Erasures] != 0 {
+            self.sweep_sorters().await?;
+        }
         if is_reset || differs(Setting::Letters) {
             let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Setting::Letters]);
             self.correspondents.load(&self.store, after).await?;

@@ -177,7 +177,7 @@ impl Metrics {
         };
         start(&metrics.corrections, &DIRECTIONS);
         start(&metrics.retrains, &["swapped", "worse", "held", "superseded", "failed"]);
-        start(&metrics.moves, &["junk", "inbox"]);
+        start(&metrics.moves, &["junk", "folder", "inbox"]);
         for state in ["scanning", "watching", "polling", "standby", "failed"] {
             metrics.mailboxes.with_label_values(&[state]);
         }

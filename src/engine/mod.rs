@@ -16,6 +16,8 @@ mod problems;
 mod retrain;
 mod review;
 mod search;
+mod sorters;
+mod sorting;
 mod state;
 mod status;
 mod upkeep;
@@ -41,6 +43,7 @@ pub use problems::{Part, Problem, Problems};
 pub use retrain::Retrained;
 pub use review::Case;
 pub use search::{Listed, Results, Supported};
+pub use sorting::{STAYS, folder_taught};
 pub use state::{Daemon, StateDir};
 pub use status::Status;
 pub use verdict::{Rules, Sender, Verdict};
@@ -144,6 +147,7 @@ pub struct Engine {
     save_soon: Notify,
     events: broadcast::Sender<Event>,
     correspondents: Correspondents,
+    sorters: sorters::Sorters,
     unsaved_verdicts: Mutex<HashSet<i64>>,
     journal: journal::Journal,
     indexing: indexing::Indexing,
@@ -197,6 +201,7 @@ impl Engine {
             unsaved_verdicts: Default::default(),
             journal: Default::default(),
             indexing: Default::default(),
+            sorters: Default::default(),
         });
         if engine.reach().await.is_err() || engine.follow().await.is_err() {
             engine.correspondents.load_copy(&engine.state);
@@ -212,6 +217,7 @@ impl Engine {
         self.learner.write().configure(settings.model.clone());
         self.unsaved.store(true, Ordering::Relaxed);
         *self.settings.write() = Arc::new(settings);
+        self.doubt_sorters();
     }
 
     /// Events from now on.
@@ -282,9 +288,25 @@ impl Engine {
         mailbox: &str,
         entrance: Entrance,
     ) -> Verdict {
+        let suggest_for = if entrance == Entrance::Http { "" } else { mailbox };
+        self.check_and_suggest(bytes, envelope, mailbox, entrance, suggest_for)
+    }
+
+    /// The same, with a folder for ham among those of the mailbox `suggest_for`.
+    pub fn check_and_suggest(
+        &self,
+        bytes: &[u8],
+        envelope: &Envelope,
+        mailbox: &str,
+        entrance: Entrance,
+        suggest_for: &str,
+    ) -> Verdict {
         let started = Instant::now();
         let reading = self.read(bytes, envelope, mailbox, now());
-        let verdict = self.score(&reading, mailbox);
+        let mut verdict = self.score(&reading, mailbox);
+        if !verdict.score.is_spam() && !suggest_for.is_empty() {
+            verdict.suggestion = self.suggest(&reading, suggest_for);
+        }
         self.announce(&reading, mailbox, verdict.score, entrance, started);
         self.keep(&reading, mailbox, verdict.score, entrance, None);
         verdict

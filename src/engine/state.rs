@@ -118,8 +118,19 @@ impl StateDir {
         create().map_err(|cause| self.cannot("write", name, cause))
     }
 
+    pub(super) fn create_folder(&self, name: &str) -> Result<()> {
+        let (path, flags) = (self.path.join(name), OFlags::NOFOLLOW | OFlags::DIRECTORY);
+        let create = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            self.give_to_owner(
+                &File::options().read(true).custom_flags(flags.bits() as i32).open(&path)?,
+            )
+        };
+        create().map_err(|cause| self.cannot("write", name, cause))
+    }
+
     /// Replaces a file, so that a reader or a crash finds the old one or the new one, whole.
-    fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+    pub(super) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let draft = format!("{name}.new");
         let mut file = self.create(&draft)?;
         let mut write = || {
@@ -134,7 +145,7 @@ impl StateDir {
         })
     }
 
-    fn open(&self, name: &str) -> Result<Option<File>> {
+    pub(super) fn open(&self, name: &str) -> Result<Option<File>> {
         match File::open(self.path.join(name)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
             outcome => outcome.map(Some).map_err(|cause| self.cannot("read", name, cause)),
@@ -216,7 +227,7 @@ impl StateDir {
         self.remove(&[MODEL, CORRESPONDENTS])
     }
 
-    fn remove(&self, names: &[&str]) -> Result<()> {
+    pub(super) fn remove(&self, names: &[&str]) -> Result<()> {
         names.iter().try_for_each(|name| match fs::remove_file(self.path.join(name)) {
             Err(cause) if cause.kind() != ErrorKind::NotFound => {
                 Err(self.cannot("remove", name, cause))

@@ -35,6 +35,7 @@ impl Engine {
         duties.spawn(Arc::clone(&self).keep_saving());
         duties.spawn(Arc::clone(&self).keep_journal());
         duties.spawn(Arc::clone(&self).keep_indexing());
+        duties.spawn(Arc::clone(&self).keep_sorters());
         // One ends only by a panic, and then so does the daemon.
         stop.run_until_cancelled(duties.join_next()).await;
         duties.shutdown().await;

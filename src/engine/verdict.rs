@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::features::Reading;
-use crate::message::addresses;
+use crate::message::{addresses, folder_header};
+use crate::model::sorter::Suggestion;
 use crate::model::{Explanation, Reason, SPAM_POINTS, Score};
 
 /// The points of a blocked sender's mail, and less than zero by as much, of an allowed one's.
@@ -101,12 +102,13 @@ impl Rules {
             score,
             ready,
             reject: ready && self.reject_score.is_some_and(|limit| score.points >= limit),
+            suggestion: None,
         }
     }
 }
 
 /// What the engine says of a message.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     /// Its score.
     pub score: Score,
@@ -114,12 +116,22 @@ pub struct Verdict {
     pub ready: bool,
     /// Whether the admin wants it refused.
     pub reject: bool,
+    /// The folder for it, if it is ham in transit to a mailbox that has a sorter.
+    pub suggestion: Option<Suggestion>,
 }
 
 impl Verdict {
-    /// The headers that take the place of a message's verdict headers, or nothing if it has another
-    /// filter's and those are to stay. Some rules match "yes" anywhere, so none quotes the message.
-    pub fn headers(self, has_verdict: bool) -> Option<Vec<(&'static str, String)>> {
+    /// The headers that take the place of a message's verdict headers. They give no verdict on spam if it
+    /// has another filter's and that is to stay. Some rules match "yes" anywhere, so none quotes the message.
+    pub fn headers(&self, has_verdict: bool) -> Vec<(&'static str, String)> {
+        let folder = self
+            .suggestion
+            .as_ref()
+            .and_then(|one| folder_header::value(&one.folder, one.folder_sure));
+        let folder = folder.map(|value| (folder_header::NAME, value));
+        if has_verdict && !self.ready {
+            return folder.into_iter().collect();
+        }
         let (is_spam, points) = (self.score.is_spam(), self.score.rounded());
         let mut headers = Vec::new();
         if is_spam {
@@ -135,6 +147,7 @@ impl Verdict {
         headers.extend(
             (points >= 1.0).then(|| ("X-Spam-Level", "*".repeat(MAX_STARS.min(points as usize)))),
         );
-        (self.ready || !has_verdict).then_some(headers)
+        headers.extend(folder);
+        headers
     }
 }

@@ -39,7 +39,7 @@ impl Tracker {
             (Side::Junk, true) => within(Role::Inbox),
             (Side::Kept, false) => within(Role::Junk),
             (Side::Kept, true) => {
-                within(Role::Junk).filter(|_| known.record.is_where_we_filed_it())
+                within(Role::Junk).filter(|_| known.record.where_we_filed_it() == Some(Role::Junk))
             }
         }
     }

@@ -13,7 +13,7 @@ use tracing::info;
 use super::is_listed;
 use super::tracker::{Moved, Round, Shelf, Tracker};
 use crate::engine::{Part, now};
-use crate::lessons::{Action, Record, Role, Side};
+use crate::lessons::{Action, Record, Role, Side, shown_name};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, FolderId, Known, Move};
 
@@ -44,6 +44,8 @@ pub(super) struct Planned {
 pub(super) enum Mover {
     /// We have, and so leave mail alone that has been read meanwhile.
     Filter,
+    /// Likewise, but into this folder in place of Junk.
+    Sorter(FolderId),
     /// An admin, who may be taking back a move out of this folder.
     Admin { back_to: Option<FolderId> },
 }
@@ -103,6 +105,10 @@ impl Tracker {
         let Some(folder) = self.folders.get(&copy.folder).cloned() else {
             return Ok(Moved::Gone);
         };
+        if let Mover::Sorter(id) = by {
+            let Some(target) = self.folders.get(&id) else { return Ok(Moved::NoTarget) };
+            return shelf.relocate(&folder, copy, target, true).await;
+        }
         let origin = match by {
             Mover::Admin { back_to: Some(origin) } => {
                 self.folders.get(&origin).filter(|origin| origin.role.side() == Some(to))
@@ -151,7 +157,11 @@ impl Tracker {
             let Some(known) = round.known.get_mut(&digest) else { continue };
             match self.relocate(shelf, &copy, to, by).await {
                 Ok(Moved::Done(new)) => {
-                    info!(to = %place, mailbox, id = message_id, "moved");
+                    let folder =
+                        if let Mover::Sorter(id) = by { self.folders.get(&id) } else { None };
+                    let (place, folder) = folder
+                        .map_or((place, None), |folder| ("folder", Some(shown_name(&folder.name))));
+                    info!(to = %place, mailbox, folder, id = message_id, "moved");
                     self.engine.metrics.moves.with_label_values(&[place]).inc();
                     known.copies.retain(|other| *other != copy);
                     if let Some(new) = new {
@@ -182,7 +192,7 @@ impl Tracker {
         failure.filter(|_| to == Side::Kept).map_or(Ok(made), Err)
     }
 
-    /// Moves these messages back to the Inbox, if they are still in Junk. That teaches nothing.
+    /// Moves these messages back to the Inbox, if they are still where we put them. That teaches nothing.
     pub(super) async fn undo(
         &mut self,
         shelf: &mut impl Shelf,
@@ -192,9 +202,9 @@ impl Tracker {
             self.begin(&moves.iter().map(|made| made.digest).collect::<Vec<_>>()).await?;
         let mut planned = Vec::new();
         for Move { digest, message_id, .. } in moves {
-            if let Some(known) =
-                round.known.get_mut(&digest).filter(|known| known.record.is_where_we_filed_it())
-                && let Some(copy) = self.copy_in(known, |role| role == Role::Junk).cloned()
+            if let Some(known) = round.known.get_mut(&digest)
+                && let Some(ours) = known.record.where_we_filed_it()
+                && let Some(copy) = self.copy_in(known, |role| role == ours).cloned()
             {
                 known.record.begin_move(Side::Kept, now());
                 planned.push(Planned { digest, copy, message_id, by: Mover::Filter });

@@ -3,17 +3,11 @@
 //! A folder keeps its identity when it is renamed, and then its messages have not moved.
 
 use anyhow::Result;
-use encodify::utf7;
 
 use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::Role;
 use crate::store::{Folder, FolderId, Mailbox};
-
-/// One part of a folder's name as its owner reads it. Servers keep names in IMAP's UTF-7.
-pub(super) fn decoded_name(part: &str) -> String {
-    utf7::IMAP.lenient().decode(part).unwrap_or_else(|_| part.to_owned())
-}
 
 impl Tracker {
     /// Loads the folders as the store knows them.
@@ -67,6 +61,9 @@ impl Tracker {
             || found.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
         {
             self.engine.store.put_folders(self.mailbox.id, &mut found, &gone).await?;
+            if self.mailbox.scanned {
+                self.engine.note_refiled(&self.mailbox.name);
+            }
         }
         self.folders = found.into_iter().map(|folder| (folder.id, folder)).collect();
         Ok(())

@@ -11,6 +11,7 @@ mod folders;
 mod imap;
 mod maildir;
 mod register;
+mod sorting;
 mod task;
 mod tracker;
 mod undo;
@@ -39,6 +40,8 @@ pub struct Settings {
     pub never_move: Vec<NamePattern>,
     /// Mailboxes from which nothing is learned.
     pub never_learn: Vec<NamePattern>,
+    /// Mailboxes in which new ham is sorted into folders.
+    pub sort: Vec<NamePattern>,
     /// A site's own names for special folders.
     pub folders: FolderNames,
     /// Log moves, and make none.

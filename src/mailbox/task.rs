@@ -105,6 +105,7 @@ impl Tracker {
         }
         let has_more =
             std::mem::take(&mut inbox.hints.lock().due) && self.handle_due(shelf).await?;
+        let has_more = self.prepare_sorting(shelf).await? || has_more;
         inbox.hints.lock().due |= has_more;
         Ok(has_more)
     }

@@ -3,7 +3,7 @@
 //! Lessons are stored first, then the records, and moves are made last. After a crash at any point
 //! the same things are observed again, and repeating a lesson changes nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,9 @@ use super::{Settings, is_listed};
 use crate::engine::{Delivered, Engine, Entrance, Teaching, now};
 use crate::features::{Envelope, Reading};
 use crate::lessons::{
-    Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Sighting, Time,
+    Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Sighting, Time, shown_name,
 };
-use crate::message::{Digest, verdict_headers};
+use crate::message::{Digest, folder_header, verdict_headers};
 use crate::model::Score;
 use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox};
 
@@ -100,6 +100,7 @@ pub(super) struct Tracker {
     pub mailbox: Mailbox,
     pub folders: HashMap<FolderId, Folder>,
     bursts: Bursts<Digest>,
+    pub sorting: super::sorting::Sorting,
 }
 
 /// The messages that one round works on, and what it has decided so far.
@@ -110,12 +111,23 @@ pub(super) struct Round {
     pub teachings: Vec<Teaching>,
     /// Messages to file, with their `Message-ID`.
     pub to_file: Vec<(Digest, String)>,
+    /// Messages that were not known before.
+    pub arrivals: HashSet<Digest>,
+    /// Messages that their owner has moved.
+    pub refiled: HashSet<Digest>,
     active_at: Time,
 }
 
 impl Tracker {
     pub fn new(engine: Arc<Engine>, settings: Arc<Settings>, mailbox: Mailbox) -> Self {
-        Self { engine, settings, mailbox, folders: HashMap::new(), bursts: Bursts::default() }
+        Self {
+            engine,
+            settings,
+            mailbox,
+            folders: HashMap::new(),
+            bursts: Bursts::default(),
+            sorting: Default::default(),
+        }
     }
 
     pub fn entrance(&self) -> Entrance {
@@ -299,6 +311,7 @@ impl Tracker {
             if meaning != Again::Unclear || exact {
                 known.copies.push(seen.copy);
                 if let Again::Filed(label) = meaning {
+                    round.refiled.insert(digest);
                     round.active_at = round.active_at.max(seen.moved_at);
                     let arrived = known.record.arrived;
                     if let Some(label) = label {
@@ -374,7 +387,14 @@ impl Tracker {
             let score = self.engine.score(&reading, &self.mailbox.name).score;
             self.keep(&reading, score, digest, sighting.arrived);
         }
-        let (record, action) = Record::first_seen(&sighting, opinion, now);
+        let (mut record, action) = Record::first_seen(&sighting, opinion, now);
+        let folder = self.folders.get(&copy.folder).filter(|folder| folder.role == Role::Kept);
+        if folder.is_some_and(|folder| {
+            folder_header::suggests(&reading.message, &shown_name(&folder.name))
+        }) {
+            record.note_suggested();
+        }
+        round.arrivals.insert(digest);
         round.known.insert(digest, Known { alias, record, copies: vec![copy] });
         round.act(action, digest, reading, sighting.arrived);
     }
@@ -390,8 +410,10 @@ impl Tracker {
             self.engine.store.put_mailbox(&self.mailbox).await?;
         }
         let moves = self.plan_filing(&mut round);
+        let aftermath = self.aftermath(&round);
         self.save(&mut round).await?;
-        self.make_moves(shelf, round, moves, Side::Junk).await.map(drop)
+        self.make_moves(shelf, round, moves, Side::Junk).await?;
+        self.follow_up(shelf, aftermath).await
     }
 
     pub async fn save(&self, round: &mut Round) -> Result<()> {

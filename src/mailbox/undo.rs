@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::lessons::Time;
 use crate::store::{MailboxId, Move};
 
-/// Takes back the moves to Junk made since a time, in one mailbox or in all. No task may be watching them.
+/// Takes back the moves made since a time, in one mailbox or in all. No task may be watching them.
 ///
 /// A mailbox in which that fails does not stop the others; the first failure is returned beside them.
 pub async fn undo(

@@ -8,6 +8,7 @@ mod body;
 mod decode;
 mod entity;
 pub mod file;
+pub mod folder_header;
 mod html;
 mod identity;
 pub mod limits;

@@ -10,6 +10,13 @@ pub fn is_verdict(name: &str) -> bool {
     name.strip_prefix("x-").is_some_and(|name| PREFIXES.iter().any(|start| name.starts_with(start)))
 }
 
+/// Whether the verdict header with this name gives way to `ours`. Without a verdict on spam among
+/// them, only one that claims to be ours does.
+pub fn is_replaced(name: &str, ours: &[(&str, String)]) -> bool {
+    ours.iter().any(|&(name, _)| name == "X-Spam-Status")
+        || name.to_ascii_lowercase().starts_with("x-mailweir")
+}
+
 /// Whether a header is a verdict, or a mail client's or mail store's bookkeeping.
 pub fn is_added_later(name: &str) -> bool {
     const NAMES: [&str; 9] = [
@@ -96,8 +103,11 @@ pub fn stamp(
         .for_each(|(name, value)| stamped.extend([name, ": ", value, end].concat().bytes()));
     let mut is_dropped = false;
     for line in lines {
-        is_dropped =
-            if matches!(line[0], b' ' | b'\t') { is_dropped } else { verdict_name(line).is_some() };
+        is_dropped = if matches!(line[0], b' ' | b'\t') {
+            is_dropped
+        } else {
+            verdict_name(line).is_some_and(|name| is_replaced(name, &headers))
+        };
         stamped.extend_from_slice(if is_dropped { &[] } else { line });
     }
     stamped.extend_from_slice(blank);

@@ -72,7 +72,7 @@ fn checksum(sections: [&[u8]; SECTIONS]) -> [u8; 32] {
 }
 
 /// Where the tables come from.
-trait Source {
+pub(super) trait Source {
     fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>>;
 }
 

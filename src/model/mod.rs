@@ -11,6 +11,7 @@ mod line;
 mod private;
 mod reasons;
 mod retrain;
+pub mod sorter;
 mod standing;
 mod teach;
 
@@ -32,6 +33,10 @@ use fisher::Fisher;
 pub struct Settings {
     /// The share of ham, in percent, that may score as spam.
     pub lost_ham_percent: f64,
+    /// The SVM's `C`. Unset, each retrain chooses it.
+    pub cost: Option<sorter::Cost>,
+    /// How mailboxes' folders are learned.
+    pub sorting: sorter::Settings,
     /// Only `eval` sets another than the default.
     #[serde(skip)]
     pub kernel: Kernel,
@@ -39,7 +44,12 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { lost_ham_percent: 0.1, kernel: Kernel::default() }
+        Self {
+            lost_ham_percent: 0.1,
+            cost: None,
+            sorting: Default::default(),
+            kernel: Kernel::default(),
+        }
     }
 }
 

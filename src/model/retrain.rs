@@ -267,7 +267,8 @@ impl Candidate {
         );
         let mut training = Training::new(blank, &standings);
         training.add(&earlier, |_| 0.0);
-        let cost = choose_cost(&mut training, &held_out);
+        let costs = settings.cost.map_or(COSTS.into(), |cost| vec![cost.into()]);
+        let cost = choose_cost(&mut training, &held_out, &costs);
         let trial = Trial::run(training.into_learner(HamMargins::default(), settings), &held_out);
 
         census.count(&held_out, &standings);
@@ -319,13 +320,13 @@ fn hold_out(block: &Examples) -> (Examples, Examples) {
 
 /// Solves for rising values of `C`, each from the last solution, and returns the one that ranks the
 /// held-out lessons best.
-fn choose_cost(training: &mut Training<'_>, held_out: &Examples) -> f32 {
+fn choose_cost(training: &mut Training<'_>, held_out: &Examples, costs: &[f32]) -> f32 {
     let vectors = held_out.iter().map(|(lesson, tokens)| {
         (lesson.class, training.model.fisher.vector(tokens, lesson.owner, 1.0))
     });
     let vectors: Vec<_> = vectors.collect();
     let mut best = (f32::INFINITY, 0.0);
-    for cost in COSTS {
+    for &cost in costs {
         training.set_cost(cost);
         training.solve();
         let margins = |class: Class| {

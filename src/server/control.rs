@@ -28,6 +28,8 @@ pub enum Request {
     Explain { mailbox: String, message: ByteBuf },
     /// Teaches messages as a class, or with none withdraws their lessons.
     Learn { mailbox: String, class: Option<Class>, messages: Vec<ByteBuf> },
+    /// Brings the sorter of a mailbox, or of the only one, up to date.
+    Sorter { mailbox: String },
     /// Retrains: in any case, or only if that is due.
     Train { only_if_due: bool },
     /// Brings the model's file up to date.
@@ -61,6 +63,8 @@ pub enum Reply {
     Verdict(Verdict),
     Explained(Explanation),
     Learned(Vec<Learned>),
+    /// What names it in the state folder.
+    Sorter(i64),
     Retrained(Retrained),
     Status(Status),
     /// With what is wrong with the store.
@@ -136,9 +140,16 @@ impl Control {
                 Reply::Scores(block_in_place(|| messages.iter().map(score).collect()))
             }
             Request::Check { mailbox, message } => {
-                let mailbox = engine.mailbox_for(&mailbox);
+                let (only, mailbox) =
+                    (engine.mailbox_or_only(&mailbox), engine.mailbox_for(&mailbox));
                 Reply::Verdict(block_in_place(|| {
-                    engine.check(&message, &Envelope::default(), &mailbox, Entrance::Pipe)
+                    engine.check_and_suggest(
+                        &message,
+                        &Envelope::default(),
+                        &mailbox,
+                        Entrance::Pipe,
+                        &only,
+                    )
                 }))
             }
             Request::Explain { mailbox, message } => {
@@ -150,8 +161,20 @@ impl Control {
             Request::Learn { mailbox, class, messages } => {
                 let mailbox = engine.mailbox_for(&mailbox);
                 let teaching = |bytes: ByteBuf| Teaching::correction(read(&bytes, &mailbox), class);
-                let teachings = block_in_place(|| messages.into_iter().map(teaching).collect());
-                Reply::Learned(engine.learn(&mailbox, teachings).await?)
+                let teachings: Vec<_> =
+                    block_in_place(|| messages.into_iter().map(teaching).collect());
+                let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
+                let learned = engine.learn(&mailbox, teachings).await?;
+                if class.is_none() && !mailbox.is_empty() {
+                    engine.withdraw_filings(&mailbox, &digests).await?;
+                }
+                Reply::Learned(learned)
+            }
+            Request::Sorter { mailbox } => {
+                let mailbox = engine.mailbox_or_only(&mailbox);
+                // While the store is away, the file that there is has to do.
+                let _ = engine.refresh_sorter(&mailbox).await;
+                Reply::Sorter(engine.sorter_id(&mailbox))
             }
             Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
             Request::Train { .. } => Reply::Retrained(engine.retrain().await?),

@@ -145,14 +145,19 @@ async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>
         )));
     }
     let authorised = service.authorise(&parts.headers);
+    let is_stranger = authorised.is_err();
     let request = postcard::from_bytes::<Request>(service.receive(body).await?.bytes());
     if !request.as_ref().is_ok_and(Request::is_open) {
         authorised?;
     }
     let request = request.map_err(|cause| bad(cause.to_string()))?;
     // The work goes on to its end even if the command is interrupted.
-    let reply = tokio::spawn(async move { service.control.execute(request).await })
+    let mut reply = tokio::spawn(async move { service.control.execute(request).await })
         .await
         .map_err(anyhow::Error::from)??;
+    if let super::Reply::Verdict(verdict) = &mut reply {
+        // A folder's name is personal.
+        verdict.suggestion.take_if(|_| is_stranger);
+    }
     Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)
 }

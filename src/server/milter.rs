@@ -62,8 +62,6 @@ fn decide(service: &Service, mail: &Mail, message: &Intake<'_>) -> Vec<u8> {
     if verdict.reject {
         return milter::reject();
     }
-    let changes = verdict
-        .headers(!mail.verdict_headers.is_empty())
-        .map(|headers| milter::restamp(mail, &headers));
-    [changes.unwrap_or_default(), milter::accept()].concat()
+    let headers = verdict.headers(!mail.verdict_headers.is_empty());
+    [milter::restamp(mail, &headers), milter::accept()].concat()
 }

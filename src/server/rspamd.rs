@@ -57,7 +57,7 @@ pub(super) fn mailbox(engine: &Engine, headers: &HeaderMap) -> String {
     }
 }
 
-pub(super) fn action(verdict: Verdict) -> &'static str {
+pub(super) fn action(verdict: &Verdict) -> &'static str {
     match (verdict.reject, verdict.score.is_spam()) {
         (true, _) => "reject",
         (false, true) => "add header",
@@ -97,7 +97,7 @@ struct Symbol {
     score: f64,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Changes<'a> {
     add_headers: BTreeMap<&'static str, String>,
     /// 0 stands for every header of that name. Some clients match its case.
@@ -108,21 +108,30 @@ async fn check(State(service): Shared, request: Request) -> Result<Response, Ref
     let (parts, body) = request.into_parts();
     let (engine, message) = (service.engine(), message(&service, &parts.headers, body).await?);
     let (envelope, mailbox) = (envelope(&parts.headers), mailbox(engine, &parts.headers));
-    let verdict = message.work(|bytes| engine.check(bytes, &envelope, &mailbox, Entrance::Http));
-    let remove_headers: BTreeMap<_, _> =
+    // A folder's name is personal, and this entrance is open.
+    let suggest_for =
+        if parts.headers.contains_key("password") && service.authorise(&parts.headers).is_ok() {
+            &mailbox
+        } else {
+            ""
+        };
+    let verdict = message.work(|bytes| {
+        engine.check_and_suggest(bytes, &envelope, &mailbox, Entrance::Http, suggest_for)
+    });
+    let mut remove_headers: BTreeMap<_, _> =
         verdict_headers::names_in(message.bytes()).map(|name| (name, 0)).collect();
-    let milter = verdict
-        .headers(!remove_headers.is_empty())
-        .map(|headers| Changes { add_headers: headers.into_iter().collect(), remove_headers });
+    let headers = verdict.headers(!remove_headers.is_empty());
+    remove_headers.retain(|name, _| verdict_headers::is_replaced(name, &headers));
+    let milter = Changes { add_headers: headers.into_iter().collect(), remove_headers };
     let score = verdict.score.points;
     let checked = Checked {
         is_skipped: false,
         score,
         required_score: SPAM_POINTS,
-        action: action(verdict),
+        action: action(&verdict),
         symbols: [(SYMBOL, Symbol { name: SYMBOL, score })].into(),
         messages: BTreeMap::new(),
-        milter: milter.unwrap_or_default(),
+        milter,
     };
     Ok(Json(checked).into_response())
 }

@@ -229,8 +229,9 @@ impl Relay {
         let mailbox = engine.mailbox_among(&self.recipients);
         let verdict =
             message.work(|bytes| engine.check(bytes, &self.envelope, &mailbox, Entrance::Smtp));
-        let (headers, replaced) =
-            verdict_headers::stamp(message.bytes(), |has_verdict| verdict.headers(has_verdict));
+        let (headers, replaced) = verdict_headers::stamp(message.bytes(), |has_verdict| {
+            Some(verdict.headers(has_verdict))
+        });
         let mut body = message.pieces(replaced)?;
         let go_ahead = self.forward("DATA").await?;
         if go_ahead.0 != "354" {

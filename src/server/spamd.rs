@@ -92,17 +92,18 @@ where
             ));
         }
         "CHECK" if head.protocol.starts_with('R') => {
-            return Ok(client.send(for_exim(check(Entrance::Http)).as_bytes()).await?);
+            return Ok(client.send(for_exim(&check(Entrance::Http)).as_bytes()).await?);
         }
         "CHECK" => (check(Entrance::Spamd), None),
         "SYMBOLS" => (check(Entrance::Spamd), Some(rspamd::SYMBOL.into())),
         "REPORT" | "REPORT_IFSPAM" => {
             let verdict = check(Entrance::Spamd);
             let is_wanted = head.verb == "REPORT" || verdict.score.is_spam();
-            (verdict, Some(if is_wanted { report(verdict) } else { String::new() }))
+            let body = if is_wanted { report(&verdict) } else { String::new() };
+            (verdict, Some(body))
         }
         "PROCESS" | "HEADERS" => {
-            return send_stamped(client, &head, &message, check(Entrance::Spamd)).await;
+            return send_stamped(client, &head, &message, &check(Entrance::Spamd)).await;
         }
         verb => {
             return Err(Failure(
@@ -111,7 +112,7 @@ where
             ));
         }
     };
-    let reply = reply_head(&head, verdict, body.as_ref().map(|body| body.len() as u64))
+    let reply = reply_head(&head, &verdict, body.as_ref().map(|body| body.len() as u64))
         + &body.unwrap_or_default();
     Ok(client.send(reply.as_bytes()).await?)
 }
@@ -137,12 +138,12 @@ fn addressing(service: &Service, head: &Head, message: &[u8]) -> (Envelope, Stri
     (Envelope::default(), engine.mailbox_for(text(&head.headers, "user").unwrap_or_default()))
 }
 
-fn truth(verdict: Verdict) -> &'static str {
+fn truth(verdict: &Verdict) -> &'static str {
     if verdict.score.is_spam() { "True" } else { "False" }
 }
 
 /// Exim wants `Spam:` first, and spamd gives a length only from version 1.3.
-fn reply_head(request: &Head, verdict: Verdict, length: Option<u64>) -> String {
+fn reply_head(request: &Head, verdict: &Verdict, length: Option<u64>) -> String {
     let length = length
         .filter(|_| request.protocol.as_str() >= "SPAMC/1.3")
         .map(|length| format!("Content-length: {length}\r\n"));
@@ -154,7 +155,7 @@ fn reply_head(request: &Head, verdict: Verdict, length: Option<u64>) -> String {
 }
 
 /// It may end up in a header or a bounce, so it quotes nothing from the message.
-fn report(verdict: Verdict) -> String {
+fn report(verdict: &Verdict) -> String {
     format!(
         "mailweir takes this for {}: {:.1} points, and spam starts at {SPAM_POINTS:.1}.\n",
         verdict.score.class().name(),
@@ -162,7 +163,7 @@ fn report(verdict: Verdict) -> String {
     )
 }
 
-fn for_exim(verdict: Verdict) -> String {
+fn for_exim(verdict: &Verdict) -> String {
     let (truth, points, action) =
         (truth(verdict), verdict.score.rounded(), rspamd::action(verdict));
     format!(
@@ -174,13 +175,13 @@ async fn send_stamped<S>(
     client: &mut Conversation<S, Spamd>,
     request: &Head,
     message: &Intake<'_>,
-    verdict: Verdict,
+    verdict: &Verdict,
 ) -> Result<(), Failure>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
     let (headers, replaced) =
-        verdict_headers::stamp(message.bytes(), |has_verdict| verdict.headers(has_verdict));
+        verdict_headers::stamp(message.bytes(), |has_verdict| Some(verdict.headers(has_verdict)));
     let body_length =
         if request.verb == "HEADERS" { 0 } else { message.length() - replaced as u64 };
     let body = (body_length > 0).then(|| message.pieces(replaced)).transpose()?;

@@ -24,7 +24,7 @@ const PAGE: i64 = 5000;
 
 /// A reading, compressed.
 #[derive(Clone, Debug)]
-pub struct PackedReading(Vec<u8>);
+pub struct PackedReading(pub(super) Vec<u8>);
 
 thread_local! {
     static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::new(zstd::bulk::Compressor::new(1).unwrap_or_default());

@@ -46,7 +46,7 @@ pub struct Folder {
     pub stamp: i64,
 }
 
-/// A move to Junk that we made, or were about to make.
+/// A move out of the Inbox that we made, or were about to make.
 #[derive(Clone, Debug)]
 pub struct Move {
     /// Which message.
@@ -57,7 +57,7 @@ pub struct Move {
     pub message_id: String,
 }
 
-fn mailbox(row: &AnyRow) -> Result<Mailbox> {
+pub(super) fn mailbox(row: &AnyRow) -> Result<Mailbox> {
     Ok(Mailbox {
         id: row.try_get(0)?,
         name: row.try_get(1)?,

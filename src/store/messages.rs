@@ -48,7 +48,7 @@ pub struct Changes {
     pub undone: Vec<Digest>,
 }
 
-fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
+pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
     rows.iter().map(|row| decoded(row, 0)).collect()
 }
 

@@ -15,6 +15,7 @@ mod place;
 mod rows;
 mod settings;
 mod shown;
+mod sorting;
 mod transit;
 mod verdicts;
 

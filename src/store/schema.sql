@@ -109,6 +109,21 @@ CREATE TABLE moves (
     PRIMARY KEY (mailbox, digest)
 );
 
+-- The mailboxes that have opted in to sorting, and whether all their folders have been read.
+CREATE TABLE sorted (
+    mailbox BIGINT PRIMARY KEY REFERENCES mailboxes ON DELETE CASCADE,
+    complete BIGINT NOT NULL
+);
+
+CREATE TABLE filings (
+    mailbox BIGINT NOT NULL REFERENCES sorted ON DELETE CASCADE,
+    digest BYTEA NOT NULL,
+    -- Empty once it is withdrawn.
+    reading BYTEA NOT NULL,
+    PRIMARY KEY (mailbox, digest),
+    FOREIGN KEY (mailbox, digest) REFERENCES messages ON DELETE CASCADE
+);
+
 CREATE TABLE correspondents (
     mailbox TEXT NOT NULL,
     -- The keyed hash of the mailbox and the address.

@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let reading = Settings::default().read(input, &Envelope::default());
             reading.named_tokens(Key::from_seed(1));
             let _ = (reading.message.digest(), reading.message.alias(), reading.message.date());
-            assert_eq!(names_in(&stamp(input, |_| Some(Vec::new())).0).count(), 0);
+            assert_eq!(names_in(&stamp(input, |_| Some(vec![("X-Spam-Status", "No".into())])).0).count(), 1);
         }
     }
 });

@@ -2,6 +2,7 @@
 
 mod backup;
 mod browser;
+mod classes;
 mod commands;
 mod console;
 mod console_elsewhere;
@@ -19,6 +20,7 @@ mod postfix;
 mod reading;
 mod search;
 mod service;
+mod sorting;
 mod store;
 mod support;
 mod tokens;

@@ -4,8 +4,7 @@ use anyhow::Result;
 use async_imap::imap_proto::{MailboxDatum, NameAttribute, Response, StatusAttribute};
 
 use super::connection::{Connection, Refused, quoted};
-use crate::lessons::{FolderNames, Role};
-use crate::mailbox::folders::decoded_name;
+use crate::lessons::{FolderNames, Role, decoded_name};
 use crate::store::Folder;
 
 /// An account's later folders are not watched.

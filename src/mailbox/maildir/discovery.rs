@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use super::disk::Maildir;
 use super::names::{self};
 use super::shelf::cannot;
-use crate::lessons::{FolderNames, Sighting};
+use crate::lessons::{FolderNames, Sighting, shown_name};
 use crate::model::Class;
 
 /// A Maildir that appears with no more messages than this was made by their delivery.
@@ -115,8 +115,11 @@ fn is_reached_fairly(maildir: &Maildir, fixed: &Path) -> bool {
         && maildir.path.ancestors().take_while(|part| *part != fixed).all(is_fair)
 }
 
-/// The files of a Maildir that a first scan could learn from, with what each would teach.
-pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<Vec<(PathBuf, Class)>> {
+/// The files of a Maildir that a first scan could learn from, with what each would teach and its folder.
+pub fn labelled_files(
+    path: &Path,
+    folder_names: &FolderNames,
+) -> Result<Vec<(PathBuf, Class, String)>> {
     let maildir = Maildir::named(path)?;
     let list = || {
         let mut files = Vec::new();
@@ -128,7 +131,11 @@ pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<Vec<(Pa
                 let (subfolder, file) = names::join(&name, &detail);
                 let label = Sighting::first_lesson(role, keywords.flags(names::letters(&detail)));
                 files.extend(label.map(|label| {
-                    (path.join(&directory.name).join(subfolder).join(file), label.class)
+                    (
+                        path.join(&directory.name).join(subfolder).join(file),
+                        label.class,
+                        shown_name(&directory.name),
+                    )
                 }));
             }
         }

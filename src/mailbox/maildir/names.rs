@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::engine::now_nanos;
 use crate::lessons::Flags;
-use crate::mailbox::folders::decoded_name;
+use crate::lessons::decoded_name;
 
 /// The two folders that hold a Maildir folder's messages.
 pub(super) const SUBFOLDERS: [&str; 2] = ["new", "cur"];

@@ -11,7 +11,7 @@ use tokio_util::codec::Decoder;
 
 use super::{malformed, text};
 use crate::features::Envelope;
-use crate::message::verdict_headers::is_verdict;
+use crate::message::verdict_headers::{is_replaced, is_verdict};
 
 /// A longer frame ends the connection. Servers send 64 KiB of body, or one header, at a time.
 const MAX_FRAME_BYTES: usize = 2 << 20;
@@ -94,7 +94,8 @@ pub fn reject() -> Vec<u8> {
 /// The replies that replace a message's verdict headers with ours.
 pub fn restamp(mail: &Mail, headers: &[(&str, String)]) -> Vec<u8> {
     // Changes apply one by one and count from 1 for each name, so the last goes first.
-    let deletions = mail.verdict_headers.iter().flat_map(|(name, &count)| {
+    let replaced = mail.verdict_headers.iter().filter(|(name, _)| is_replaced(name, headers));
+    let deletions = replaced.flat_map(|(name, &count)| {
         (1..=count)
             .rev()
             .map(move |index| frame(b'm', &[&index.to_be_bytes(), name.as_bytes(), b"\0\0"]))
