@@ -98,7 +98,8 @@ CREATE TABLE copies (
     is_deleted BIGINT NOT NULL,
     PRIMARY KEY (folder, name)
 );
-CREATE INDEX copies_by_digest ON copies (digest, folder);
+-- The folder comes first, so that one mailbox's scan writes to few pages.
+CREATE INDEX copies_by_digest ON copies (folder, digest);
 
 CREATE TABLE moves (
     mailbox BIGINT NOT NULL REFERENCES mailboxes ON DELETE CASCADE,
@@ -106,6 +107,21 @@ CREATE TABLE moves (
     at BIGINT NOT NULL,
     message_id TEXT NOT NULL,
     PRIMARY KEY (mailbox, digest)
+);
+
+-- The mailboxes that have opted in to sorting, and whether all their folders have been read.
+CREATE TABLE sorted (
+    mailbox BIGINT PRIMARY KEY REFERENCES mailboxes ON DELETE CASCADE,
+    complete BIGINT NOT NULL
+);
+
+CREATE TABLE filings (
+    mailbox BIGINT NOT NULL REFERENCES sorted ON DELETE CASCADE,
+    digest BYTEA NOT NULL,
+    -- Empty once it is withdrawn.
+    reading BYTEA NOT NULL,
+    PRIMARY KEY (mailbox, digest),
+    FOREIGN KEY (mailbox, digest) REFERENCES messages ON DELETE CASCADE
 );
 
 CREATE TABLE correspondents (
