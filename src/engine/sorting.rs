@@ -26,7 +26,7 @@ const MIN_FILINGS: usize = 6;
 /// Messages are fetched from the store this many at a time.
 const PAGE: usize = 1000;
 /// The state folder's subfolder for sorters.
-const SORTERS: &str = "sorters";
+pub(super) const SORTERS: &str = "sorters";
 
 /// New mail waits for its sorter, so that is not trained behind the filter on the lowest priority.
 static TRAINER: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(|| {

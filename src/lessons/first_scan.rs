@@ -12,7 +12,7 @@ const ENOUGH: usize = 200;
 
 /// How many lessons of each class a first scan takes from each of this many mailboxes.
 pub fn first_scan_limit(mailboxes: usize) -> usize {
-    (SITE_LESSONS / mailboxes.max(1)).clamp(20, 3000)
+    (SITE_LESSONS / mailboxes.max(1)).clamp(10, 3000)
 }
 
 /// Given what each message would teach and when it came, says which to take, newest first.
