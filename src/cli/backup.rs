@@ -8,7 +8,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use super::config::Config;
 use super::session::lock_unless;
-use crate::store::{LEASE_SECONDS, Place, Store, is_backup};
+use crate::store::{LEASE_SECONDS, Place, Setting, Store, is_backup};
 
 #[derive(clap::Args)]
 pub(super) struct BackupArgs {
@@ -30,8 +30,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// How many lessons a store has, and how many nodes are using it.
-async fn census(place: Place) -> Result<(u64, u64)> {
-    let store = Store::new(place)?;
+async fn census(store: Store) -> Result<(u64, u64)> {
     store.reach().await?;
     let counts =
         (store.count_lessons().await?.as_flattened().iter().sum(), store.count_nodes().await?);
@@ -108,7 +107,7 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
         // A damaged SQLite store cannot be asked, and is what one most wants to replace.
         if place.is_shared() || (state.exists()? && !replace) {
-            let (lessons, nodes) = census(place.clone()).await?;
+            let (lessons, nodes) = census(Store::new(place.clone())?).await?;
             ensure!(
                 nodes == 0,
                 "{nodes} nodes are using {place}; stop them first (one that was killed counts for {LEASE_SECONDS} seconds)"
@@ -121,7 +120,11 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         // The backup itself is never changed, also if it has to be migrated.
         let draft = tempfile::TempPath::try_from_path(state.draft_store()?)?;
         Place::File(file.clone()).back_up(&draft, drop).await?;
-        let (lessons, _) = census(Place::File(draft.to_path_buf())).await?;
+        let restored = Store::new(Place::File(draft.to_path_buf()))?;
+        restored.reach().await?;
+        // Other nodes have copies of what is being replaced, under numbers that will be given again.
+        restored.set(Setting::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
+        let (lessons, _) = census(restored).await?;
         if place.is_shared() {
             place.load(&draft, |rows| bar.inc(rows)).await?;
         }

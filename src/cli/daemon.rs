@@ -94,8 +94,12 @@ fn passwords(state: &StateDir, token: &str) -> Vec<String> {
 async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherited) -> Result<()> {
     let mut hang_up = signal(SignalKind::hangup())?;
     Watcher::check(&config.watch)?;
+    anyhow::ensure!(
+        !args.dry_run || config.store.url.is_none(),
+        "--dry-run would take mailboxes from the nodes that file their spam; try it on a restored backup, without `url`"
+    );
     let state = config.state();
-    let claim = state.claim()?;
+    let _claim = state.claim()?;
     let listeners = Listeners::bind(&config.listen, inherited)?;
     let _lock = lock_unless(&state, || Ok(false))?;
     let engine = Engine::open(state.clone(), config.engine()).await?;
@@ -112,10 +116,20 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     let daemon = Daemon {
         pid: std::process::id(),
         address: listeners.http_address().to_string(),
-        token: StateDir::new_secret()?,
+        // On a read-only disk, commands still find the last daemon's.
+        token: state.daemon()?.map_or_else(StateDir::new_secret, |last| Ok(last.token))?,
     };
-    let token = state.publish(&claim, daemon)?;
+    let token = daemon.token.clone();
     service.set_passwords(passwords(&state, &token));
+    if let Err(cause) = state.publish(&daemon) {
+        warn!("{cause}; until it can be written, commands may not find this daemon");
+        let state = state.clone();
+        tokio::spawn(async move {
+            while state.publish(&daemon).is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+    }
 
     let console = crate::console::routes(Arc::clone(&service), config.listen.console_hosts.clone());
     info!("the console is at http://{}/console", listeners.http_address());
@@ -129,10 +143,10 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
         let new = args.apply(Config::load(places)?);
         Watcher::check(&new.watch)?;
         service.set_passwords(passwords(&state, &token));
-        if (&new.listen, &new.state, &new.store.url)
-            != (&config.listen, &config.state, &config.store.url)
+        if (&new.listen, &new.state, &new.store.url, &new.store.password_file)
+            != (&config.listen, &config.state, &config.store.url, &config.store.password_file)
         {
-            warn!("a change to `state`, to [listen] or to the store's `url` takes a restart");
+            warn!("a change to `state`, to [listen] or to where the store is takes a restart");
         }
         engine.configure(new.engine());
         watcher.configure(new.watch).await;

@@ -14,35 +14,60 @@ use crate::features::Key;
 use crate::model::{self, Learner};
 use crate::store::{Marks, Setting};
 
+/// Which model is meant: its version, the revision from which it is taught after a rollback, and the era
+/// of erasures and restores. The model's file ends in these three numbers.
+pub type Live = [i64; 3];
+
+pub(super) fn live(marks: &Marks) -> Live {
+    [Setting::Live, Setting::LiveFrom, Setting::Erasures].map(|setting| marks[setting])
+}
+
 /// What this node has taken in from the store.
 #[derive(Default)]
 pub(super) struct Followed {
-    /// The live model's version, and the revision from which it is taught after a rollback.
-    pub live: Option<(i64, i64)>,
+    pub live: Option<Live>,
     marks: Option<Marks>,
 }
 
 /// The model in the state folder, if there is one.
-pub fn local_model(state: &StateDir, settings: &model::Settings) -> Result<Option<Learner>> {
+pub fn local_model(
+    state: &StateDir,
+    settings: &model::Settings,
+) -> Result<Option<(Learner, Live)>> {
     let Some(mut file) = state.model_file()? else { return Ok(None) };
-    let mut bytes = Vec::new();
-    let read = file.read_to_end(&mut bytes).map_err(Into::into);
-    read.and_then(|_| Learner::from_bytes(&bytes, settings.clone()))
-        .map(Some)
-        .with_context(|| format!("cannot use the model file in {}", state.path().display()))
+    let mut read = || {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let learner = Learner::from_bytes(&bytes, settings.clone())?;
+        anyhow::Ok(Some((
+            learner,
+            bytemuck::pod_read_unaligned(&bytes[bytes.len() - size_of::<Live>()..]),
+        )))
+    };
+    read().with_context(|| format!("cannot use the model file in {}", state.path().display()))
 }
 
 impl Engine {
     /// Connects to the store, or makes sure that it is still there.
     pub(super) async fn reach(&self) -> Result<()> {
         let key = Key::from_seed(self.store.reach().await? as u64);
-        if key != self.key() {
-            // What we have was made for another store.
-            let _turn = self.teaching.lock().await;
-            *self.learner.write() = Learner::untrained(key, self.settings.read().model.clone());
-            *self.key.write() = key;
-            self.correspondents.clear();
-            *self.followed.lock() = Followed::default();
+        if key == self.key() {
+            return Ok(());
+        }
+        let _turn = self.teaching.lock().await;
+        let blank = Learner::untrained(key, self.settings.read().model.clone());
+        let old = std::mem::replace(&mut *self.learner.write(), blank);
+        *self.key.write() = key;
+        self.correspondents.clear();
+        *self.followed.lock() = Followed::default();
+        let _ = self.events.send(Event::Vacancy);
+        if let lessons @ 1.. = old.model.summary.lessons.iter().sum::<u32>() {
+            let cause = anyhow!(
+                "the store {} is not the one from which this node learned its {lessons} lessons; \
+                 if that is not as meant, stop all nodes and run `mailweir restore --replace`",
+                self.store.place()
+            );
+            self.problems.note(Part::Model, Some(&cause));
         }
         Ok(())
     }
@@ -83,24 +108,13 @@ impl Engine {
 
     /// Loads the model that the store calls live, unless we have it. The caller holds `retraining`.
     ///
-    /// `is_ahead` says that ours holds lessons that the store lacks, as after a restore.
+    /// `is_ahead` says that ours holds lessons that the store lacks, as after a failover to a replica that was behind.
     pub(super) async fn follow_model(&self, marks: &Marks, is_ahead: bool) -> Result<()> {
-        let wanted @ (version, held_from) = (marks[Setting::Live], marks[Setting::LiveFrom]);
+        let wanted @ [version, held_from, _] = live(marks);
         if marks[Setting::Erasing] != 0 {
             self.ask_for_retrain();
         }
-        let revision = self.learner.read().model.summary.revision;
-        let had = {
-            let mut followed = self.followed.lock();
-            // The file does not say whether it is from after a rollback. It is if it has a later lesson.
-            if followed.marks.is_none()
-                && followed.live == Some((version, 0))
-                && revision > held_from
-            {
-                followed.live = Some(wanted);
-            }
-            followed.live
-        };
+        let had = self.followed.lock().live;
         if had == Some(wanted) && !is_ahead {
             return Ok(());
         }

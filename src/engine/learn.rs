@@ -18,7 +18,7 @@ use crate::features::Reading;
 use crate::learning::counts::Bags;
 use crate::lessons::{Label, Time};
 use crate::message::Digest;
-use crate::model::{Class, Learner, Lesson, LessonId, Score};
+use crate::model::{Class, Learner, Lesson, LessonId};
 use crate::store::{PackedReading, StoredLesson};
 
 /// More lessons than this at once come folder by folder. What the live model makes of them then says
@@ -116,14 +116,16 @@ impl Engine {
                 .or(change.reading)
                 .context("a lesson in the store has no reading")?;
             let tokens = Arc::new(reading.tokens(self.key()));
-            let score = (teachings.len() <= BULK)
-                .then(|| self.learner.read().model.score_tokens(&tokens, self.owner(mailbox)));
-            if lesson.id == 0 {
-                lesson.before = score;
+            if lesson.id == 0 && teachings.len() <= BULK {
+                lesson.before =
+                    Some(self.learner.read().model.score_tokens(&tokens, self.owner(mailbox)));
             }
             let packed =
                 kept.get(&lesson.id).cloned().map_or_else(|| PackedReading::new(reading), Ok)?;
-            Ok(((lesson, packed), (tokens, score, reading.message.id().to_owned())))
+            Ok((
+                (lesson, packed),
+                (tokens, reading.message.alias(), reading.message.id().to_owned()),
+            ))
         };
         let (mut rows, prepared): (Vec<_>, Vec<_>) =
             block_in_place(|| changes.iter().map(prepare).collect::<Result<_>>())?;
@@ -131,10 +133,10 @@ impl Engine {
             return Ok(None);
         }
         let mut taught = Vec::new();
-        for (((lesson, _), (tokens, score, id)), change) in
+        for (((lesson, _), (tokens, alias, id)), change) in
             rows.into_iter().zip(prepared).zip(&changes)
         {
-            self.report(&lesson, change.was, score, &id);
+            self.report(&lesson, change.was, alias, &id);
             taught.push((lesson, tokens));
         }
         if taught[0].0.revision == seen + 1 {
@@ -162,12 +164,13 @@ impl Engine {
         corrected.into_iter().for_each(|mailbox| _ = self.events.send(Event::Corrected(mailbox)));
     }
 
-    fn report(&self, lesson: &StoredLesson, was: Option<Class>, score: Option<Score>, id: &str) {
+    fn report(&self, lesson: &StoredLesson, was: Option<Class>, alias: i64, id: &str) {
         let mailbox = lesson.mailbox.as_str();
         let Some(label) = lesson.label else { return info!(mailbox, id, "lesson withdrawn") };
         info!(class = %label.class.name(), source = %label.source.name(), mailbox, id, "lesson");
         if was != Some(label.class) {
-            self.metrics.count_lesson(label, score);
+            self.metrics.count_lesson(label);
+            self.note_lesson(mailbox, alias, label);
         }
     }
 

@@ -195,12 +195,12 @@ impl Metrics {
         [0, 1].map(|class| self.verdicts.iter().map(|counters| counters[class].get()).sum())
     }
 
-    /// `score` is what the model made of the message just before, unless it was taught in bulk.
-    pub(super) fn count_lesson(&self, label: Label, score: Option<Score>) {
+    pub(super) fn count_lesson(&self, label: Label) {
         self.lessons.with_label_values(&[label.class.name(), label.source.name()]).inc();
-        if !label.is_weak() && score.is_some_and(|score| score.class() != label.class) {
-            self.corrections.with_label_values(&[DIRECTIONS[label.class as usize]]).inc();
-        }
+    }
+
+    pub(super) fn count_correction(&self, to: Class) {
+        self.corrections.with_label_values(&[DIRECTIONS[to as usize]]).inc();
     }
 
     pub(super) fn count_retrain(&self, outcome: Option<&Retrained>, took: Duration) {

@@ -4,6 +4,7 @@
 //! changes the model takes its turn on one mutex, and only after the store has the change.
 
 mod allowance;
+mod corrections;
 mod correspondents;
 mod folders;
 mod follow;
@@ -149,6 +150,7 @@ pub struct Engine {
     correspondents: Correspondents,
     sorters: sorters::Sorters,
     unsaved_verdicts: Mutex<HashSet<i64>>,
+    doubted: Mutex<Vec<corrections::Doubted>>,
     journal: journal::Journal,
     indexing: indexing::Indexing,
 }
@@ -175,9 +177,9 @@ impl Engine {
             problems.note(Part::Model, Some(&cause));
             None
         });
-        followed.live = local.as_ref().map(|learner| (learner.model.summary.version, 0));
+        followed.live = local.as_ref().map(|&(_, live)| live);
         let blank = || Learner::untrained(Key::from_seed(0), settings.model.clone());
-        let learner = local.unwrap_or_else(blank);
+        let learner = local.map_or_else(blank, |(learner, _)| learner);
         state.prepare();
         let engine = Arc::new(Self {
             store: Store::new(state.store_place(&settings.store))?,
@@ -199,6 +201,7 @@ impl Engine {
             events: broadcast::Sender::new(1024),
             correspondents: Correspondents::default(),
             unsaved_verdicts: Default::default(),
+            doubted: Default::default(),
             journal: Default::default(),
             indexing: Default::default(),
             sorters: Default::default(),

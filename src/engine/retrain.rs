@@ -137,7 +137,7 @@ impl Engine {
             self.follow_model(&self.store.marks().await?, false).await?;
             return Ok(Retrained::Superseded);
         };
-        self.go_live(learner, (entry.version, 0)).await?;
+        self.go_live(learner, [entry.version, 0, marks[Setting::Erasures]]).await?;
         self.problems.note(Part::State, self.save_model().await.err().as_ref());
         let settings = Arc::clone(&self.settings.read());
         self.store.prune_lessons(&settings.store, revision).await?;

@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
@@ -131,11 +131,15 @@ impl StateDir {
 
     /// Replaces a file, so that a reader or a crash finds the old one or the new one, whole.
     pub(super) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.replace_with(name, &[bytes])
+    }
+
+    fn replace_with(&self, name: &str, pieces: &[&[u8]]) -> Result<()> {
         let draft = format!("{name}.new");
         let mut file = self.create(&draft)?;
         let mut write = || {
             file.set_len(0)?;
-            file.write_all(bytes)?;
+            pieces.iter().try_for_each(|piece| file.write_all(piece))?;
             file.sync_data()?;
             fs::rename(self.path.join(&draft), self.path.join(name))
         };
@@ -249,8 +253,8 @@ impl StateDir {
         self.open(MODEL)
     }
 
-    pub(super) fn write_model(&self, bytes: &[u8]) -> Result<()> {
-        self.replace(MODEL, bytes)
+    pub(super) fn write_model(&self, pieces: &[&[u8]]) -> Result<()> {
+        self.replace_with(MODEL, pieces)
     }
 
     /// The password for learning over HTTP, which is made at the first call, and its file.
@@ -309,17 +313,19 @@ impl StateDir {
                 self.path.display()
             );
         }
-        let _ = file.set_len(0);
+        let _ = self.write_claim("");
         Ok(file)
     }
 
-    /// Says in a claim's file how to reach its daemon. Returns the token that commands will find there,
-    /// which on a read-only disk is the last daemon's.
-    pub fn publish(&self, mut claim: &File, daemon: Daemon) -> Result<String> {
-        match claim.write_all(&serde_json::to_vec(&daemon)?) {
-            Ok(()) => Ok(daemon.token),
-            Err(_) => Ok(self.daemon()?.unwrap_or(daemon).token),
-        }
+    /// It is written in place and never shrinks, so that it needs no room on a full disk.
+    fn write_claim(&self, text: &str) -> Result<()> {
+        let written = self.create(DAEMON)?.write_all_at(format!("{text:<511}\n").as_bytes(), 0);
+        written.map_err(|cause| self.cannot("write", DAEMON, cause))
+    }
+
+    /// Says in the claimed folder how to reach its daemon.
+    pub fn publish(&self, daemon: &Daemon) -> Result<()> {
+        self.write_claim(&serde_json::to_string(daemon)?)
     }
 
     /// The daemon that runs on this folder and is ready, if any.

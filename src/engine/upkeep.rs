@@ -115,6 +115,7 @@ impl Engine {
             if timeout(TICK, self.save_soon.notified()).await.is_ok() {
                 save_at = Instant::now();
             }
+            let _ = self.count_corrections().await;
             let verdicts: u64 = self.metrics.verdict_counts().iter().sum();
             let is_due = expired.is_none_or(|(at, count)| {
                 at.elapsed() >= EXPIRE_EVERY || verdicts - count >= EXPIRE_AFTER_VERDICTS

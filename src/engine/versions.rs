@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 use tracing::info;
 
+use super::follow::Live;
 use super::{Engine, Event, Part};
 use crate::model::{self, Comparison, Learner};
 use crate::store::{ModelEntry, Setting};
@@ -32,7 +33,7 @@ impl Engine {
     }
 
     /// Makes a model the live one, once it has caught up with the lessons. `live` is what the store calls it.
-    pub(super) async fn go_live(&self, mut learner: Learner, live: (i64, i64)) -> Result<()> {
+    pub(super) async fn go_live(&self, mut learner: Learner, live: Live) -> Result<()> {
         let lessons: u32 = learner.model.summary.lessons.iter().sum();
         for _ in 0..3 {
             if self.catch_up(&mut learner).await? <= LAST_STRETCH {
@@ -80,10 +81,11 @@ impl Engine {
         }
         let _turn = self.teaching.lock().await;
         // A blank that stands in while the store is away must not replace a newer mailweir's file.
-        if self.followed.lock().live.is_some() && self.unsaved.swap(false, Ordering::Relaxed) {
+        let Some(live) = self.followed.lock().live else { return Ok(()) };
+        if self.unsaved.swap(false, Ordering::Relaxed) {
             let write = || {
                 let bytes = self.learner.read().to_bytes()?;
-                self.state.write_model(&bytes)
+                self.state.write_model(&[&bytes, bytemuck::bytes_of(&live)])
             };
             block_in_place(write).inspect_err(|_| self.unsaved.store(true, Ordering::Relaxed))?;
         }

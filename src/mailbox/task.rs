@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -14,6 +14,12 @@ use super::maildir::Events;
 use super::tracker::{Shelf, Tracker};
 use crate::engine::{Engine, Part};
 use crate::lessons::first_scan_limit;
+use crate::store::MailboxId;
+
+/// Another node has this long to take a mailbox that has failed here,
+const OFFER_STANDS: Duration = Duration::from_secs(10);
+/// and is asked again after this long.
+const OFFER_AGAIN: Duration = Duration::from_secs(3600);
 
 /// What all tasks share.
 pub(super) struct Shared {
@@ -26,6 +32,8 @@ pub(super) struct Shared {
     /// How many messages scans have been through.
     pub scanned: AtomicUsize,
     pub warn_of_polling: Once,
+    /// When each mailbox that has failed here was last offered to the other nodes.
+    offered: Mutex<HashMap<MailboxId, Instant>>,
 }
 
 impl Shared {
@@ -38,7 +46,25 @@ impl Shared {
             mailboxes: AtomicUsize::new(0),
             scanned: AtomicUsize::new(0),
             warn_of_polling: Once::new(),
+            offered: Mutex::default(),
         }
+    }
+
+    /// Whether a mailbox's task should end after a failure, so that another node can try.
+    pub async fn offer(&self, mailbox: MailboxId) -> bool {
+        let store = &self.engine.store;
+        let is_due = store.is_shared()
+            && store.trouble().is_none()
+            && self.offered.lock().get(&mailbox).is_none_or(|at| at.elapsed() > OFFER_AGAIN)
+            && store.count_nodes().await.is_ok_and(|nodes| nodes > 1);
+        if is_due {
+            self.offered.lock().insert(mailbox, Instant::now());
+        }
+        is_due
+    }
+
+    pub fn is_offered(&self, mailbox: MailboxId) -> bool {
+        self.offered.lock().get(&mailbox).is_some_and(|at| at.elapsed() < OFFER_STANDS)
     }
 
     /// Waits after a failure: for the store if that is the cause, and otherwise for `pause`.

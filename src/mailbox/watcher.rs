@@ -28,6 +28,9 @@ const DISCOVERY_SHARE: u32 = 300;
 /// and happens at most this often.
 const DISCOVERY_GAP: Duration = Duration::from_secs(1);
 
+/// A start waits this long for a shared store, since scoring must not.
+const START_PATIENCE: Duration = Duration::from_secs(3);
+
 struct Task {
     source: Source,
     id: MailboxId,
@@ -103,8 +106,16 @@ impl Watcher {
             started: Notify::new(),
             vacancy: Notify::new(),
         };
-        watcher.discover(&mut *watcher.tasks.lock().await).await;
-        Arc::new(watcher)
+        let watcher = Arc::new(watcher);
+        let patience =
+            if watcher.shared.engine.store.is_shared() { START_PATIENCE } else { Duration::MAX };
+        let first = Arc::clone(&watcher);
+        let _ = timeout(
+            patience,
+            tokio::spawn(async move { first.discover(&mut *first.tasks.lock().await).await }),
+        )
+        .await;
+        watcher
     }
 
     /// Uses other settings from now on.
@@ -200,7 +211,9 @@ impl Watcher {
         // A Maildir is made in several steps, and the last search may have met it half made.
         let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
         let mailboxes = register(engine, &sources, since).await?;
-        let wanted = mailboxes.iter().map(|mailbox| mailbox.id).collect();
+        let ids = mailboxes.iter().map(|mailbox| mailbox.id);
+        let wanted: HashSet<_> = ids.filter(|&id| !self.shared.is_offered(id)).collect();
+        tasks.is_unsure = wanted.len() < mailboxes.len();
         let held = engine.store.hold(&running(tasks), &wanted).await?;
         let before = tasks.running.len();
         for (mut mailbox, source) in mailboxes.into_iter().zip(sources) {
@@ -309,7 +322,7 @@ impl Watcher {
             if let Ok(due) = self.shared.engine.store.mailboxes_due(now()).await {
                 self.hint(|task| due.contains(&task.id), |hints| hints.due = true).await;
             }
-            sleep(Duration::from_secs(60)).await;
+            sleep(Duration::from_secs(10)).await;
         }
     }
 

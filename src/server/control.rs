@@ -1,11 +1,13 @@
 //! What commands ask of the engine. The daemon serves it over HTTP; without one, a command serves itself.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use tokio::task::block_in_place;
+use tokio::time::timeout;
 
 use crate::engine::{
     Engine, Entrance, Learned, Results, Retrained, Status, Teaching, Verdict, now,
@@ -178,7 +180,10 @@ impl Control {
             }
             Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
             Request::Train { .. } => Reply::Retrained(engine.retrain().await?),
-            Request::Save => engine.save_model().await.map(|()| Reply::Done)?,
+            // A lesson that waits for a stalled store must not hold up a `check`.
+            Request::Save => {
+                timeout(Duration::from_secs(2), engine.save_model()).await?.map(|()| Reply::Done)?
+            }
             Request::Status => Reply::Status(engine.status().await),
             Request::Examine => {
                 let checkup = match &self.keeper {

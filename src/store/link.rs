@@ -3,7 +3,7 @@
 //! One connection of its own finds out whether the database is there. While it is not, every statement
 //! fails at once with the reason, and so do those that were waiting for an answer.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use sqlx::any::AnyPoolOptions;
@@ -16,6 +16,17 @@ use super::{FORMAT, Place, Setting, Store};
 /// A server that takes longer than this to answer the simplest query is away.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// So is one that takes longer than this over any other statement.
+const STATEMENT_PATIENCE: Duration = Duration::from_secs(20);
+/// A database that refuses mail may still take a lease's few bytes. So those end a fault only after this long.
+const FAULT_STANDS: Duration = Duration::from_secs(60);
+
+struct Fault {
+    cause: String,
+    /// Until when only a write of some mail or model ends it.
+    stands: Instant,
+}
+
 pub(super) struct Link {
     /// The connections, or why there are none.
     pool: watch::Sender<Result<AnyPool, String>>,
@@ -23,7 +34,7 @@ pub(super) struct Link {
     /// There is one writer at a time. Queueing here is fair, and SQLite's own retrying is not.
     writer: Mutex<()>,
     /// Why a statement failed, if no write has succeeded since.
-    fault: parking_lot::Mutex<Option<String>>,
+    fault: parking_lot::Mutex<Option<Fault>>,
 }
 
 impl Default for Link {
@@ -41,13 +52,19 @@ impl Default for Link {
 pub(super) struct Write<'a> {
     pub store: &'a Store,
     pub transaction: Transaction<'static, Any>,
+    /// It stores some mail or model.
+    pub has_blob: bool,
     _turn: MutexGuard<'a, ()>,
 }
 
 impl Write<'_> {
     pub async fn commit(self) -> Result<()> {
         self.store.attend(self.transaction.commit()).await?;
-        *self.store.link.fault.lock() = None;
+        self.store
+            .link
+            .fault
+            .lock()
+            .take_if(|fault| self.has_blob || fault.stands <= Instant::now());
         Ok(())
     }
 }
@@ -110,7 +127,7 @@ impl Store {
     pub async fn reach(&self) -> Result<i64> {
         let mut sentinel = self.link.sentinel.lock().await;
         let reach = async {
-            let (is_new, mut connection) = match sentinel.take() {
+            let (is_new, mut connection) = match sentinel.take().filter(|_| self.is_open()) {
                 Some(connection) => (false, connection),
                 None => (true, self.place.prepare().await?),
             };
@@ -162,7 +179,9 @@ impl Store {
 
     /// Why it is not open, or why its last statement failed.
     pub fn trouble(&self) -> Option<anyhow::Error> {
-        self.pool().err().or_else(|| self.link.fault.lock().clone().map(anyhow::Error::msg))
+        self.pool()
+            .err()
+            .or_else(|| self.link.fault.lock().as_ref().map(|fault| anyhow!("{}", fault.cause)))
     }
 
     /// Tries a write after a statement has failed, so that a mended fault does not stand until the next lesson.
@@ -183,24 +202,44 @@ impl Store {
     ) -> Result<T> {
         let mut pool = self.link.pool.subscribe();
         let away = async { pool.wait_for(Result::is_err).await.ok()?.as_ref().err().cloned() };
-        let cause = tokio::select! {
+        let patience = if self.is_shared() { STATEMENT_PATIENCE } else { Duration::MAX };
+        // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
+        let statement = Box::pin(tokio::time::timeout(patience, statement));
+        let outcome = tokio::select! {
             biased;
-            // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
-            outcome = Box::pin(statement) => match outcome {
-                Ok(found) => return Ok(found),
-                Err(cause) => cause,
-            },
+            outcome = statement => outcome,
             Some(cause) = away => return Err(anyhow::Error::msg(cause)),
         };
-        let cause = self.place.cannot("use", &cause.into());
-        *self.link.fault.lock() = Some(cause.to_string());
+        let (is_cut_off, is_stalled, cause) = match outcome {
+            Ok(Ok(found)) => return Ok(found),
+            Ok(Err(cause)) => {
+                let is_stalled = cause
+                    .as_database_error()
+                    .is_some_and(|cause| cause.code().as_deref() == Some("55P03"));
+                (self.place.is_cut_off(&cause), is_stalled, cause.into())
+            }
+            Err(_) => (
+                true,
+                true,
+                anyhow!("a statement has had no answer for {} seconds", patience.as_secs()),
+            ),
+        };
+        let cause = self.place.cannot("use", &cause);
+        // New connections mend a broken one, but they do not show that a stall is over.
+        if is_stalled || !is_cut_off {
+            *self.link.fault.lock() =
+                Some(Fault { cause: cause.to_string(), stands: Instant::now() + FAULT_STANDS });
+        }
+        if is_cut_off {
+            self.link.pool.send_replace(Err(cause.to_string())).ok();
+        }
         Err(cause)
     }
 
     pub(super) async fn write(&self) -> Result<Write<'_>> {
         let _turn = self.link.writer.lock().await;
         let transaction = self.attend(self.pool()?.begin_with(self.place.begin_write())).await?;
-        Ok(Write { store: self, transaction, _turn })
+        Ok(Write { store: self, transaction, has_blob: false, _turn })
     }
 
     /// Runs one statement as a write of its own, and returns how many rows it changed.

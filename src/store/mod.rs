@@ -152,7 +152,9 @@ impl Store {
             write.set(Setting::Erasing, 1).await?;
         }
         write.commit().await?;
-        self.attend(sqlx::raw_sql(self.place.scrub()).execute(&self.pool()?)).await?;
+        // It may take longer than any other statement is given.
+        let scrubbed = sqlx::raw_sql(self.place.scrub()).execute(&self.pool()?).await;
+        scrubbed.map_err(|cause| self.place.cannot("scrub", &cause.into()))?;
         Ok((lessons + others > 0).then_some(lessons))
     }
 

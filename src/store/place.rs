@@ -134,7 +134,7 @@ impl Place {
         self.either(
             "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
              PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000",
-            "SET idle_in_transaction_session_timeout = '8s'; \
+            "SET idle_in_transaction_session_timeout = '8s'; SET lock_timeout = '10s'; \
              SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
         )
     }
@@ -185,6 +185,18 @@ impl Place {
         )
     }
 
+    /// Whether an error calls for new connections: they are broken or refused, or no write can begin.
+    pub(super) fn is_cut_off(&self, cause: &sqlx::Error) -> bool {
+        let code = cause.as_database_error().map(|cause| cause.code().unwrap_or_default());
+        let is_listed =
+            |code: &str| ["08", "28", "57P", "55P03"].iter().any(|class| code.starts_with(class));
+        self.is_shared()
+            && code
+                .map_or(matches!(cause, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut), |code| {
+                    is_listed(&code)
+                })
+    }
+
     /// What to do about an error, where its code says.
     pub(super) fn remedy(&self, cause: &sqlx::Error) -> &'static str {
         let code = cause.as_database_error().and_then(|cause| cause.code()).unwrap_or_default();
@@ -204,6 +216,9 @@ impl Place {
                 (_, "3D000") => "; make it with `createdb --owner USER NAME`",
                 (_, "42501") => "; make that user the database's owner",
                 (_, "53100") => "; make room on the database's disk",
+                (_, "55P03") => {
+                    "; another write does not end, so check the server's disk and its synchronous standbys"
+                }
                 (_, "25006") => "; name the primary server, and not a standby",
                 _ => "",
             },

@@ -161,6 +161,7 @@ impl Write<'_> {
         sql: &'static str,
         rows: &[[Value<'_>; N]],
     ) -> Result<()> {
+        self.has_blob |= rows.as_flattened().iter().any(|value| matches!(value, Value::Blob(_)));
         for chunk in rows.chunks(Value::rows_at_once(N)) {
             let query = insertion(sql, N, chunk.as_flattened());
             self.store.attend(query.execute(&mut *self.transaction)).await?;

@@ -1,5 +1,7 @@
 //! What scoring reads and writes without waiting: correspondents, and spam verdicts given in transit.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use sqlx::Row;
 
@@ -53,6 +55,17 @@ impl Store {
         let rows =
             self.select_in("SELECT alias FROM verdicts WHERE alias IN (..)", &[], &list).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    /// The mailbox and the points of each kept verdict on these aliases.
+    pub async fn points_given(&self, aliases: &[i64]) -> Result<HashMap<i64, Vec<(String, f64)>>> {
+        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
+        let sql = "SELECT alias, mailbox, points FROM kept_verdicts WHERE alias IN (..)";
+        let mut given = HashMap::<i64, Vec<_>>::new();
+        for row in self.select_in(sql, &[], &list).await? {
+            given.entry(row.try_get(0)?).or_default().push((row.try_get(1)?, row.try_get(2)?));
+        }
+        Ok(given)
     }
 
     /// Drops the oldest verdicts beyond the limit.

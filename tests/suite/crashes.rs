@@ -3,13 +3,15 @@
 //! With `--nocapture` the long run prints the figures of docs/production.md.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::support::{Daemon, Kind, Maildir, PASSWORD, Site, invent, message_id, text, try_http};
+use crate::support::{
+    Daemon, Kind, Maildir, PASSWORD, Site, invent, message_id, text, try_http, wait_for,
+};
 
 /// What was done to the daemon, as those who did it saw it.
 #[derive(Default)]
@@ -35,7 +37,7 @@ fn census(maildir: &Maildir) -> HashMap<String, (&'static str, String)> {
     found
 }
 
-fn files(folder: &Path) -> Vec<std::path::PathBuf> {
+fn files(folder: &Path) -> Vec<PathBuf> {
     glob::glob(&format!("{}/[nc][eu][wr]/*", text(folder))).unwrap().flatten().collect()
 }
 
@@ -120,8 +122,16 @@ fn survive(kills: usize) {
     // Whatever was left half done is finished now, and nothing that a person did is undone.
     let daemon = site.watch(&[]);
     ana.settle(&daemon);
+    // A move that was stored and not made is tried again a minute later.
+    wait_for("all spam to be filed", || {
+        let is_offer = |file: &PathBuf| {
+            std::fs::read_to_string(file).is_ok_and(|text| text.contains("@deals"))
+        };
+        (!files(&ana.root).iter().any(is_offer)).then_some(())
+    });
     logs += &daemon.log();
-    let found = census(&ana);
+    daemon.stop();
+    let (found, daemon) = (census(&ana), site.start(&[]));
     for (kind, message) in &ledger.delivered {
         let expected = match kind {
             Kind::Letter => Some(""),

@@ -47,9 +47,9 @@ fn a_full_disk_stops_only_what_has_to_be_kept() {
         let kept = (0..).take_while(|_| daemon.teach_spam(&invent(Kind::Offer)) == 200).count();
         ana.put("", None, &waiting);
         still_filters(site, &daemon);
-        let address = daemon.address("http");
-        drop(daemon);
-        let daemon = site.start(&["--http", &address, "--maildir", &text(&ana.root)]);
+        daemon.stop();
+        std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
+        let daemon = site.start(&["--maildir", &text(&ana.root)]);
         daemon.wait_for_trouble("disk", "is full");
         still_filters(site, &daemon);
 

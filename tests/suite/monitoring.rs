@@ -125,3 +125,18 @@ fn the_dashboard_fits_grafanas_schema() {
     let output = Command::new(format!("{ROOT}/tests/check-dashboard")).output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }
+
+#[test]
+fn every_rescue_counts_as_a_correction_and_training_does_not() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    (0..5).for_each(|_| _ = daemon.teach_spam(&invent(Kind::Newsletter)));
+    let junked = [(); 4].map(|()| ana.deliver(&daemon, Kind::Newsletter));
+    junked.iter().for_each(|message| _ = daemon.wait_until("moved to=junk", message));
+    for message in &junked {
+        ana.move_to(message, "", Some("S"));
+        daemon.wait_until("source=correction", message);
+    }
+    daemon.wait_for_metric(r#"mailweir_corrections_total{direction="to_ham"}"#, 4.0);
+    assert_eq!(daemon.metric(r#"mailweir_corrections_total{direction="to_spam"}"#), 0.0);
+}

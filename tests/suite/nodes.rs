@@ -181,8 +181,12 @@ fn a_new_node_that_starts_without_the_database_joins_when_it_is_back() {
 #[ignore = "needs PostgreSQL"]
 fn a_password_comes_from_its_file_and_is_never_shown() {
     let (postgres, site) = (Postgres::new(), Site::new());
-    postgres.run("psql", &["mail", "-c", "ALTER USER mailweir PASSWORD 'p&ss #wörd'"]);
-    std::fs::write(postgres.path("data/pg_hba.conf"), "local all all scram-sha-256").unwrap();
+    postgres.sql(&["ALTER USER mailweir PASSWORD 'p&ss #wörd'"]);
+    std::fs::write(
+        postgres.path("data/pg_hba.conf"),
+        "local all admin trust\nlocal all all scram-sha-256",
+    )
+    .unwrap();
     postgres.crash();
     postgres.start();
     site.configure(&format!("[store]\nurl = '{}&password=s3cret'", postgres.url()));
@@ -192,7 +196,93 @@ fn a_password_comes_from_its_file_and_is_never_shown() {
     assert!(!site.refusal(&["train"]).contains("s3cret"));
     site.write("secret", "\u{feff}p&ss #wörd\r\n");
     site.configure(&format!("[store]\nurl = '{}'\npassword_file = 'secret'", postgres.url()));
-    site.run(&["train"]);
+    let daemon = site.start(&[]);
+    postgres.sql(&["ALTER USER mailweir PASSWORD 'new'"]);
+    site.write("secret", "new");
+    // All connections end but the first, which only watches.
+    postgres.sql(&["SELECT pg_terminate_backend(pid) FROM (SELECT pid FROM pg_stat_activity WHERE usename = 'mailweir' ORDER BY backend_start OFFSET 1) AS pool"]);
+    wait_for("a lesson", || (daemon.teach_spam(&invent(Kind::Offer)) == 200).then_some(()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_that_answers_but_cannot_commit_is_reported_and_holds_up_no_start() {
+    let postgres = Postgres::new();
+    let [site] = nodes(&postgres);
+    let (_ana, daemon) = (site.maildir("ana"), site.start(&[]));
+    postgres
+        .sql(&["ALTER SYSTEM SET synchronous_standby_names = 'gone'", "SELECT pg_reload_conf()"]);
+    wait_for("a refusal", || (daemon.teach_spam(&invent(Kind::Offer)) == 503).then_some(()));
+    daemon.wait_for_trouble("store", "cannot use the store");
+    drop(daemon);
+    let daemon = site.start(&["--maildir", &text(&site.path("mail/*/Maildir"))]);
+    assert!(calls_spam(&daemon, Kind::Offer));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_that_takes_leases_and_refuses_lessons_stays_in_trouble() {
+    let postgres = Postgres::new();
+    let [site] = nodes(&postgres);
+    let daemon = site.start(&[]);
+    postgres.sql(&["ALTER TABLE readings ADD CONSTRAINT refuse CHECK (false) NOT VALID"]);
+    assert_eq!(daemon.teach_spam(&invent(Kind::Offer)), 503);
+    daemon.wait_for_trouble("store", "refuse");
+    let renewed = || postgres.sql(&["SELECT seen FROM nodes"]);
+    for before in (0..3).map(|_| renewed()) {
+        wait_for("a renewal", || (renewed() != before).then_some(()));
+        assert_eq!(daemon.http("GET /healthz", &[], b"").0, 503);
+    }
+    postgres.sql(&["ALTER TABLE readings DROP CONSTRAINT refuse"]);
+    assert_eq!(daemon.teach_spam(&invent(Kind::Offer)), 200);
+    daemon.wait_for_health();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn after_a_restore_no_node_keeps_a_discarded_lesson() {
+    let postgres = Postgres::new();
+    let ([one, two], wrong) = (nodes(&postgres), invent(Kind::Newsletter));
+    one.run(&["backup", "copy"]);
+    two.learn(&wrong, &["--spam"]);
+    one.run(&["restore", "--replace", "copy"]);
+    (0..2).for_each(|_| _ = one.learn(&invent(Kind::Letter), &["--ham"]));
+    assert!(one.score(&wrong, &[]) < 5.0 && two.score(&wrong, &[]) < 5.0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_emptied_database_is_reported_and_watching_goes_on() {
+    let postgres = Postgres::new();
+    let [site] = nodes(&postgres);
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    postgres.run("dropdb", &["--force", "mail"]);
+    postgres.run("createdb", &["--owner=mailweir", "mail"]);
+    daemon.wait_for_trouble("model", "learned its 120 lessons");
+    wait_for("the mailbox", || {
+        (site.status()["mailboxes"][0] == "ana" && site.status()["scanning"] == 0).then_some(())
+    });
+    let spam = ana.deliver(&daemon, Kind::Offer);
+    ana.move_to(&spam, ".Junk", Some("S"));
+    daemon.wait_until("lesson class=spam", &spam);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_node_that_cannot_reach_a_mailbox_leaves_it_to_another() {
+    let postgres = Postgres::new();
+    let sites: [Site; 2] = nodes(&postgres);
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let account = format!(
+        "[[watch.imap]]\nhost = '127.0.0.1'\nport = {closed}\nuser = 'ana'\npassword_command = 'echo x'"
+    );
+    sites.iter().for_each(|site| {
+        site.configure(&format!("[store]\nurl = '{}'\n{account}", postgres.url()))
+    });
+    assert!(sites[0].refusal(&["run", "--dry-run"]).contains("would take mailboxes"));
+    let first = sites[0].start(&[]);
+    first.wait_for_log("cannot watch");
+    sites[1].start(&[]).wait_for_log("cannot watch");
 }
 
 /// Sets a flag when it is dropped, so that a failing test's threads end.

@@ -44,7 +44,7 @@ fn after_one_correction_the_unread_near_copies_follow_it_to_junk() {
     daemon.wait_until("moved to=junk", &waiting);
     daemon.wait_until("moved to=junk", &ana.deliver(&daemon, Kind::Campaign));
     assert_eq!(ana.folder_of(&read), "");
-    assert_eq!(daemon.metric(r#"mailweir_corrections_total{direction="to_spam"}"#), 1.0);
+    daemon.wait_for_metric(r#"mailweir_corrections_total{direction="to_spam"}"#, 1.0);
 }
 
 #[test]

@@ -77,6 +77,9 @@ pub(in crate::mailbox) async fn watch(
             let cause =
                 outcome.with_context(|| format!("cannot watch {}", account.location())).err();
             presence.report("failed", cause.as_ref());
+            if started.elapsed() < POLL && shared.offer(tracker.mailbox.id).await {
+                break;
+            }
             pause = if started.elapsed() > POLL {
                 Duration::from_secs(1)
             } else {

@@ -66,7 +66,9 @@ pub(in crate::mailbox) async fn watch(
     };
     while let Err(cause) = watch.serve().await {
         watch.presence.report("failed", Some(&cause));
-        if watch.stop.run_until_cancelled(watch.shared.back_off(BACK_OFF)).await.is_none() {
+        if watch.shared.offer(watch.worker.tracker.mailbox.id).await
+            || watch.stop.run_until_cancelled(watch.shared.back_off(BACK_OFF)).await.is_none()
+        {
             break;
         }
     }

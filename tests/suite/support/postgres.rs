@@ -45,6 +45,11 @@ impl Postgres {
         succeeded(self.command(program).args(arguments).output().unwrap())
     }
 
+    #[track_caller]
+    pub fn sql(&self, statements: &[&str]) -> String {
+        statements.iter().map(|statement| self.run("psql", &["mail", "-c", statement])).collect()
+    }
+
     pub fn start(&self) {
         let options = format!("-k {} -c listen_addresses=", text(self.0.path()));
         self.run("pg_ctl", &["start", "--log", &text(&self.path("log")), "-o", &options]);
