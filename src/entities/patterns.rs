@@ -85,7 +85,10 @@ fn phone(captures: &Captures<'_>) -> Option<String> {
     // E.164 allows 15 digits. North America's numbers come with and without their country code.
     let digits = number.trim_start_matches('+');
     let least = if digits.len() < number.len() { 9 } else { 7 };
-    (least..=15).contains(&digits.len()).then(|| match digits.as_bytes() {
+    let is_decimal = written
+        .split_once('.')
+        .is_some_and(|(whole, _)| whole.len() > 5 && number.starts_with(whole));
+    ((least..=15).contains(&digits.len()) && !is_decimal).then(|| match digits.as_bytes() {
         [b'1', rest @ ..] if rest.len() == 10 => digits[1..].to_owned(),
         _ => number.clone(),
     })

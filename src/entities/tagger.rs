@@ -112,8 +112,12 @@ impl Tagger {
     fn add<const N: usize, const C: usize>(&self, cues: [Cue; C], mut sums: [i16; N]) -> [i16; N] {
         let rows = self.parts.rows.as_chunks::<N>().0;
         // All are looked up before any is added, so that the waits for memory overlap.
-        let found =
-            cues.map(|cue| self.row_of.get(&cue).map_or(&[0; N], |&row| &rows[row as usize]));
+        let mut found = [&[0; N]; C];
+        for (slot, cue) in found.iter_mut().zip(&cues) {
+            if let Some(&row) = self.row_of.get(cue) {
+                *slot = &rows[row as usize];
+            }
+        }
         for row in found {
             sums.iter_mut().zip(row).for_each(|(sum, &weight)| *sum += i16::from(weight as i8));
         }

@@ -240,15 +240,28 @@ fn what_comes_before_the_damage_in_a_file_is_read() {
     );
 }
 
+/// An animation whose frame is taller than its transparency, on which image-webp 0.2.5 panics.
+fn upsetting() -> Vec<u8> {
+    let file = "UklGRn4AAABXRUJQVlA4WAoAAAASAAAAHwAAHwAAQU5JTQYAAAAAAAAAAABBTk1GUgAAAAAAAAAAAB8AAB8AAAAAAAJB\
+        TFBICgAAAAEHUMCICERE/wNWUDggKAAAALACAJ0BKiAAMAAuTTabTaEkJCQEAExLSAASF5ZxIAD+/MvF/5JQAAA=";
+    encodify::base64::MIME.decode(file).unwrap()
+}
+
 #[test]
-fn the_daemon_answers_bombs_and_a_sheet_of_corner_marks() {
+fn a_decoders_panic_costs_only_its_picture() {
+    let reading = read(&[upsetting(), plain_code(ImageFormat::Png)]);
+    assert_eq!((flaws(&reading), links(&reading.message)), (vec![Some(Flaw::Damaged), None], vec![LINK]));
+}
+
+#[test]
+fn the_daemon_answers_bombs_panics_and_a_sheet_of_corner_marks() {
     let marks = image::GrayImage::from_fn(2000, 2000, |x, y| {
         let ring = (x % 8).abs_diff(3).max((y % 8).abs_diff(3));
         image::Luma([if ring == 2 || ring == 4 { 255 } else { 0 }])
     });
     let site = Site::trained();
     let daemon = site.start(&[]);
-    for files in [bombs(), vec![png(marks)]] {
+    for files in [bombs(), vec![upsetting()], vec![png(marks)]] {
         let message = mail(&files);
         let served = daemon.check(&message, &[])["score"].as_f64().unwrap();
         assert!((served - site.score(&message, &[])).abs() < 1e-3);
