@@ -4,11 +4,12 @@ use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 
 use super::config::read_text;
+use super::eval;
 use crate::entities::labelled::{self, Sentence};
 use crate::entities::{Learner, Measures, Tagger, Tally};
 use crate::evaluate::Protocol;
@@ -25,14 +26,6 @@ pub(super) struct Args {
     /// Write the better of the two taggers to this file
     #[arg(long, value_name = "FILE", requires = "train")]
     save: Option<PathBuf>,
-}
-
-/// What `eval` was asked for beside [`Args`].
-pub(super) struct Request {
-    pub protocol: Protocol,
-    pub compare: bool,
-    pub json: bool,
-    pub report: bool,
 }
 
 /// How one tagger did.
@@ -67,8 +60,17 @@ fn load(path: &Path) -> Result<Vec<Sentence>> {
     sentences.with_context(|| format!("cannot read the labelled text {}", path.display()))
 }
 
-pub(super) fn run(source: &Path, args: &Args, request: &Request) -> Result<()> {
-    ensure!(!request.report, "--report is for mail, and {} is labelled text", source.display());
+/// `is_for_mail` says that the request has options which mean nothing here.
+pub(super) fn run(source: &Path, request: &eval::Args, is_for_mail: bool) -> Result<()> {
+    let (args, protocol) = (&request.tagging, request.protocol());
+    let replays =
+        request.mistakes_only || matches!(protocol, Protocol::Replay { warm_up: 1.., .. });
+    ensure!(
+        !is_for_mail && !replays,
+        "{} is labelled text, which takes --train, --save, --split, --folds, --compare and --json; \
+         the other options are for mail",
+        source.display()
+    );
     let mut sentences = load(source)?;
     let count = sentences.len();
     for path in &args.train {
@@ -79,21 +81,17 @@ pub(super) fn run(source: &Path, args: &Args, request: &Request) -> Result<()> {
         ensure!((2..=count).contains(&folds), "cannot make {folds} folds of {count} sentences");
         Ok((0..folds).map(|fold| fold * count / folds..(fold + 1) * count / folds).collect())
     };
-    let held_out: Vec<_> = match request.protocol {
+    let held_out: Vec<_> = match protocol {
         Protocol::Split(first) => {
             ensure!((1..count).contains(&first), "cannot split {count} sentences after {first}");
             std::iter::once(first..count).collect()
         }
         Protocol::Folds(number) => folds(number)?,
-        Protocol::Replay { warm_up: 0, mistakes_only: false } => match args.train.len() {
+        Protocol::Replay { .. } => match args.train.len() {
             0 if request.compare => folds(FOLDS)?,
             0 => Vec::new(),
             _ => std::iter::once(0..count).collect(),
         },
-        _ => bail!(
-            "--warm-up and --mistakes-only are for mail, and {} is labelled text",
-            source.display()
-        ),
     };
 
     let mut rows = Vec::new();

@@ -82,7 +82,8 @@ fn numbers_and_words_that_only_look_like_entities_are_none() {
         "4111-111-222-3333-44",
         "what 5 may do",
         "setup.py",
-        "+1 2", "+773685.797480",
+        "+1 2",
+        "+773685.797480",
         "20 pounds of flour",
         "3 good ways",
     ] {

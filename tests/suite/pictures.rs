@@ -250,7 +250,10 @@ fn upsetting() -> Vec<u8> {
 #[test]
 fn a_decoders_panic_costs_only_its_picture() {
     let reading = read(&[upsetting(), plain_code(ImageFormat::Png)]);
-    assert_eq!((flaws(&reading), links(&reading.message)), (vec![Some(Flaw::Damaged), None], vec![LINK]));
+    assert_eq!(
+        (flaws(&reading), links(&reading.message)),
+        (vec![Some(Flaw::Damaged), None], vec![LINK])
+    );
 }
 
 #[test]
