@@ -52,11 +52,17 @@ _mailweir() {
             mailweir,run)
                 cmd="mailweir__subcmd__run"
                 ;;
+            mailweir,search)
+                cmd="mailweir__subcmd__search"
+                ;;
             mailweir,status)
                 cmd="mailweir__subcmd__status"
                 ;;
             mailweir,train)
                 cmd="mailweir__subcmd__train"
+                ;;
+            mailweir,tune)
+                cmd="mailweir__subcmd__tune"
                 ;;
             mailweir,undo)
                 cmd="mailweir__subcmd__undo"
@@ -68,7 +74,7 @@ _mailweir() {
 
     case "${cmd}" in
         mailweir)
-            opts="-h -V --config --state --help --version demo run check explain learn filter eval train status doctor models undo erase backup restore"
+            opts="-h -V --config --state --help --version demo run check explain learn filter eval search tune train status doctor models undo erase backup restore"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -208,7 +214,7 @@ _mailweir() {
             return 0
             ;;
         mailweir__subcmd__eval)
-            opts="-h --ham --spam --split --folds --warm-up --mistakes-only --compare --json --report --config --state --help"
+            opts="-h --ham --spam --by-folder --split --folds --warm-up --mistakes-only --compare --kernel --learner --cost --gamma --offset --json --report --export --train --save --config --state --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -234,7 +240,39 @@ _mailweir() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --learner)
+                    COMPREPLY=($(compgen -W "svm rvm fisher linear polynomial rbf sigmoid" -- "${cur}"))
+                    return 0
+                    ;;
+                --kernel)
+                    COMPREPLY=($(compgen -W "svm rvm fisher linear polynomial rbf sigmoid" -- "${cur}"))
+                    return 0
+                    ;;
+                --cost)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --gamma)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --offset)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --report)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --export)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --train)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --save)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -417,6 +455,32 @@ _mailweir() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        mailweir__subcmd__search)
+            opts="-h --json --limit --rebuild --config --state --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         mailweir__subcmd__status)
             opts="-h --json --config --state --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -446,6 +510,40 @@ _mailweir() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mailweir__subcmd__tune)
+            opts="-h --ham --spam --by-folder --folds --json --config --state --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --ham)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spam)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --folds)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

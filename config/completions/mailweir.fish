@@ -34,12 +34,14 @@ complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "check" -d 'Score 
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "explain" -d 'Show the words and facts behind a message\'s score'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "learn" -d 'Teach messages as spam or ham, or withdraw their lessons'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "filter" -d 'Copy a message from standard input to standard output, with verdict headers'
-complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "eval" -d 'Measure the filter on labelled mail, without touching its state'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "eval" -d 'Measure the filter or the folder sorter on labelled mail, without touching its state'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "search" -d 'Find mail by words, fields, dates and entities, or by its likeness to other mail'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "tune" -d 'Search kernels and their settings on labelled mail, and print the best for the configuration'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "train" -d 'Retrain from all lessons now'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "status" -d 'Say what the filter knows, what it lacks and what is wrong'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "doctor" -d 'Check the configuration, permissions, store, listeners and model, and say how to mend each'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "models" -d 'List the stored models, or roll back to one'
-complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "undo" -d 'Move what mailweir filed in Junk back to the Inbox'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "undo" -d 'Move what mailweir filed in Junk or sorted into folders back to the Inbox'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "erase" -d 'Delete all that is stored of a mailbox, and retrain without it'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "backup" -d 'Copy the store to a file, also while the daemon runs'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "restore" -d 'Load a backup into the store, whether that is SQLite or PostgreSQL'
@@ -57,7 +59,7 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand run" -s h -l help -d '
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l mailbox -d 'Score as for this mailbox, with what it alone has taught' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
-complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l json -d 'Print a JSON object for each message, with `path`, `score` and `spam`'
+complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l json -d 'Print a JSON object for each message, with `path`, `score` and `spam`, and a `folder` for ham'
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -s h -l help -d 'Print help'
 complete -c mailweir -n "__fish_mailweir_using_subcommand explain" -l mailbox -d 'Score as for this mailbox, with what it alone has taught' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand explain" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
@@ -80,13 +82,41 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l spam -d 'File
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l split -d 'Train on the first N messages and score the rest, in place of a replay' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l folds -d 'Cross-validate in K folds, in place of a replay' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l warm-up -d 'Teach the first N messages without counting them' -r
-complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l report -d 'Write one HTML page with the curves and the worst mistakes' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l learner -l kernel -d 'What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test' -r -f -a "svm\t'The sorter\'s multi-class SVM'
+rvm\t'The sorter\'s relevance vector machine'
+fisher\t'An SVM with the Fisher kernel; on spam and ham, the filter itself'
+linear\t'An SVM with the kernel x·y'
+polynomial\t'An SVM with the kernel (γ x·y + offset)³'
+rbf\t'An SVM with the kernel exp(−γ |x − y|²)'
+sigmoid\t'An SVM with the kernel tanh(γ x·y + offset)'"
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l cost -d 'An SVM\'s C [default: the configuration\'s, or 1]' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l gamma -d 'A kernel\'s γ [default: 1 for mail, and one over the number of features for a LIBSVM file]' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l offset -d 'What the polynomial and sigmoid kernels add to the product [default: 0]' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l report -d 'Write one HTML page with the curves and the worst mistakes, or with the confusion matrix' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l export -d 'Only write the vectors as a LIBSVM file, and print each class\'s number. With --split, the weights are fitted to the first N messages and their classes; without, to no classes' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l train -d 'If INDEX holds `TOKEN<tab>TAG` lines: train both taggers of names on these files, and compare them on it' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l save -d 'Write the better of the two taggers to this file' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l by-folder -d 'Take a Maildir\'s folders for the classes, and leave out its spam'
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l mistakes-only -d 'After the warm-up teach only mistakes, as real users do'
-complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l compare -d 'Also run the other kernels on the same tokens: one component, the textbook\'s, and TF-IDF'
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l compare -d 'On spam and ham, also run one component, the textbook\'s kernel and TF-IDF; on folders, both SVM and RVM'
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l json -d 'Print JSON'
-complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -s h -l help -d 'Print help'
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -l limit -d 'List this many messages' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -l json -d 'Print JSON'
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -l rebuild -d 'Build the index anew'
+complete -c mailweir -n "__fish_mailweir_using_subcommand search" -s h -l help -d 'Print help'
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l ham -d 'Files, folders or mboxes of wanted mail, in place of an index' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l spam -d 'Files, folders or mboxes of spam, in place of an index' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l folds -d 'Cross-validate in K folds' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l by-folder -d 'Take a Maildir\'s folders for the classes, and leave out its spam'
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -l json -d 'Print JSON'
+complete -c mailweir -n "__fish_mailweir_using_subcommand tune" -s h -l help -d 'Print help'
 complete -c mailweir -n "__fish_mailweir_using_subcommand train" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand train" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand train" -s h -l help -d 'Print help'

@@ -16,7 +16,8 @@ use crate::model::{Class, sorter};
 
 #[derive(clap::Args)]
 pub(super) struct Source {
-    /// An index of `LABEL PATH` lines in order of arrival, a Maildir with its Junk, or a LIBSVM file.
+    /// An index of `LABEL PATH` lines in order of arrival, a Maildir with its Junk, a LIBSVM file,
+    /// or `TOKEN<tab>TAG` lines for the tagger of names.
     /// The labels are spam and ham, or the names of folders
     #[arg(value_name = "INDEX", required_unless_present = "ham", conflicts_with_all = ["ham", "spam"])]
     pub path: Option<PathBuf>,

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::config::Config;
 use super::corpus::{Corpus, Source};
-use super::eval_classes;
+use super::{eval_classes, tagging};
 use crate::evaluate::classes::Learner;
 use crate::evaluate::{self, Estimate, Measures, Protocol, Sample};
 use crate::model::sorter::Cost;
@@ -63,6 +63,8 @@ pub(super) struct Args {
     /// weights are fitted to the first N messages and their classes; without, to no classes
     #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "compare", "learner", "json", "report"])]
     export: Option<PathBuf>,
+    #[command(flatten)]
+    pub tagging: tagging::Args,
 }
 
 fn number(text: &str) -> Result<f32, String> {
@@ -89,6 +91,10 @@ impl Args {
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let is_plain = args.learner.is_empty() && args.gamma.or(args.offset).is_none();
+    if let Some(text) = args.tagging.source(args.source.path.as_deref())? {
+        let writes = args.report.is_some() || args.export.is_some();
+        return tagging::run(text, args, writes || !is_plain || args.cost.is_some());
+    }
     match (args.source.open(config)?, &args.export) {
         (corpus, Some(path)) => {
             eval_classes::export(&corpus.into_dataset(config)?, args.split, path)

@@ -18,6 +18,7 @@ mod log;
 mod reference;
 mod search;
 mod session;
+mod tagging;
 mod tune;
 
 use std::io::ErrorKind;
