@@ -291,11 +291,10 @@ impl Engine {
         mailbox: &str,
         entrance: Entrance,
     ) -> Verdict {
-        let suggest_for = if entrance == Entrance::Http { "" } else { mailbox };
-        self.check_and_suggest(bytes, envelope, mailbox, entrance, suggest_for)
+        self.check_and_suggest(bytes, envelope, mailbox, entrance, mailbox)
     }
 
-    /// The same, with a folder for ham among those of the mailbox `suggest_for`.
+    /// The same, but the folder for ham is one of the mailbox `suggest_for`, or none if that is empty.
     pub fn check_and_suggest(
         &self,
         bytes: &[u8],

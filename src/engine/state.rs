@@ -228,6 +228,7 @@ impl StateDir {
     /// Removes what was copied from the store.
     pub fn remove_copies(&self) -> Result<()> {
         self.remove_folder(super::indexing::FOLDER)?;
+        self.remove_folder(super::sorting::SORTERS)?;
         self.remove(&[MODEL, CORRESPONDENTS])
     }
 

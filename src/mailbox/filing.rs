@@ -169,7 +169,8 @@ impl Tracker {
                         known.copies.push(new);
                     }
                     round.changes.left.push((copy.folder, copy.name));
-                    round.changes.undone.extend((to == Side::Kept).then_some(digest));
+                    let is_over = to == Side::Kept || matches!(by, Mover::Admin { .. });
+                    round.changes.undone.extend(is_over.then_some(digest));
                     made.push(message_id);
                 }
                 Ok(Moved::Gone | Moved::NoTarget) => {

@@ -76,7 +76,13 @@ where
     }
     let (engine, (envelope, mailbox)) =
         (service.engine(), addressing(service, &head, message.bytes()));
-    let check = |entrance| message.work(|bytes| engine.check(bytes, &envelope, &mailbox, entrance));
+    let suggest_for =
+        if matches!(head.verb.as_str(), "PROCESS" | "HEADERS") { &mailbox } else { "" };
+    let check = |entrance| {
+        message.work(|bytes| {
+            engine.check_and_suggest(bytes, &envelope, &mailbox, entrance, suggest_for)
+        })
+    };
     let (verdict, body) = match head.verb.as_str() {
         "SKIP" => return Ok(()),
         "PING" => return Ok(client.send(b"SPAMD/1.5 0 PONG\r\n").await?),
