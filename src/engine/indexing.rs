@@ -177,7 +177,7 @@ impl Engine {
 
     /// Brings the index up to date with all that was stored before the call, building it if need be.
     pub(super) async fn feed_index(&self) -> Result<Arc<Index>> {
-        self.save_journal().await?;
+        self.show_journal().await;
         let is_alone = !self.indexing.is_maintained.load(Ordering::Relaxed);
         let note = &mut *self.indexing.note.lock().await;
         let progress = self.store.progress().await?;

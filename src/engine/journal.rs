@@ -29,6 +29,8 @@ const MAX_NAME_BYTES: usize = 1024;
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 /// and after this many new verdicts.
 const PRUNE_AFTER: usize = 5000;
+/// Of the commands that keep a verdict without a daemon, one in this many does it.
+const PRUNE_ONE_IN: u8 = 50;
 
 pub(super) struct Journal {
     allowance: Mutex<Allowance>,
@@ -113,9 +115,23 @@ impl Engine {
         Ok(())
     }
 
+    /// Lets a reader see the latest verdicts. If they cannot be stored, as on a full disk, it sees the rest.
+    pub(super) async fn show_journal(&self) {
+        let _ = self.save_journal().await;
+    }
+
     pub(super) async fn prune_journal(&self) -> Result<()> {
         let settings = Arc::clone(&self.settings.read());
         self.store.prune_kept_verdicts(&settings.store, now()).await
+    }
+
+    /// Stores what waits, as the engine closes. A failure is no reason to withhold a verdict.
+    pub(super) async fn close_journal(&self) {
+        let has_any = !self.journal.waiting.lock().0.is_empty();
+        // Where only `mailweir filter` runs, nothing else drops old verdicts.
+        if self.save_journal().await.is_ok() && has_any && fastrand::u8(..PRUNE_ONE_IN) == 0 {
+            let _ = self.prune_journal().await;
+        }
     }
 
     /// Stores verdicts every second, and drops those that have expired. The store tells of its own failures.

@@ -59,13 +59,13 @@ impl Engine {
 
     /// The newest `most` verdicts of a selection.
     pub async fn recent(&self, selection: &Selection, most: usize) -> Result<Vec<Listed>> {
-        self.save_journal().await?;
+        self.show_journal().await;
         self.list(self.store.recent_verdicts(selection, most as i64).await?).await
     }
 
     /// The recent messages that nobody has judged, those of which the live model is least sure first.
     pub async fn review_queue(&self) -> Result<Vec<Listed>> {
-        self.save_journal().await?;
+        self.show_journal().await;
         let read = self.with_readings(self.store.doubtful_verdicts(RECONSIDERED).await?).await?;
         let score = |(mail, reading): (Mail, Reading)| Listed {
             rating: self.score(&reading, &mail.mailbox).score.points,

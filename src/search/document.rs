@@ -8,6 +8,7 @@ use tantivy::schema::{
 };
 
 use super::Id;
+use super::feedback::coordinate;
 use super::query::Part;
 use super::words::{each_stem, stems};
 use crate::entities::{self, Entity, Kind};
@@ -243,7 +244,7 @@ impl Document {
     }
 }
 
-/// Each distinct stem with its count, in order of first use.
+/// Each distinct stem with its count, in the order that spares feedback a sorting.
 fn counted(parts: [&Stems; 3]) -> Vec<(&str, u8)> {
     let (mut terms, mut places) = (Vec::<(&str, u8)>::new(), HashMap::<&str, usize>::default());
     let stems = parts.into_iter().flat_map(|stems| stems.text.split_ascii_whitespace());
@@ -255,6 +256,7 @@ fn counted(parts: [&Stems; 3]) -> Vec<(&str, u8)> {
             terms.push((stem, 1));
         }
     }
+    terms.sort_by_cached_key(|(stem, _)| coordinate(stem.as_bytes()));
     terms
 }
 

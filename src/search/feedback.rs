@@ -43,9 +43,10 @@ const TO_JUDGE: usize = 10;
 /// from at least this many ranks.
 const MIN_JUDGED_RANKS: usize = 50;
 
-type Terms<'a> = Vec<(&'a str, u8)>;
+/// Stems with their counts. They are read as bytes, which need no check.
+type Terms<'a> = Vec<(&'a [u8], u8)>;
 
-fn coordinate(stem: &str) -> u32 {
+pub(super) fn coordinate(stem: &[u8]) -> u32 {
     FixedState::default().hash_one(stem) as u32
 }
 
@@ -53,9 +54,9 @@ fn coordinate(stem: &str) -> u32 {
 pub(super) struct Background {
     /// How many messages the index had.
     size: u64,
-    sampled: usize,
-    /// How many of those sampled have each word.
-    counts: HashMap<u32, u16>,
+    /// The inverse document frequency of each word in the sample, and of any other.
+    rarities: HashMap<u32, f32>,
+    unseen: f32,
     stand_ins: Vec<(Id, Sparse)>,
 }
 
@@ -67,15 +68,20 @@ impl Background {
         }
         fastrand::Rng::with_seed(1).shuffle(&mut addresses);
         addresses.truncate(SAMPLE);
-        let (size, sampled) = (searcher.num_docs(), addresses.len());
-        let mut background =
-            Self { size, sampled, counts: HashMap::default(), stand_ins: Vec::new() };
+        let mut counts = HashMap::<u32, f32>::default();
         for &address in &addresses {
             let packed = stored(searcher, address, index.fields.terms)?;
             for (stem, _) in postcard::from_bytes::<Terms<'_>>(&packed)? {
-                *background.counts.entry(coordinate(stem)).or_default() += 1;
+                *counts.entry(coordinate(stem)).or_default() += 1.0;
             }
         }
+        let rarity = |having: f32| ((addresses.len() as f32 + 2.0) / (having + 1.0)).ln();
+        let mut background = Self {
+            size: searcher.num_docs(),
+            rarities: counts.into_iter().map(|(at, having)| (at, rarity(having))).collect(),
+            unseen: rarity(0.0),
+            stand_ins: Vec::new(),
+        };
         for &address in addresses.iter().take(STAND_INS) {
             let vector = background.vector(&stored(searcher, address, index.fields.terms)?)?;
             background.stand_ins.push((id_at(searcher, address)?, vector));
@@ -85,11 +91,10 @@ impl Background {
 
     /// TF-IDF, at length 1.
     fn vector(&self, packed: &[u8]) -> Result<Sparse> {
-        let weighted = |(stem, count): (&str, u8)| {
+        let weighted = |(stem, count): (&[u8], u8)| {
             let at = coordinate(stem);
-            let having = f32::from(self.counts.get(&at).copied().unwrap_or(0));
-            let rarity = ((self.sampled as f32 + 2.0) / (having + 1.0)).ln();
-            (at, (1.0 + f32::from(count).ln()) * rarity)
+            let frequency = if count == 1 { 1.0 } else { 1.0 + f32::from(count).ln() };
+            (at, frequency * self.rarities.get(&at).unwrap_or(&self.unseen))
         };
         let terms = postcard::from_bytes::<Terms<'_>>(packed)?;
         Ok(terms.into_iter().map(weighted).collect::<Sparse>().normalised())
@@ -122,7 +127,11 @@ impl Index {
         let mut stems = HashMap::default();
         for one in judged.iter().filter(|one| one.is_relevant) {
             let terms = postcard::from_bytes::<Terms<'_>>(&one.terms)?;
-            stems.extend(terms.into_iter().map(|(stem, _)| (coordinate(stem), stem)));
+            stems.extend(
+                terms
+                    .into_iter()
+                    .map(|(stem, _)| (coordinate(stem), String::from_utf8_lossy(stem))),
+            );
         }
         let centre = judged.iter().flat_map(|one| {
             let share = shares[usize::from(one.is_relevant)];
@@ -179,7 +188,7 @@ impl Index {
         // With nothing to tell the relevant from, they are told from a message that shares no word.
         if examples.iter().all(|example| example.signed_cost > 0.0) {
             examples.push(Labelled { point: vectors.len(), signed_cost: -COSTS[0] });
-            vectors.push(Sparse::from_iter([(coordinate(" "), 1.0)]));
+            vectors.push(Sparse::from_iter([(coordinate(b" "), 1.0)]));
         }
         let margins = smo::margins(&vectors, kernel, &examples);
         ranked.iter_mut().zip(&margins[first..]).for_each(|(hit, &margin)| hit.0 = margin as f32);

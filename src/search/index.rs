@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use tantivy::directory::MmapDirectory;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Term};
+use tantivy::{IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Term};
 
 use super::Id;
 use super::document::{Document, Entry, Fields};
@@ -21,6 +21,8 @@ use crate::message::Message;
 const FORMAT: u32 = 1;
 /// New documents go to disk when they take this much memory.
 const WRITER_BYTES: usize = 48 << 20;
+/// Tuples and feedback read hundreds of scattered documents, and each read unpacks a block of this size.
+const BLOCK_BYTES: usize = 2 << 10;
 /// A segment is written anew, without its removed messages, once they are this share of it.
 const MAX_REMOVED_SHARE: f32 = 0.1;
 
@@ -42,7 +44,9 @@ impl Index {
     /// Opens the index in a folder, or starts one if the folder is empty. One of another version is refused.
     pub fn open(folder: &Path) -> Result<Self> {
         let (fields, schema) = Fields::new();
-        let index = tantivy::Index::open_or_create(MmapDirectory::open(folder)?, schema)?;
+        let settings = IndexSettings { docstore_blocksize: BLOCK_BYTES, ..Default::default() };
+        let builder = tantivy::Index::builder().schema(schema).settings(settings);
+        let index = builder.open_or_create(MmapDirectory::open(folder)?)?;
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let index = Self { index, fields, reader, writer: None.into(), background: None.into() };
         index.note().map(|_| index)

@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use crate::console::invoice;
-use crate::support::{Kind, Site, invent, message_id, wait_for};
+use crate::support::{Kind, Site, feed, invent, message_id, succeeded, wait_for};
 
 /// 2026-03-05, at noon.
 const NOW: i64 = 1_772_712_000;
@@ -273,6 +273,13 @@ fn the_index_is_fed_in_the_background_and_erased_with_its_mailbox() {
     site.run(&["erase", "ana"]);
     assert!(!index_holds(&site, "qxjkvw"));
     assert_eq!([&found(&site, "zqxjkvw")["total"], &found(&site, "zebra")["total"]], [0, 1]);
+}
+
+#[test]
+fn a_verdict_of_the_pipe_is_kept_without_a_daemon() {
+    let site = Site::trained();
+    succeeded(feed(site.command().arg("filter"), b"Subject: zebra\n\nthrough the pipe"));
+    assert!(found(&site, "zebra")["messages"][0]["score"].is_f64());
 }
 
 #[test]
