@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use tantivy::directory::MmapDirectory;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::{IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Term};
 
 use super::Id;
 use super::document::{Document, Entry, Fields};
 use super::feedback::Background;
+use super::folder::Folder;
 use crate::message::Message;
 
 /// Changes whenever a message would be indexed otherwise.
@@ -41,12 +41,14 @@ fn version() -> String {
 }
 
 impl Index {
-    /// Opens the index in a folder, or starts one if the folder is empty. One of another version is refused.
+    /// Opens the index in a folder, or starts one if the folder is empty. One that is damaged, or of another
+    /// version, is refused.
     pub fn open(folder: &Path) -> Result<Self> {
         let (fields, schema) = Fields::new();
         let settings = IndexSettings { docstore_blocksize: BLOCK_BYTES, ..Default::default() };
         let builder = tantivy::Index::builder().schema(schema).settings(settings);
-        let index = builder.open_or_create(MmapDirectory::open(folder)?)?;
+        let index = builder.open_or_create(Folder::open(folder)?)?;
+        ensure!(index.validate_checksum()?.is_empty(), "a file of it is damaged");
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let index = Self { index, fields, reader, writer: None.into(), background: None.into() };
         index.note().map(|_| index)

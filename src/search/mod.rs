@@ -6,6 +6,7 @@
 mod document;
 mod feedback;
 mod find;
+mod folder;
 mod index;
 mod query;
 mod snippet;

@@ -288,6 +288,16 @@ fn a_damaged_index_is_built_again() {
     let expected = found(&site, "budget")["total"].clone();
     site.write("state/search/meta.json", "{");
     assert!(expected != 0 && found(&site, "budget")["total"] == expected);
+    // As a power cut may leave it.
+    for file in
+        glob::glob(&format!("{}/*.idx", site.path("state/search").display())).unwrap().flatten()
+    {
+        let mut bytes = std::fs::read(&file).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[8..middle].fill(0);
+        std::fs::write(file, bytes).unwrap();
+    }
+    assert_eq!(found(&site, "budget")["total"], expected);
 }
 
 #[test]
