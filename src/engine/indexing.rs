@@ -44,6 +44,12 @@ struct Note {
     sweep_at: Time,
 }
 
+impl Note {
+    fn commit(&self, index: &Index) -> Result<()> {
+        block_in_place(|| index.commit(&serde_json::to_string(self)?))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Indexing {
     open: RwLock<Option<Arc<Index>>>,
@@ -125,12 +131,6 @@ impl Engine {
         Ok(index)
     }
 
-    fn commit_index(&self, index: &Index, note: &Note) -> Result<()> {
-        block_in_place(|| {
-            index.commit(&serde_json::to_string(note)?).and(self.state.make_private(FOLDER))
-        })
-    }
-
     /// Indexes these messages as the store now has them, newest first, and removes those that it lacks.
     /// The last of that is left to commit.
     async fn refresh(&self, index: &Index, note: &Note, mut ids: Vec<MailId>) -> Result<()> {
@@ -157,7 +157,7 @@ impl Engine {
                 index.change(&gone, documents?)
             })?;
             if count % BATCHES_PER_COMMIT == 0 {
-                self.commit_index(index, note)?;
+                note.commit(index)?;
             }
         }
         Ok(())
@@ -194,13 +194,11 @@ impl Engine {
             ids = self.store.mail_changed(note.progress).await?;
         }
         if !ids.is_empty() || !note.is_complete || new.sweep_at > note.sweep_at.max(now()) {
-            let written = self
-                .refresh(&index, note, ids)
-                .await
-                .and_then(|()| self.commit_index(&index, &new));
+            let written = self.refresh(&index, note, ids).await.and_then(|()| new.commit(&index));
             written.context("cannot write the search index")?;
         }
         if !std::mem::replace(note, new).is_complete {
+            self.state.make_private(FOLDER)?;
             info!(
                 messages = index.size(),
                 milliseconds = started.elapsed().as_millis() as u64,
@@ -219,7 +217,7 @@ impl Engine {
             return Ok(());
         }
         self.refresh(index, note, ids).await?;
-        self.commit_index(index, note)
+        note.commit(index)
     }
 
     /// Feeds and sweeps the index, once there is one.

@@ -19,8 +19,8 @@ use crate::message::Message;
 
 /// Changes whenever a message would be indexed otherwise.
 const FORMAT: u32 = 1;
-/// New documents go to disk when they take this much memory.
-const WRITER_BYTES: usize = 48 << 20;
+/// New documents go to disk when they take this much memory. More would slow each small commit.
+const WRITER_BYTES: usize = 16 << 20;
 /// Tuples and feedback read hundreds of scattered documents, and each read unpacks a block of this size.
 const BLOCK_BYTES: usize = 2 << 10;
 /// A segment is written anew, without its removed messages, once they are this share of it.
@@ -45,7 +45,11 @@ impl Index {
     /// version, is refused.
     pub fn open(folder: &Path) -> Result<Self> {
         let (fields, schema) = Fields::new();
-        let settings = IndexSettings { docstore_blocksize: BLOCK_BYTES, ..Default::default() };
+        let settings = IndexSettings {
+            docstore_blocksize: BLOCK_BYTES,
+            docstore_compress_dedicated_thread: false,
+            ..Default::default()
+        };
         let builder = tantivy::Index::builder().schema(schema).settings(settings);
         let index = builder.open_or_create(Folder::open(folder)?)?;
         ensure!(index.validate_checksum()?.is_empty(), "a file of it is damaged");
