@@ -60,6 +60,9 @@ impl Engine {
         let before = self.followed.lock().marks.clone();
         let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != marks[setting]);
         let is_reset = differs(Setting::Erasures);
+        if is_reset && marks[Setting::Erasures] != 0 {
+            self.sweep_sorters().await?;
+        }
         if is_reset || differs(Setting::Letters) {
             let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Setting::Letters]);
             self.correspondents.load(&self.store, after).await?;
@@ -86,7 +89,18 @@ impl Engine {
         if marks[Setting::Erasing] != 0 {
             self.ask_for_retrain();
         }
-        let had = self.followed.lock().live;
+        let revision = self.learner.read().model.summary.revision;
+        let had = {
+            let mut followed = self.followed.lock();
+            // The file does not say whether it is from after a rollback. It is if it has a later lesson.
+            if followed.marks.is_none()
+                && followed.live == Some((version, 0))
+                && revision > held_from
+            {
+                followed.live = Some(wanted);
+            }
+            followed.live
+        };
         if had == Some(wanted) && !is_ahead {
             return Ok(());
         }
