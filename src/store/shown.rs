@@ -1,6 +1,6 @@
 //! The mail that may be shown: that of recent verdicts and of lessons, unless its owner has deleted it.
 //!
-//! The views in `schema.sql` decide that from where the copies lie now, so a deletion counts at once.
+//! The views in `schema.sql` decide that from the mailboxes' records, so a deletion counts once it is seen.
 
 use std::collections::HashMap;
 
@@ -197,7 +197,7 @@ impl Store {
     /// The roles of the folders that hold a message; none if its mailbox is not watched.
     pub async fn places_of(&self, mail: &Mail) -> Result<Vec<Role>> {
         let sql = "SELECT DISTINCT f.role FROM mailboxes b JOIN folders f ON f.mailbox = b.id \
-                   JOIN copies c ON c.folder = f.id WHERE b.name = $1 AND c.digest = $2 AND c.is_deleted = 0";
+                   JOIN copies c ON c.folder = f.id WHERE b.name = $1 AND c.digest = $2";
         let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
         rows.iter().map(|row| decoded(row, 0)).collect()
     }

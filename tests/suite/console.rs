@@ -241,6 +241,20 @@ fn mail_that_its_owner_deleted_is_neither_shown_nor_found() {
 }
 
 #[test]
+fn a_folder_that_is_put_in_trash_takes_its_mail_out_of_sight() {
+    let site = Site::new();
+    let ana = site.maildir("ana");
+    ana.fill(".Bees", "S", Kind::Campaign, 2);
+    let daemon = site.watch(&[]);
+    let visitor = Visitor::sign_in(&daemon);
+    for (from, to, found) in [(".Bees", ".Trash.Bees", 0), (".Trash.Bees", ".Bees", 2)] {
+        assert_eq!(visitor.search("honey").ids().len(), 2 - found);
+        std::fs::rename(ana.root.join(from), ana.root.join(to)).unwrap();
+        wait_for(to, || (visitor.search("honey").ids().len() == found).then_some(()));
+    }
+}
+
+#[test]
 fn a_model_is_rolled_back_and_released() {
     let site = Site::trained();
     let (daemon, first) = (site.start(&[]), site.status()["model"].to_string());
