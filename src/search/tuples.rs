@@ -188,26 +188,26 @@ pub(super) fn find(
             }
         }
     }
+    // Ties go to the newer message, and not by the order of the index's files, which changes.
+    let ids =
+        addresses.iter().map(|&address| id_at(searcher, address)).collect::<Result<Vec<_>>>()?;
     let mut scored = Vec::new();
     for (key, mut support) in supports {
-        support.sort_by(|a, b| b.0.total_cmp(&a.0));
+        support.sort_by(|a, b| b.0.total_cmp(&a.0).then(ids[b.1].cmp(&ids[a.1])));
         let shares = support.iter().zip(1u16..).map(|(one, n)| one.0 / f32::from(n).sqrt());
         scored.push((shares.sum::<f32>(), key, support));
     }
-    scored
-        .sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.2[0].1, &a.1).cmp(&(b.2[0].1, &b.1))));
+    scored.sort_by(|a, b| {
+        b.0.total_cmp(&a.0).then_with(|| (ids[b.2[0].1], &a.1).cmp(&(ids[a.2[0].1], &b.1)))
+    });
     let tuple = |(score, _, support): &(f32, _, Vec<Support>)| {
         let (_, best, chosen) = &support[0];
         let value = |&at: &usize| {
             let Mention { kind, text, normal, .. } = mentions[*best][at];
             Value { kind, text: text.replace('\n', " "), normal: normal.to_owned() }
         };
-        let messages = support.iter().map(|&(_, source, _)| id_at(searcher, addresses[source]));
-        Ok(Tuple {
-            values: chosen.iter().map(value).collect(),
-            score: *score,
-            messages: messages.collect::<Result<_>>()?,
-        })
+        let messages = support.iter().map(|&(_, source, _)| ids[source]).collect();
+        Tuple { values: chosen.iter().map(value).collect(), score: *score, messages }
     };
-    scored.iter().take(MAX_TUPLES).map(tuple).collect()
+    Ok(scored.iter().take(MAX_TUPLES).map(tuple).collect())
 }
