@@ -8,19 +8,21 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use tantivy::directory::MmapDirectory;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Term};
+use tantivy::{IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Term};
 
 use super::Id;
 use super::document::{Document, Entry, Fields};
 use super::feedback::Background;
+use super::folder::Folder;
 use crate::message::Message;
 
 /// Changes whenever a message would be indexed otherwise.
 const FORMAT: u32 = 1;
-/// New documents go to disk when they take this much memory.
-const WRITER_BYTES: usize = 48 << 20;
+/// New documents go to disk when they take this much memory. More would slow each small commit.
+const WRITER_BYTES: usize = 16 << 20;
+/// Tuples and feedback read hundreds of scattered documents, and each read unpacks a block of this size.
+const BLOCK_BYTES: usize = 2 << 10;
 /// A segment is written anew, without its removed messages, once they are this share of it.
 const MAX_REMOVED_SHARE: f32 = 0.1;
 
@@ -39,10 +41,18 @@ fn version() -> String {
 }
 
 impl Index {
-    /// Opens the index in a folder, or starts one if the folder is empty. One of another version is refused.
+    /// Opens the index in a folder, or starts one if the folder is empty. One that is damaged, or of another
+    /// version, is refused.
     pub fn open(folder: &Path) -> Result<Self> {
         let (fields, schema) = Fields::new();
-        let index = tantivy::Index::open_or_create(MmapDirectory::open(folder)?, schema)?;
+        let settings = IndexSettings {
+            docstore_blocksize: BLOCK_BYTES,
+            docstore_compress_dedicated_thread: false,
+            ..Default::default()
+        };
+        let builder = tantivy::Index::builder().schema(schema).settings(settings);
+        let index = builder.open_or_create(Folder::open(folder)?)?;
+        ensure!(index.validate_checksum()?.is_empty(), "a file of it is damaged");
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         let index = Self { index, fields, reader, writer: None.into(), background: None.into() };
         index.note().map(|_| index)

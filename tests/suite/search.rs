@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use crate::console::invoice;
-use crate::support::{Kind, Site, invent, message_id, wait_for};
+use crate::support::{Kind, Site, feed, invent, message_id, succeeded, wait_for};
 
 /// 2026-03-05, at noon.
 const NOW: i64 = 1_772_712_000;
@@ -276,11 +276,28 @@ fn the_index_is_fed_in_the_background_and_erased_with_its_mailbox() {
 }
 
 #[test]
+fn a_verdict_of_the_pipe_is_kept_without_a_daemon() {
+    let site = Site::trained();
+    succeeded(feed(site.command().arg("filter"), b"Subject: zebra\n\nthrough the pipe"));
+    assert!(found(&site, "zebra")["messages"][0]["score"].is_f64());
+}
+
+#[test]
 fn a_damaged_index_is_built_again() {
     let site = Site::trained();
     let expected = found(&site, "budget")["total"].clone();
     site.write("state/search/meta.json", "{");
     assert!(expected != 0 && found(&site, "budget")["total"] == expected);
+    // As a power cut may leave it.
+    for file in
+        glob::glob(&format!("{}/*.idx", site.path("state/search").display())).unwrap().flatten()
+    {
+        let mut bytes = std::fs::read(&file).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[8..middle].fill(0);
+        std::fs::write(file, bytes).unwrap();
+    }
+    assert_eq!(found(&site, "budget")["total"], expected);
 }
 
 #[test]
