@@ -132,7 +132,9 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     }
 
     let console = crate::console::routes(Arc::clone(&service), config.listen.console_hosts.clone());
-    info!("the console is at http://{}/console", listeners.http_address());
+    if let Address::Tcp(address) = listeners.http_address() {
+        info!("the console is at http://{address}/console");
+    }
     tasks.spawn(listeners.serve(Arc::clone(&service), console, stop.clone()));
     tasks.spawn(Arc::clone(&watcher).run(stop.clone()));
     tokio::spawn(feed_watchdog());

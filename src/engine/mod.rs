@@ -361,8 +361,8 @@ impl Engine {
         if !self.store.is_open() {
             return self.save_model().await;
         }
-        let saved =
-            self.save_transit().await.and(self.save_journal().await).and(self.save_model().await);
+        self.close_journal().await;
+        let saved = self.save_transit().await.and(self.save_model().await);
         self.store.close().await;
         saved.and_then(|()| self.state.mark_open(false))
     }

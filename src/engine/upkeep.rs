@@ -85,13 +85,18 @@ impl Engine {
     async fn keep_retraining(self: Arc<Self>) {
         loop {
             self.store.until_open().await;
+            // Whoever had the turn may have made the retrain that was due.
+            let turn = self.retraining.lock().await;
             if !self.wants_retrain() {
+                drop(turn);
                 self.problems.note(Part::Retrain, None);
                 let _ = timeout(Duration::from_secs(600), self.taught.notified()).await;
                 continue;
             }
             let started = Instant::now();
-            match self.retrain().await {
+            let outcome = self.retrain_in_turn().await;
+            drop(turn);
+            match outcome {
                 // While lessons pour in, a rest keeps long retrains from taking a whole core.
                 Ok(_) => sleep(started.elapsed().saturating_sub(Duration::from_secs(1))).await,
                 Err(_) => {

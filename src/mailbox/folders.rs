@@ -2,6 +2,8 @@
 //!
 //! A folder keeps its identity when it is renamed, and then its messages have not moved.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 
 use super::tracker::Tracker;
@@ -37,6 +39,7 @@ impl Tracker {
             |a, b| a.identity == b.identity,
             |a, b| a.name == b.name,
         ];
+        let mut new_roles = HashMap::new();
         for is_same in tests {
             for folder in found.iter_mut().filter(|folder| folder.id == 0) {
                 let Some(before) =
@@ -46,7 +49,7 @@ impl Tracker {
                 };
                 (folder.id, folder.stamp) = (before.id, before.stamp);
                 if before.role != folder.role {
-                    self.on_folder_changed(before.id, Some(folder.role)).await?;
+                    new_roles.insert(before.id, folder.role);
                 }
             }
         }
@@ -54,8 +57,8 @@ impl Tracker {
             found.append(&mut old);
         }
         let gone: Vec<_> = old.iter().map(|folder| folder.id).collect();
-        for &folder in &gone {
-            self.on_folder_changed(folder, None).await?;
+        for &folder in new_roles.keys().chain(&gone) {
+            self.on_folder_changed(folder, &new_roles).await?;
         }
         if !gone.is_empty()
             || found.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
@@ -69,11 +72,16 @@ impl Tracker {
         Ok(())
     }
 
-    /// Notes that a folder has another role now, or with none that it is gone.
+    /// Notes that a folder has its role in `new_roles` now, or with none there that it is gone.
     ///
     /// Where a rename changes a folder's identity, its messages turn up in what looks like a new one.
     /// So those of a Junk that is gone can no longer be rescued.
-    async fn on_folder_changed(&self, folder: FolderId, role: Option<Role>) -> Result<()> {
+    async fn on_folder_changed(
+        &self,
+        folder: FolderId,
+        new_roles: &HashMap<FolderId, Role>,
+    ) -> Result<()> {
+        let role = new_roles.get(&folder).copied();
         let copies = self.engine.store.copies(folder, None).await?;
         let new_role = role.or((self.role(folder) == Role::Junk).then_some(Role::Trash));
         for digests in
@@ -87,7 +95,7 @@ impl Tracker {
                     known.record.left(self.role(folder), now());
                 }
             }
-            self.save(&mut round).await?;
+            self.save_with(&mut round, new_roles).await?;
         }
         Ok(())
     }

@@ -417,7 +417,23 @@ impl Tracker {
     }
 
     pub async fn save(&self, round: &mut Round) -> Result<()> {
+        self.save_with(round, &HashMap::new()).await
+    }
+
+    /// Saves while some folders are taking on new roles.
+    pub async fn save_with(
+        &self,
+        round: &mut Round,
+        new_roles: &HashMap<FolderId, Role>,
+    ) -> Result<()> {
         let mut changes = std::mem::take(&mut round.changes);
+        let is_kept = |copy: &Copy| {
+            let role =
+                new_roles.get(&copy.folder).copied().unwrap_or_else(|| self.role(copy.folder));
+            role != Role::Trash && !copy.flags.deleted
+        };
+        let deleted = round.known.iter().filter(|(_, known)| !known.copies.iter().any(is_kept));
+        changes.deleted = deleted.map(|(digest, _)| *digest).collect();
         changes.messages =
             round.known.iter().map(|(digest, known)| (*digest, known.clone())).collect();
         if changes.messages.is_empty() && changes.left.is_empty() && changes.undone.is_empty() {

@@ -161,11 +161,10 @@ impl Store {
                 Value::encoded(role)?,
                 (*identity).into(),
                 (*stamp).into(),
-                i64::from(*role == Role::Trash).into(),
             ]);
         }
         let sql = "INSERT INTO folders VALUES .. ON CONFLICT (id) DO UPDATE SET \
-                   name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp, is_trash = excluded.is_trash";
+                   name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp";
         write.insert(sql, &rows).await?;
         let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
         write.execute_in("DELETE FROM folders WHERE id IN (..)", &[], &gone).await?;

@@ -40,6 +40,8 @@ pub struct Known {
 pub struct Changes {
     /// New and changed messages, with all their copies.
     pub messages: Vec<(Digest, Known)>,
+    /// Those of them of which the owner has kept no copy outside Trash.
+    pub deleted: HashSet<Digest>,
     /// Copies that have left.
     pub left: Vec<(FolderId, String)>,
     /// Moves about to be made.
@@ -170,6 +172,7 @@ impl Store {
                 unfiled,
                 gone,
                 Value::encoded(record)?,
+                i64::from(changes.deleted.contains(digest)).into(),
             ]);
             for Copy { folder, name, detail, flags } in own {
                 copies.push([
@@ -178,7 +181,6 @@ impl Store {
                     detail.as_str().into(),
                     Value::encoded(flags)?,
                     digest.into(),
-                    i64::from(flags.deleted).into(),
                 ]);
             }
         }
@@ -212,10 +214,11 @@ impl Store {
                 .await?;
         }
         let sql = "INSERT INTO messages VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
-                   due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record";
+                   due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record, \
+                   is_deleted = excluded.is_deleted";
         write.insert(sql, &messages).await?;
         let sql = "INSERT INTO copies VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
-                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest, is_deleted = excluded.is_deleted";
+                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest";
         write.insert(sql, &copies).await?;
         write.insert("INSERT INTO moves VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at", &moves).await?;
         write

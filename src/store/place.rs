@@ -134,7 +134,7 @@ impl Place {
         self.either(
             "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
              PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000",
-            "SET idle_in_transaction_session_timeout = '8s'; SET lock_timeout = '10s'; \
+            "SET idle_in_transaction_session_timeout = '8s'; SET lock_timeout = '10s'; SET jit = off; \
              SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
         )
     }

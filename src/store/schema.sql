@@ -66,8 +66,7 @@ CREATE TABLE folders (
     -- What stays the same when the folder is renamed.
     identity BIGINT NOT NULL,
     -- What stays the same while its messages do.
-    stamp BIGINT NOT NULL,
-    is_trash BIGINT NOT NULL
+    stamp BIGINT NOT NULL
 );
 CREATE INDEX folders_by_mailbox ON folders (mailbox);
 
@@ -81,9 +80,12 @@ CREATE TABLE messages (
     -- When its last copy left.
     gone BIGINT,
     record BYTEA NOT NULL,
+    -- 1 if its owner has kept no copy outside Trash.
+    is_deleted BIGINT NOT NULL,
     PRIMARY KEY (mailbox, digest)
 );
-CREATE INDEX messages_by_alias ON messages (alias, mailbox);
+CREATE INDEX messages_by_alias ON messages (mailbox, alias);
+CREATE INDEX messages_deleted ON messages (alias) WHERE is_deleted = 1;
 CREATE INDEX messages_by_due ON messages (due, mailbox) WHERE due IS NOT NULL;
 CREATE INDEX messages_unfiled ON messages (mailbox, unfiled) WHERE unfiled IS NOT NULL;
 CREATE INDEX messages_gone ON messages (gone) WHERE gone IS NOT NULL;
@@ -95,7 +97,6 @@ CREATE TABLE copies (
     detail TEXT NOT NULL,
     flags BYTEA NOT NULL,
     digest BYTEA NOT NULL,
-    is_deleted BIGINT NOT NULL,
     PRIMARY KEY (folder, name)
 );
 -- The folder comes first, so that one mailbox's scan writes to few pages.
@@ -196,26 +197,22 @@ CREATE TABLE decided (
 );
 CREATE INDEX decided_errands ON decided (mailbox) WHERE errand <> 0;
 
--- Mail of which its owner has kept no copy outside Trash. Its text is never shown.
+-- Its text is never shown. Where this is used, OFFSET makes PostgreSQL look up each message, and not read all of it.
 CREATE VIEW deleted_mail AS
-SELECT b.name AS mailbox, m.digest, m.alias FROM mailboxes b JOIN messages m ON m.mailbox = b.id
-WHERE NOT EXISTS (
-    SELECT 1 FROM folders f JOIN copies c ON c.folder = f.id
-    WHERE f.mailbox = b.id AND c.digest = m.digest AND c.is_deleted = 0 AND f.is_trash = 0
-);
+SELECT b.name AS mailbox, m.digest, m.alias FROM mailboxes b JOIN messages m ON m.mailbox = b.id WHERE m.is_deleted = 1;
 
 -- Delivery changes a message's digest, so a verdict in transit finds its message by its alias.
 CREATE VIEW shown_verdicts AS
 SELECT v.id, v.mailbox, v.digest, v.at, l.class, l.source, v.points, v.entrance, v.alias
 FROM kept_verdicts v LEFT JOIN lessons l ON l.mailbox = v.mailbox AND l.digest = v.digest
-WHERE NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = v.mailbox AND d.digest = v.digest)
+WHERE NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = v.mailbox AND d.digest = v.digest LIMIT 1 OFFSET 0)
 AND (v.in_transit = 0 OR NOT EXISTS (
-    SELECT 1 FROM deleted_mail d WHERE d.alias = v.alias AND (v.mailbox = '' OR v.mailbox = d.mailbox)
+    SELECT 1 FROM deleted_mail d WHERE d.alias = v.alias AND (v.mailbox = '' OR v.mailbox = d.mailbox) LIMIT 1 OFFSET 0
 ));
 
 -- A message that has both a verdict and a lesson goes by the number of its verdict.
 CREATE VIEW shown_lessons AS
 SELECT l.id, l.mailbox, l.digest, l.arrived, l.class, l.source FROM lessons l
 WHERE l.class IS NOT NULL
-AND NOT EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = l.mailbox AND v.digest = l.digest)
-AND NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = l.mailbox AND d.digest = l.digest);
+AND NOT EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = l.mailbox AND v.digest = l.digest LIMIT 1 OFFSET 0)
+AND NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = l.mailbox AND d.digest = l.digest LIMIT 1 OFFSET 0);
