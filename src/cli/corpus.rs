@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::config::{Config, read_text};
 use super::inputs::Inputs;
-use crate::evaluate::classes::{Dataset, Rows, libsvm};
+use crate::evaluate::classes::{Dataset, INBOX, Rows, libsvm};
 use crate::evaluate::{self, Sample};
 use crate::features::{Envelope, Reading};
-use crate::lessons::Time;
+use crate::lessons::{Time, is_archive};
 use crate::mailbox::labelled_files;
 use crate::model::{Class, sorter};
 
@@ -110,10 +110,18 @@ impl Source {
                 for (path, class, folder) in labelled_files(maildir, &config.watch.folders)? {
                     match (self.by_folder, class) {
                         (false, _) => files.push((path, class.name().into())),
+                        (true, Class::Ham) if is_archive(&folder) => {
+                            files.push((path, INBOX.into()))
+                        }
                         (true, Class::Ham) => files.push((path, folder)),
                         (true, Class::Spam) => {}
                     }
                 }
+                // A copy in another fold would give the answer away.
+                let mut seen = std::collections::HashSet::new();
+                files.retain(|(path, _)| {
+                    std::fs::read(path).map_or(true, |bytes| seen.insert(blake3::hash(&bytes)))
+                });
                 ensure!(
                     !files.is_empty(),
                     "{} holds no mail that is read or filed",

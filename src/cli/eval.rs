@@ -90,6 +90,12 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
+    let real = |path: &Option<std::path::PathBuf>| path.as_ref()?.canonicalize().ok();
+    anyhow::ensure!(
+        real(&args.source.path)
+            .is_none_or(|source| ![real(&args.export), real(&args.report)].contains(&Some(source))),
+        "that would overwrite what is being measured; name another file"
+    );
     let is_plain = args.learner.is_empty() && args.gamma.or(args.offset).is_none();
     if let Some(text) = args.tagging.source(args.source.path.as_deref())? {
         let writes = args.report.is_some() || args.export.is_some();

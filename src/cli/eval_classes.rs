@@ -105,6 +105,12 @@ fn print_table(runs: &[Figures], test: Option<PairedTest>) -> std::io::Result<()
 
 /// Writes the vectors as a LIBSVM file, and says which number each class has there.
 pub(super) fn export(data: &Dataset, first: Option<usize>, path: &Path) -> Result<()> {
+    let size = data.classes.len();
+    anyhow::ensure!(
+        first.is_none_or(|first| (1..size).contains(&first)),
+        "cannot split {size} messages after {}",
+        first.unwrap_or(0)
+    );
     let vectors = data.exported(first);
     std::fs::File::create(path)
         .and_then(|file| libsvm::write(&mut BufWriter::new(file), data, &vectors))

@@ -81,10 +81,10 @@ fn config_lines(data: &Dataset, fine: &Search) -> String {
         fine.grids.iter().find(|grid| grid.kernel == learner).map(|grid| power(grid.best().cost))
     };
     match (best(Learner::Svm), best(Learner::Fisher), &data.rows) {
-        (Some(cost), ..) => format!("# For mailweir.toml. The daemon sorts with svm.\n[model.sorting]\ncost = {cost:?}"),
+        (Some(cost), ..) => format!("# For mailweir.toml, under this section if it has one. The daemon sorts with svm.\n[model.sorting]\ncost = {cost:?}"),
         (_, Some(cost), rows) => {
             let caution = if matches!(rows, Rows::Numbers(_)) { " These rows are not your mail, so tune on that first." } else { "" };
-            format!("# For mailweir.toml. The daemon serves the Fisher kernel.{caution}\n[model]\ncost = {cost:?}")
+            format!("# For mailweir.toml, under this section if it has one. The daemon serves the Fisher kernel.{caution}\n[model]\ncost = {cost:?}")
         }
         _ => "# The Fisher kernel, which the daemon serves, was left out: it models counts, and some values are negative.".into(),
     }

@@ -276,6 +276,11 @@ fn decide<'a>(
                 arrived: *arrived,
                 taught: now,
                 before: None,
+                alias: reading
+                    .as_ref()
+                    .map(|reading| &reading.message)
+                    .filter(|message| !message.id().is_empty())
+                    .map(|message| message.alias()),
             });
             changes.push(Change {
                 was: lesson.label.map(|label| label.class),

@@ -29,7 +29,7 @@ pub enum Destination<F> {
 }
 
 /// An archive holds what its owner is done with, whatever it is about. New mail must not go there unseen.
-fn is_archive(name: &str) -> bool {
+pub fn is_archive(name: &str) -> bool {
     let name = shown_name(name).to_lowercase();
     let top = name.split(['.', '/']).find(|&part| part != "inbox").unwrap_or_default();
     ARCHIVES.contains(&top.trim_end_matches(|c: char| !c.is_alphabetic()))

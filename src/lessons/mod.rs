@@ -13,7 +13,7 @@ mod role;
 mod tests;
 
 pub use burst::Bursts;
-pub use filing::{Destination, MAX_FILINGS, choose_filings, destination};
+pub use filing::{Destination, MAX_FILINGS, choose_filings, destination, is_archive};
 pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
 pub use record::{Action, Again, Flags, Opinion, Origin, Record, Side, Sighting};

@@ -245,6 +245,18 @@ impl Record {
             }
     }
 
+    /// Whether a copy with other bytes but the same alias is this message, which we sorted and a client
+    /// that rewrites mail is moving on. Both folders are on one side, so `may_have_become` cannot tell.
+    pub fn is_sorted_original_of(&self, sighting: &Sighting) -> bool {
+        self.where_we_filed_it() == Some(Role::Kept)
+            && [0, self.delivery].contains(&sighting.delivery)
+    }
+
+    /// It was first seen where its owner has put it.
+    pub fn note_placed(&mut self, role: Role) {
+        self.mover = Mover::Owner(role);
+    }
+
     /// When a copy left this side, if that was just now.
     fn just_left(&self, side: Side, now: Time) -> Option<Time> {
         self.left_at[side as usize].filter(|left| now - left <= IN_FLIGHT)
@@ -312,6 +324,8 @@ impl Record {
         let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
         self.mover = match self.own_move == Some(side) {
             true => Mover::Us,
+            // A server that renumbers a folder has moved nothing.
+            false if is_old && self.side == Some(side) => self.mover,
             false if is_old => Mover::Nobody,
             false => Mover::Owner(sighting.role),
         };

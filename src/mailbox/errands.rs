@@ -36,7 +36,9 @@ impl Tracker {
         match (destination(errand), errand.is_return) {
             (_, true) if errand.origin.is_none() => None,
             (Side::Junk, false) => within(Role::Inbox).or_else(|| within(Role::Kept)),
-            (Side::Junk, true) => within(Role::Inbox),
+            (Side::Junk, true) => {
+                within(Role::Inbox).filter(|_| known.record.where_we_filed_it() == Some(Role::Kept))
+            }
             (Side::Kept, false) => within(Role::Junk),
             (Side::Kept, true) => {
                 within(Role::Junk).filter(|_| known.record.where_we_filed_it() == Some(Role::Junk))
@@ -54,6 +56,10 @@ impl Tracker {
         for (errand, outcome) in &mut states {
             let Some(known) = round.known.get_mut(&errand.digest) else { continue };
             let Some(copy) = self.copy_for(errand, known).cloned() else { continue };
+            // If the way back is barred, the button stays.
+            if errand.is_return {
+                *outcome = Some(Outcome::Failed);
+            }
             if self.settings.dry_run {
                 info!(mailbox, id = errand.message_id, "would move, as the console asks");
             } else if !is_listed(&self.settings.never_move, mailbox) {

@@ -178,10 +178,11 @@ impl Tracker {
                     round.changes.undone.push(digest);
                 }
                 Err(cause) => {
-                    // Filing is tried again when it comes due; an undo is the admin's to repeat.
-                    if to == Side::Kept {
+                    // Filing spam is tried again when it comes due. An admin's move is theirs to repeat.
+                    if to == Side::Kept || by != Mover::Filter {
                         known.record.abandon_move();
                     }
+                    round.changes.undone.extend(matches!(by, Mover::Sorter(_)).then_some(digest));
                     failure = Some(cause);
                 }
             }

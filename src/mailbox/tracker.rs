@@ -357,7 +357,15 @@ impl Tracker {
         tagged: bool,
         now: Time,
     ) {
-        let Appearance { copy, sighting, reading, digest, started, .. } = seen;
+        let Appearance { copy, mut sighting, reading, digest, started, .. } = seen;
+        let is_original = |known: &Known| {
+            alias.is_some() && known.alias == alias && known.record.is_sorted_original_of(&sighting)
+        };
+        let is_refiled =
+            sighting.origin == Origin::Delivered && round.known.values().any(is_original);
+        if is_refiled {
+            sighting.origin = Origin::Placed;
+        }
         let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
         let mut opinion = Opinion { tagged, ..Opinion::default() };
         match sighting.role.side() {
@@ -393,6 +401,10 @@ impl Tracker {
             folder_header::suggests(&reading.message, &shown_name(&folder.name))
         }) {
             record.note_suggested();
+        }
+        if is_refiled {
+            record.note_placed(sighting.role);
+            round.refiled.insert(digest);
         }
         round.arrivals.insert(digest);
         round.known.insert(digest, Known { alias, record, copies: vec![copy] });

@@ -159,7 +159,11 @@ fn entities_of<'a>(
         let link = entities::find(address).into_iter().find(|entity| entity.kind == Kind::Link);
         let is_new = |link: &Entity| found.iter().all(|(known, _)| known.normal != link.normal);
         if let Some(link) = link.filter(is_new) {
-            let at = text.find(label).filter(|_| !label.is_empty()).unwrap_or(text.len());
+            // In the middle of a word it would split that in two.
+            let starts_a_word = |&at: &usize| !text[..at].ends_with(char::is_alphanumeric);
+            let mut places =
+                text.match_indices(label).map(|(at, _)| at).take_while(|_| !label.is_empty());
+            let at = places.find(starts_a_word).unwrap_or(text.len());
             found.push((Entity { range: at..at, ..link }, address));
         }
     }

@@ -175,6 +175,15 @@ impl Store {
     /// Notes that a decision was taken back, and leaves errands to move these of its messages back.
     pub async fn put_undoing(&self, decision: DecisionId, messages: &[Decided]) -> Result<()> {
         let (mut write, id) = (self.write().await?, [decision.into()]);
+        // Undoing a later decision on the same message now leads back to before this one.
+        let sql = "UPDATE decided AS n SET class = o.class, source = o.source, origin = CASE \
+                   WHEN o.origin IS NULL THEN n.origin WHEN d.class = e.class THEN o.origin END \
+                   FROM decided o, decisions d, decisions e \
+                   WHERE d.id = $1 AND d.is_undone = 0 AND o.decision = $1 AND e.id = n.decision \
+                   AND n.mailbox = o.mailbox AND n.digest = o.digest AND n.decision = (\
+                   SELECT MIN(y.id) FROM decisions y JOIN decided x ON x.decision = y.id \
+                   WHERE y.id > $1 AND y.is_undone = 0 AND x.mailbox = o.mailbox AND x.digest = o.digest)";
+        write.execute(sql, &id).await?;
         write.execute("UPDATE decisions SET is_undone = 1 WHERE id = $1", &id).await?;
         for message in messages {
             let sql = "UPDATE decided SET errand = 2 WHERE decision = $1 AND mailbox = $2 AND digest = $3 \

@@ -78,6 +78,8 @@ pub struct StoredLesson {
     pub taught: Time,
     /// What the live model made of the message before that.
     pub before: Option<Score>,
+    /// What identifies the message after delivery has changed it, if it has a `Message-ID`.
+    pub alias: Option<i64>,
 }
 
 /// The label whose class is in this column, and whose source is in the next.
@@ -99,6 +101,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         arrived: row.try_get(6)?,
         taught: row.try_get(7)?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
+        alias: row.try_get(10)?,
     })
 }
 
@@ -222,7 +225,7 @@ impl Store {
     }
 }
 
-fn columns(lesson: &StoredLesson) -> [Value<'_>; 10] {
+fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
     [
         lesson.id.into(),
         lesson.mailbox.as_str().into(),
@@ -234,5 +237,6 @@ fn columns(lesson: &StoredLesson) -> [Value<'_>; 10] {
         lesson.taught.into(),
         Value::Float(lesson.before.map(|score| score.points)),
         Value::Float(lesson.before.map(|score| score.margin.into())),
+        Value::Integer(lesson.alias),
     ]
 }

@@ -121,6 +121,7 @@ impl Store {
             // While a deleted message's reading is kept, its record is what keeps that from being shown.
             "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
              EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \
+             EXISTS (SELECT 1 FROM lessons l WHERE l.alias = messages.alias AND l.mailbox IN ('', b.name)) OR \
              EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = b.name AND v.digest = messages.digest)))",
         ] {
             write.execute(sql, &[(now - KEEP).into()]).await?;
@@ -132,7 +133,14 @@ impl Store {
     /// Returns how many lessons it had, or nothing if the store does not know it.
     pub async fn erase(&self, mailbox: &str, hash: i64, nanos: i64) -> Result<Option<u64>> {
         let (mut write, name) = (self.write().await?, [mailbox.into()]);
-        let lessons = write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
+        // What was taught or scored for no mailbox may be a copy of this one's mail.
+        let sql = "DELETE FROM lessons WHERE mailbox = '' AND alias IN (\
+                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        let lessons = write.execute(sql, &name).await?
+            + write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
+        let sql = "DELETE FROM kept_verdicts WHERE mailbox = '' AND alias IN (\
+                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        write.execute(sql, &name).await?;
         let sql = "DELETE FROM leases WHERE lease IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute(sql, &name).await?;
         let others = write.execute("DELETE FROM correspondents WHERE mailbox = $1", &name).await?

@@ -33,9 +33,12 @@ CREATE TABLE lessons (
     -- What the live model made of the message before it was taught.
     points DOUBLE PRECISION,
     margin DOUBLE PRECISION,
+    -- What identifies the message after delivery has changed it, if it has a Message-ID.
+    alias BIGINT,
     UNIQUE (mailbox, digest)
 );
 CREATE INDEX lessons_by_revision ON lessons (revision);
+CREATE INDEX lessons_by_alias ON lessons (alias);
 
 CREATE TABLE readings (
     lesson BIGINT PRIMARY KEY REFERENCES lessons ON DELETE CASCADE,
@@ -215,4 +218,7 @@ CREATE VIEW shown_lessons AS
 SELECT l.id, l.mailbox, l.digest, l.arrived, l.class, l.source FROM lessons l
 WHERE l.class IS NOT NULL
 AND NOT EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = l.mailbox AND v.digest = l.digest LIMIT 1 OFFSET 0)
-AND NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = l.mailbox AND d.digest = l.digest LIMIT 1 OFFSET 0);
+AND NOT EXISTS (SELECT 1 FROM deleted_mail d WHERE d.mailbox = l.mailbox AND d.digest = l.digest LIMIT 1 OFFSET 0)
+AND NOT EXISTS (
+    SELECT 1 FROM deleted_mail d WHERE d.alias = l.alias AND (l.mailbox = '' OR l.mailbox = d.mailbox) LIMIT 1 OFFSET 0
+);

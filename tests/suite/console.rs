@@ -169,13 +169,34 @@ fn a_rescue_moves_a_message_out_of_junk_and_its_undoing_restores_the_weak_lesson
     assert_eq!((ana.folder_of(&junk[0]).as_str(), site.lessons()), (".Junk", [0, 2, 0]));
 
     let first = visitor.decide("ham", &[&junk[1]]);
-    visitor.decide("ham", &[&junk[1]]);
+    let second = visitor.decide("ham", &[&junk[1]]);
     visitor.undo(&first);
     assert_eq!(
         (ana.folder_of(&junk[1]).as_str(), site.lessons()),
         ("", [1, 1, 1]),
         "the later decision stands"
     );
+    visitor.undo(&second);
+    assert_eq!((ana.folder_of(&junk[1]).as_str(), site.lessons()), (".Junk", [0, 2, 0]));
+}
+
+#[test]
+fn a_lesson_for_no_mailbox_is_hidden_and_erased_with_the_message_that_it_is_a_copy_of() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    let message = ana.deliver(&daemon, Kind::Letter);
+    site.learn(&format!("{message}Xylophone\n"), &["--ham"]);
+    let is_found = || {
+        site.command()
+            .args(["search", "--json", "xylophone"])
+            .output()
+            .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("Xylophone"))
+    };
+    assert!(is_found());
+    std::fs::remove_file(ana.file_of(&message)).unwrap();
+    crate::support::wait_for("it to be hidden", || (!is_found()).then_some(()));
+    site.run(&["erase", "ana"]);
+    assert!(!is_found() && site.lessons() == [60, 60, 120]);
 }
 
 #[test]

@@ -292,3 +292,18 @@ fn every_node_suggests_what_one_has_read_until_it_is_erased() {
     let sorters = || std::fs::read_dir(two.path("state/sorters")).unwrap().count();
     wait_for("the other node to forget", || (sorters() == 0).then_some(()));
 }
+
+#[test]
+fn a_sorted_message_that_a_rewriting_client_brings_back_stays() {
+    let site = Site::new();
+    site.configure(OPT_IN);
+    let (ana, bill) = (filled(&site, "ana"), about(BILLS));
+    let daemon = start(&site, &[]);
+    assert_eq!(deliver(&ana, &daemon, &bill), ".Bills");
+    let original = ana.file_of(&bill);
+    ana.put("", Some(""), format!("X-Client: rewritten\n{bill}"));
+    ana.settle(&daemon);
+    std::fs::remove_file(original).unwrap();
+    ana.settle(&daemon);
+    assert_eq!(ana.folder_of(&bill), "");
+}

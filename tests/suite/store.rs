@@ -63,6 +63,7 @@ fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedRea
         arrived,
         taught: 7,
         before: None,
+        alias: Some(arrived),
     };
     (lesson, PackedReading::new(&reading).unwrap())
 }

@@ -44,8 +44,7 @@ impl Dataset {
         let names: Vec<_> = labels.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
         ensure!(
             names.len() >= 2,
-            "there must be at least two classes, and there are {}",
-            names.len()
+            "there must be at least two classes, and there are only these: {names:?}; for a Maildir without spam, add --by-folder"
         );
         ensure!(
             names.len() <= MAX_CLASSES,

@@ -188,7 +188,14 @@ impl Choice {
                 warm_up < terms.len(),
                 "no message is left after a warm-up of {warm_up}"
             );
-            run.replay(terms.iter().zip(data.classes.iter().copied()), sorting, warm_up, step);
+            let stays = data.names.iter().position(|name| name == INBOX);
+            run.replay(
+                terms.iter().zip(data.classes.iter().copied()),
+                stays,
+                sorting,
+                warm_up,
+                step,
+            );
             return Ok(run);
         }
         let parts = protocol.parts(&data.classes)?;
@@ -239,11 +246,15 @@ pub struct Run {
     pub moves: Option<Moves>,
 }
 
+/// The class of mail that stays where it was delivered. Guessing it moves nothing.
+pub const INBOX: &str = "INBOX";
+
 impl Run {
     /// The owner files what the sorter leaves, and corrects its wrong moves. Its right ones teach nothing.
     fn replay<'a>(
         &mut self,
         messages: impl Iterator<Item = (&'a Sparse, usize)>,
+        stays: Option<usize>,
         settings: sorter::Settings,
         warm_up: usize,
         step: impl Fn(usize),
@@ -256,6 +267,7 @@ impl Run {
                 let guess = sorter.guess(terms);
                 outcomes.push((class, guess.map(|guess| guess.class)));
                 let moved = guess.filter(|guess| guess.is_confident()).map(|guess| guess.class);
+                let moved = moved.filter(|&class| Some(class) != stays);
                 moves.made += usize::from(moved.is_some());
                 if moved == Some(class) {
                     moves.right += 1;

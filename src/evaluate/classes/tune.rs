@@ -75,10 +75,17 @@ impl Grid {
         }
     }
 
-    /// Its best cell. Of equals that is the smoothest model: the lowest `C`, and then the lowest γ.
+    /// Its best cell. Of equals that is the smoothest model: the lowest `C`, and then the lowest γ. But a tie
+    /// is no reason to move what the daemon serves far from its default.
     pub fn best(&self) -> Best {
         let mut best = Best { cost: 0, gamma: None, micro_f: -1.0 };
-        for (column, &cost) in self.log2_costs.iter().enumerate() {
+        let mut columns: Vec<_> = self.log2_costs.iter().copied().enumerate().collect();
+        columns.sort_by_key(|&(_, cost)| match self.kernel {
+            Learner::Fisher => (cost - 2).abs(),
+            Learner::Svm => (cost + 1).abs(),
+            _ => cost,
+        });
+        for (column, cost) in columns {
             for (row, &gamma) in self.micro_f.iter().zip(&self.log2_gammas) {
                 if row[column] > best.micro_f {
                     best = Best { cost, gamma, micro_f: row[column] };
