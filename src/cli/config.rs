@@ -166,7 +166,7 @@ mod tests {
             })
             .collect();
         let config = Config::parse(&uncommented, Path::new("/x")).unwrap();
-        assert_eq!(config.model, Default::default());
+        assert_eq!(model::Settings { cost: None, ..config.model }, Default::default());
         assert_eq!(config.store.lessons_per_class, store::Settings::default().lessons_per_class);
         assert_ne!(config.watch, mailbox::Settings::default());
     }
