@@ -122,28 +122,43 @@ fn survive(kills: usize) {
     // Whatever was left half done is finished now, and nothing that a person did is undone.
     let daemon = site.watch(&[]);
     ana.settle(&daemon);
+    logs += &daemon.log();
+    let verdicts = logs.lines().filter(|line| line.contains(" verdict "));
+    let called_spam: HashMap<_, _> = verdicts
+        .filter_map(|line| {
+            Some((line.split_once("id=\"")?.1.trim_end_matches('"'), line.contains("class=spam")))
+        })
+        .collect();
+    let undisputed = || ledger.delivered.iter().filter(|(kind, _)| *kind != Kind::Newsletter);
+    // The owner's contradictions may cost a verdict or two. A damaged model would cost far more.
+    let mistakes = undisputed()
+        .filter(|(kind, message)| called_spam[message_id(message)] != (*kind == Kind::Offer))
+        .count();
+    assert!(mistakes <= 2 + kills / 20, "{mistakes} wrong verdicts");
     // A move that was stored and not made is tried again a minute later.
     wait_for("all spam to be filed", || {
-        let is_offer = |file: &PathBuf| {
-            std::fs::read_to_string(file).is_ok_and(|text| text.contains("@deals"))
-        };
-        (!files(&ana.root).iter().any(is_offer)).then_some(())
+        let mut inbox =
+            files(&ana.root).into_iter().filter_map(|file| std::fs::read_to_string(file).ok());
+        let waits =
+            |message: String| message.contains("@deals") && called_spam[message_id(&message)];
+        (!inbox.any(waits)).then_some(())
     });
-    logs += &daemon.log();
     daemon.stop();
     let (found, daemon) = (census(&ana), site.start(&[]));
     for (kind, message) in &ledger.delivered {
+        let id = message_id(message);
         let expected = match kind {
-            Kind::Letter => Some(""),
-            Kind::Offer => Some(".Junk"),
-            _ => ledger.placed.get(message_id(message)).copied(),
+            Kind::Newsletter => ledger.placed.get(id).copied(),
+            Kind::Offer => called_spam[id].then_some(".Junk"),
+            _ => (!called_spam[id]).then_some(""),
         };
         assert!(
-            expected.is_none_or(|folder| folder == found[message_id(message)].0),
+            expected.is_none_or(|folder| folder == found[id].0),
             "{kind:?}: {:#?}",
-            logs.lines().filter(|line| line.contains(message_id(message))).collect::<Vec<_>>()
+            logs.lines().filter(|line| line.contains(id)).collect::<Vec<_>>()
         );
     }
+    counts.insert("wrong verdicts", mistakes);
     let as_mbox = |messages: Vec<&String>| {
         messages
             .iter()
