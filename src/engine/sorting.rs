@@ -164,7 +164,7 @@ impl StateDir {
     }
 
     fn write_sorter(&self, id: i64, sorter: &FolderSorter) -> Result<()> {
-        self.create_folder(SORTERS)?;
+        self.folder(SORTERS)?;
         self.replace(&file_name(id), &sorter.to_bytes()?)
     }
 

@@ -118,17 +118,6 @@ impl StateDir {
         create().map_err(|cause| self.cannot("write", name, cause))
     }
 
-    pub(super) fn create_folder(&self, name: &str) -> Result<()> {
-        let (path, flags) = (self.path.join(name), OFlags::NOFOLLOW | OFlags::DIRECTORY);
-        let create = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-            self.give_to_owner(
-                &File::options().read(true).custom_flags(flags.bits() as i32).open(&path)?,
-            )
-        };
-        create().map_err(|cause| self.cannot("write", name, cause))
-    }
-
     /// Replaces a file, so that a reader or a crash finds the old one or the new one, whole.
     pub(super) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
         self.replace_with(name, &[bytes])
