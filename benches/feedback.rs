@@ -10,10 +10,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use mailweir::learning::kernel::Kernel;
-use mailweir::message::Message;
-use mailweir::model::Class;
-use mailweir::search::{Entry, Hit, Id, Index, Query};
+use mailweir::internals::learning::kernel::Kernel;
+use mailweir::internals::message::Message;
+use mailweir::internals::model::Class;
+use mailweir::internals::search::{Entry, Hit, Id, Index, Query};
 use tantivy::collector::TopDocs;
 use tantivy::query::MoreLikeThisQuery;
 use tantivy::schema::{FAST, Schema, TextFieldIndexing, TextOptions};
@@ -164,7 +164,10 @@ fn main() -> Result<()> {
             svm(&index, Kernel::Polynomial { gamma: 1.0, offset: 1.0, degree: 2 }, false),
         ),
         ("SVM, sigmoid", svm(&index, Kernel::Sigmoid { gamma: 1.0, offset: 0.0 }, false)),
-        ("SVM as shipped, judging the top 10", svm(&index, mailweir::search::KERNEL, true)),
+        (
+            "SVM as shipped, judging the top 10",
+            svm(&index, mailweir::internals::search::KERNEL, true),
+        ),
         ("more-like-this, defaults, judging the top 10", peer.method(None, 1)),
         ("more-like-this, 60 words, judging the top 10", peer.method(Some(60), 1)),
         ("more-like-this, 60 words, judging every fifth", peer.method(Some(60), 5)),

@@ -51,7 +51,7 @@ class Daemon:
         """Says whether the message was filed."""
         (maildir / "tmp" / name).write_bytes(b"Message-ID: <%s>\n%s" % (name.encode(), message))
         (maildir / "tmp" / name).rename(maildir / "new" / name)
-        wait(lambda: self.has_logged(f'via=maildir id="<{name}>"'))
+        wait(lambda: self.has_logged(f'entrance=maildir message_id="<{name}>"'))
         return wait(lambda: not (maildir / "new" / name).exists(), 0.2) < 0.2
 
     def stop(self) -> None:

@@ -1,18 +1,58 @@
 //! mailweir: a spam filter that learns from where people file their mail.
 //!
-//! `docs/architecture.md` says what each module is for, and which others it may use.
+//! Its interfaces are its commands, its configuration and the protocols that it serves. The library
+//! offers only [`main`]. `docs/architecture.md` says what each module is for, and which others it may use.
 
-pub mod cli;
-pub mod console;
-pub mod engine;
-pub mod entities;
-pub mod evaluate;
-pub mod features;
-pub mod learning;
-pub mod lessons;
-pub mod mailbox;
-pub mod message;
-pub mod model;
-pub mod search;
-pub mod server;
-pub mod store;
+mod cli;
+mod console;
+mod engine;
+mod entities;
+mod evaluate;
+mod features;
+mod learning;
+mod lessons;
+mod mailbox;
+mod message;
+mod model;
+mod search;
+mod server;
+mod store;
+
+pub use cli::main;
+
+/// What this crate's own tests, benchmarks and fuzz target use. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub mod entities {
+        pub use crate::entities::{Kind, Learner, NAMES, Tally, find, labelled};
+    }
+    pub mod evaluate {
+        pub use crate::evaluate::{Filter, Measures, Outcome, Sample, invented, key};
+    }
+    pub mod features {
+        pub use crate::features::{Envelope, Field, Key, Reading, Settings};
+    }
+    pub mod learning {
+        pub use crate::learning::kernel;
+    }
+    pub mod lessons {
+        pub use crate::lessons::*;
+    }
+    pub mod message {
+        pub use crate::message::{Digest, Flaw, Message, Oddity, file, limits, verdict_headers};
+    }
+    pub mod model {
+        pub use crate::model::{
+            Candidate, Class, Comparison, Examples, Learner, Lesson, Model, Owner, Score, Settings,
+        };
+    }
+    pub mod search {
+        pub use crate::search::{Entry, Found, Highlighter, Hit, Id, Index, KERNEL, Query, Value};
+    }
+    pub mod server {
+        pub use crate::server::wire;
+    }
+    pub mod store {
+        pub use crate::store::*;
+    }
+}

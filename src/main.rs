@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mailweir::cli::main()
+    mailweir::main()
 }

@@ -8,8 +8,8 @@ mod robustness;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use mailweir::features::{Envelope, Reading, Settings};
-use mailweir::model::Class;
+use mailweir::internals::features::{Envelope, Reading, Settings};
+use mailweir::internals::model::Class;
 
 type Mail = Vec<(Reading, Class)>;
 

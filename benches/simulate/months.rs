@@ -10,9 +10,9 @@ use std::collections::BinaryHeap;
 
 use anyhow::Result;
 use fastrand::Rng;
-use mailweir::evaluate::{Filter, Measures, Outcome, Sample, key};
-use mailweir::lessons::*;
-use mailweir::model::{Class, Owner, Settings};
+use mailweir::internals::evaluate::{Filter, Measures, Outcome, Sample, key};
+use mailweir::internals::lessons::*;
+use mailweir::internals::model::{Class, Owner, Settings};
 
 const MAILBOXES: usize = 6;
 const ABANDONED: usize = 0;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use mailweir::evaluate::{Filter, Measures, Outcome, Sample, key};
-use mailweir::lessons::Label;
-use mailweir::model::{Class, Owner, Settings};
+use mailweir::internals::evaluate::{Filter, Measures, Outcome, Sample, key};
+use mailweir::internals::lessons::Label;
+use mailweir::internals::model::{Class, Owner, Settings};
 
 use crate::Mail;
 
@@ -51,7 +51,7 @@ fn show(name: &str, outcomes: &[Outcome]) -> Result<()> {
 /// The mail, with words of earlier ham put before or after each spam's text.
 fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
     let (mut rng, mut ham) = (Rng::with_seed(2), Vec::new());
-    let pad = |(reading, class): &(mailweir::features::Reading, Class)| {
+    let pad = |(reading, class): &(mailweir::internals::features::Reading, Class)| {
         let mut reading = reading.clone();
         if *class == Class::Ham {
             ham.push(reading.message.text.clone());

@@ -45,13 +45,9 @@ pub(super) struct UndoArgs {
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
 pub(super) struct EraseArgs {
     /// The mailbox, by name or address. Its mail is not touched
-    name: Option<String>,
-    /// The same, spelled as for the other commands
-    #[arg(long, value_name = "NAME")]
-    mailbox: Option<String>,
+    name: String,
 }
 
 fn ask(config: &Config, request: Request) -> Result<Reply> {
@@ -107,6 +103,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
     if args.json {
         let mut json = serde_json::to_value(&status)?;
         (json["daemon"], json["state"]) = (daemon.into(), state.path().to_string_lossy().into());
+        json["trained_at"] = status.trained_at.map(|at| date(at).to_string()).into();
         return Ok(writeln!(out, "{json}")?);
     }
     let Status {
@@ -215,9 +212,9 @@ pub(super) fn undo(args: &UndoArgs, config: &Config) -> Result<()> {
 }
 
 pub(super) fn erase(args: &EraseArgs, config: &Config) -> Result<()> {
-    let mailbox = args.name.clone().or(args.mailbox.clone()).unwrap_or_default();
+    let mailbox = &args.name;
     let Reply::Erased(lessons) = ask(config, Request::Erase { mailbox: mailbox.clone() })? else {
         return Err(unexpected());
     };
-    Ok(writeln!(stdout(), "erased {}, with its {lessons} lessons", printable(&mailbox))?)
+    Ok(writeln!(stdout(), "erased {}, with its {lessons} lessons", printable(mailbox))?)
 }

@@ -58,8 +58,11 @@ struct Line<'a> {
 
 #[derive(Serialize)]
 struct Explained<'a> {
-    #[serde(flatten)]
-    explanation: &'a Explanation,
+    score: f64,
+    spam: bool,
+    reasons: &'a [Reason],
+    baseline: f64,
+    personal: f64,
     #[serde(flatten)]
     suggestion: &'a Option<Suggestion>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -95,13 +98,13 @@ impl Scorer {
                     Learner::untrained(Key::from_seed(0), config.model.clone()).model,
                 )));
             }
-            Ok(true) if !for_mailbox && !state.was_left_open()? => {
+            Ok(true) if !for_mailbox && !state.is_model_behind()? => {
                 if state.daemon()?.is_some() {
                     // A daemon that cannot answer still has a file, at most a minute old.
                     let _ = Session::open(config, IfMissing::Refuse)
                         .and_then(|session| session.ask_once(Request::Save));
                 }
-                if let Some(model) = state.model_file()?.and_then(|file| Model::map(&file).ok()) {
+                if let Some(model) = state.mapped_model(&config.model)? {
                     return Ok(Self::File(Box::new(model)));
                 }
             }
@@ -219,8 +222,10 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
     let suggestion = sorter.as_ref().and_then(|sorter| sorter.suggest(&reading));
     let folder_reasons = &sorter.map(|sorter| sorter.reasons(&reading)).unwrap_or_default();
     if args.json {
+        let Explanation { score, ref reasons, baseline, personal } = explanation;
+        let (score, spam, suggestion) = (score.points, score.is_spam(), &suggestion);
         let explained =
-            Explained { explanation: &explanation, suggestion: &suggestion, folder_reasons };
+            Explained { score, spam, reasons, baseline, personal, suggestion, folder_reasons };
         return Ok(writeln!(out, "{}", serde_json::to_string(&explained)?)?);
     }
     print_explanation(&mut out, &explanation, REASONS)?;

@@ -86,6 +86,7 @@ impl Config {
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         config.state = config.state.map(|state| resolve(&base, &state));
         config.store.password_file = config.store.password_file.map(|file| resolve(&base, &file));
+        config.listen.resolve_sockets(|socket| resolve(&base, socket));
         for pattern in &mut config.watch.maildirs {
             *pattern = resolve(&base, Path::new(pattern)).to_string_lossy().into_owned();
         }
@@ -139,7 +140,8 @@ pub(super) fn resolve(base: &Path, path: &Path) -> PathBuf {
 
 /// The password that the environment sets, if it does.
 pub(super) fn password_from_environment() -> Option<String> {
-    std::env::var("MAILWEIR_PASSWORD").ok().filter(|password| !password.is_empty())
+    let password = std::env::var("MAILWEIR_PASSWORD").ok()?;
+    Some(password.trim().to_owned()).filter(|password| !password.is_empty())
 }
 
 #[cfg(test)]

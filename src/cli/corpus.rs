@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::config::{Config, read_text};
 use super::inputs::Inputs;
-use crate::evaluate::classes::{Dataset, INBOX, Rows, libsvm};
+use crate::evaluate::classes::{Dataset, Rows, libsvm};
 use crate::evaluate::{self, Sample};
 use crate::features::{Envelope, Reading};
-use crate::lessons::{Time, is_archive};
+use crate::lessons::{INBOX, Time, is_archive};
 use crate::mailbox::labelled_files;
 use crate::model::{Class, sorter};
 
@@ -47,10 +47,6 @@ pub(super) struct Listing {
     is_ordered: bool,
 }
 
-fn class_named(label: &str) -> Option<Class> {
-    Class::BOTH.into_iter().find(|class| class.name() == label)
-}
-
 /// A line's label, in lower case, and its path. A label with spaces is quoted or ends at a tab.
 fn split_entry(line: &str) -> (String, &str) {
     let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
@@ -64,11 +60,11 @@ fn split_entry(line: &str) -> (String, &str) {
 fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<(PathBuf, String)>> {
     // Among spam and ham, a stray label is a slip of the finger and no third class.
     let plain =
-        lines.iter().filter(|(_, line)| class_named(&split_entry(line).0).is_some()).count();
+        lines.iter().filter(|(_, line)| Class::named(&split_entry(line).0).is_some()).count();
     let is_plain = plain > 0 && lines.len() - plain <= (lines.len() / 20).max(1);
     let entry = |&(number, line): &(usize, &str)| {
         let (label, path) = split_entry(line);
-        if label.is_empty() || path.is_empty() || (is_plain && class_named(&label).is_none()) {
+        if label.is_empty() || path.is_empty() || (is_plain && Class::named(&label).is_none()) {
             let expected = if is_plain { "`spam PATH` or `ham PATH`" } else { "`LABEL PATH`" };
             bail!(
                 "line {number}: expected {expected}, found {:?}",
@@ -151,7 +147,7 @@ impl Corpus {
         };
         let (language, is_plain) = (config.model.sorting.language, listing.is_spam_and_ham());
         let messages = listing.read(config, |name, reading, label| {
-            let sample = class_named(label)
+            let sample = Class::named(label)
                 .filter(|_| is_plain)
                 .map(|class| Sample::new(name, reading, class));
             (label.to_owned(), sorter::count_terms(reading, evaluate::key(), language), sample)
@@ -166,13 +162,13 @@ impl Corpus {
 
 impl Listing {
     pub fn is_spam_and_ham(&self) -> bool {
-        self.files.iter().all(|(_, label)| class_named(label).is_some())
+        self.files.iter().all(|(_, label)| Class::named(label).is_some())
     }
 
     /// The filter's samples of spam and ham.
     pub fn samples(&self, config: &Config) -> Result<Vec<Sample>> {
         let sample = |name: String, reading: &Reading, label: &str| {
-            Some(Sample::new(name, reading, class_named(label)?))
+            Some(Sample::new(name, reading, Class::named(label)?))
         };
         let samples: Vec<_> = self.read(config, sample)?.into_iter().flatten().collect();
         for class in Class::BOTH {

@@ -48,6 +48,8 @@ impl Args {
         config.listen.http = self.http.clone().unwrap_or(config.listen.http);
         config.listen.milter = self.milter.clone().or(config.listen.milter);
         config.listen.spamd = self.spamd.clone().or(config.listen.spamd);
+        let here = std::env::current_dir().unwrap_or_default();
+        config.listen.resolve_sockets(|socket| resolve(&here, socket));
         config.watch.dry_run = self.dry_run;
         config
     }

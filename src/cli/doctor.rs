@@ -272,7 +272,7 @@ async fn check_listeners(config: &Config, is_running: bool, report: &mut Report)
         let address = published.as_ref().filter(|_| protocol == Protocol::Http).unwrap_or(address);
         let name = protocol.name();
         let fault = match is_running {
-            true => address.from_this_host().connect().await.err().map(|cause| {
+            true => address.reached_locally().connect().await.err().map(|cause| {
                 format!("the daemon does not answer as {name} on {address}: {cause}; restart it")
             }),
             false => protocol.try_to_bind(address).err().map(|cause| cause.to_string()),

@@ -36,13 +36,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "learner")]
     pub compare: bool,
     /// What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test
-    #[arg(
-        long,
-        visible_alias = "kernel",
-        value_name = "NAME",
-        value_delimiter = ',',
-        ignore_case = true
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     pub learner: Vec<Learner>,
     /// An SVM's C [default: the configuration's, or 1]
     #[arg(long, value_name = "C", value_parser = |text: &str| number(text).and_then(Cost::try_from))]

@@ -67,7 +67,10 @@ fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Verdict> {
         }
     };
     std::thread::Builder::new().spawn(move || sender.send(ask()))?;
-    receiver
-        .recv_timeout(PATIENCE)
-        .map_err(|_| anyhow!("no verdict came within {} seconds", PATIENCE.as_secs()))?
+    receiver.recv_timeout(PATIENCE).map_err(|_| {
+        anyhow!(
+            "no verdict came within {} seconds; if that goes on, run `mailweir doctor`",
+            PATIENCE.as_secs()
+        )
+    })?
 }

@@ -11,6 +11,7 @@ use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
 use crate::engine::{Listed, Results, Supported};
 use crate::message::printable;
+use crate::model::Class;
 use crate::server::{Reply, Request};
 
 /// A tuple is printed with this many of its messages; `--json` has them all.
@@ -84,7 +85,7 @@ fn as_json(results: &Results) -> Value {
         let Listed { mail, from, subject, message_id, rating, .. } = listed;
         json!({
             "id": mail.id, "rank_score": rating, "date": date(listed.date).to_string(), "mailbox": mail.mailbox,
-            "class": mail.class(), "score": mail.verdict.as_ref().map(|(points, _)| points),
+            "spam": mail.class() == Class::Spam, "score": mail.verdict.as_ref().map(|(points, _)| points),
             "from": from, "subject": subject, "message_id": message_id, "passage": passage(listed),
         })
     };

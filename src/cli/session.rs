@@ -61,7 +61,7 @@ impl Session {
             // The state is the service's, and private. Its port is the only way in.
             Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
                 return Self::remote(
-                    config.listen.http.from_this_host(),
+                    config.listen.http.reached_locally(),
                     password_from_environment(),
                 );
             }

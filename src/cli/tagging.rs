@@ -23,8 +23,8 @@ pub(super) struct Args {
     /// If INDEX holds `TOKEN<tab>TAG` lines: train both taggers of names on these files, and compare them on it
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "held_out")]
     train: Vec<PathBuf>,
-    /// Write the better of the two taggers to this file
-    #[arg(long, value_name = "FILE", requires = "train")]
+    /// Write the better of the two taggers to this file, to be built in
+    #[arg(long, hide = true, value_name = "FILE", requires = "train")]
     save: Option<PathBuf>,
 }
 
@@ -67,7 +67,7 @@ pub(super) fn run(source: &Path, request: &eval::Args, is_for_mail: bool) -> Res
         request.mistakes_only || matches!(protocol, Protocol::Replay { warm_up: 1.., .. });
     ensure!(
         !is_for_mail && !replays,
-        "{} is labelled text, which takes --train, --save, --split, --folds, --compare and --json; \
+        "{} is labelled text, which takes --train, --split, --folds, --compare and --json; \
          the other options are for mail",
         source.display()
     );
@@ -169,7 +169,7 @@ fn print_table(rows: &[Row]) -> std::io::Result<()> {
     for Row { tagger, masked, measures, words_per_second, trained } in rows {
         let Measures { precision, recall, micro_f, false_acceptance, false_rejection, .. } =
             measures;
-        let [person, org, place] = measures.f1_by_kind;
+        let Measures { person_f: person, org_f: org, place_f: place, .. } = measures;
         let note = match (trained, masked) {
             (None, _) => ", built in",
             (_, false) => ", no mask",

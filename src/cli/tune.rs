@@ -43,7 +43,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     if args.json {
         let rank = |grid: &Grid| {
             let Best { cost, gamma, micro_f } = grid.best();
-            json!({ "kernel": grid.kernel, "cost": power(cost), "gamma": gamma.map(power), "offset": grid.offset, "micro_f": micro_f })
+            json!({ "learner": grid.learner, "cost": power(cost), "gamma": gamma.map(power), "offset": grid.offset, "micro_f": micro_f })
         };
         let ranking: Vec<_> = fine.grids.iter().map(rank).collect();
         let json = json!({ "folds": args.folds, "ranking": ranking, "config": lines, "coarse": coarse, "fine": fine });
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     }
     writeln!(out, "{:<14}{:>7}  options for eval", "Ranking", "micro F")?;
     for (rank, grid) in (1..).zip(&fine.grids) {
-        let (Best { cost, gamma, micro_f }, name) = (grid.best(), grid.kernel.name());
+        let (Best { cost, gamma, micro_f }, name) = (grid.best(), grid.learner.name());
         write!(out, "{rank}. {name:<11}{micro_f:>7.2}  --learner {name} --cost {}", power(cost))?;
         gamma.map_or(Ok(()), |gamma| write!(out, " --gamma {}", power(gamma)))?;
         if grid.offset != 0.0 {
@@ -78,7 +78,7 @@ fn power(exponent: i32) -> f64 {
 /// The lines for mailweir.toml that set the best `C` of what the daemon serves.
 fn config_lines(data: &Dataset, fine: &Search) -> String {
     let best = |learner: Learner| {
-        fine.grids.iter().find(|grid| grid.kernel == learner).map(|grid| power(grid.best().cost))
+        fine.grids.iter().find(|grid| grid.learner == learner).map(|grid| power(grid.best().cost))
     };
     match (best(Learner::Svm), best(Learner::Fisher), &data.rows) {
         (Some(cost), ..) => format!("# For mailweir.toml, under this section if it has one. The daemon sorts with svm.\n[model.sorting]\ncost = {cost:?}"),
@@ -92,7 +92,7 @@ fn config_lines(data: &Dataset, fine: &Search) -> String {
 
 fn print_heat_map(out: &mut impl Write, grid: &Grid, best: f64) -> io::Result<()> {
     let has_colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    write!(out, "{:<11}C", grid.kernel.name())?;
+    write!(out, "{:<11}C", grid.learner.name())?;
     grid.log2_costs.iter().try_for_each(|cost| write!(out, "{:>8}", format!("2^{cost}")))?;
     for (gamma, row) in grid.log2_gammas.iter().zip(&grid.micro_f) {
         write!(out, "\n{:<12}", gamma.map_or(String::new(), |gamma| format!("  γ 2^{gamma}")))?;

@@ -28,7 +28,7 @@ impl Fields {
     }
 
     pub fn class(&self) -> Option<Class> {
-        Class::BOTH.into_iter().find(|class| class.name() == self.get("class"))
+        Class::named(self.get("class"))
     }
 
     /// Where to go afterwards, which is always within the console.

@@ -38,14 +38,6 @@ pub struct Teaching {
     pub arrived: Time,
 }
 
-impl Teaching {
-    /// A deliberate lesson on a message, or its withdrawal.
-    pub fn correction(reading: Reading, class: Option<Class>) -> Self {
-        let label = class.map(Label::correction);
-        Self { digest: reading.message.digest(), label, reading: Some(reading), arrived: now() }
-    }
-}
-
 /// What became of a teaching.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Learned {
@@ -68,6 +60,29 @@ struct Change<'a> {
 }
 
 impl Engine {
+    /// Teaches messages on purpose. With no class it withdraws their lessons, from the sorter too.
+    pub async fn correct(
+        self: &Arc<Self>,
+        mailbox: &str,
+        readings: Vec<Reading>,
+        class: Option<Class>,
+    ) -> Result<Vec<Learned>> {
+        let (label, arrived) = (class.map(Label::correction), now());
+        let teaching = |reading: Reading| Teaching {
+            digest: reading.message.digest(),
+            label,
+            reading: Some(reading),
+            arrived,
+        };
+        let teachings: Vec<_> = readings.into_iter().map(teaching).collect();
+        let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
+        let learned = self.learn(mailbox, teachings).await?;
+        if class.is_none() && !mailbox.is_empty() {
+            self.withdraw_filings(mailbox, &digests).await?;
+        }
+        Ok(learned)
+    }
+
     /// Learns in a mailbox, or in none if its name is empty. When this returns the lessons are durable.
     pub async fn learn(
         self: &Arc<Self>,
@@ -109,7 +124,8 @@ impl Engine {
         let prepare = |change: &Change<'_>| {
             let (mut lesson, unpacked) = (
                 change.lesson.clone(),
-                kept.get(&change.lesson.id).map(PackedReading::unpack).transpose()?,
+                // The weights hold a damaged one as empty.
+                kept.get(&change.lesson.id).map(|packed| packed.unpack().unwrap_or_default()),
             );
             let reading = unpacked
                 .as_ref()
@@ -164,10 +180,12 @@ impl Engine {
         corrected.into_iter().for_each(|mailbox| _ = self.events.send(Event::Corrected(mailbox)));
     }
 
-    fn report(&self, lesson: &StoredLesson, was: Option<Class>, alias: i64, id: &str) {
+    fn report(&self, lesson: &StoredLesson, was: Option<Class>, alias: i64, message_id: &str) {
         let mailbox = lesson.mailbox.as_str();
-        let Some(label) = lesson.label else { return info!(mailbox, id, "lesson withdrawn") };
-        info!(class = %label.class.name(), source = %label.source.name(), mailbox, id, "lesson");
+        let Some(label) = lesson.label else {
+            return info!(mailbox, message_id, "lesson withdrawn");
+        };
+        info!(class = %label.class.name(), source = %label.source.name(), mailbox, message_id, "lesson");
         if was != Some(label.class) {
             self.metrics.count_lesson(label);
             self.note_lesson(mailbox, alias, label);
@@ -276,11 +294,7 @@ fn decide<'a>(
                 arrived: *arrived,
                 taught: now,
                 before: None,
-                alias: reading
-                    .as_ref()
-                    .map(|reading| &reading.message)
-                    .filter(|message| !message.id().is_empty())
-                    .map(|message| message.alias()),
+                alias: reading.as_ref().map_or(0, |reading| reading.message.alias()),
             });
             changes.push(Change {
                 was: lesson.label.map(|label| label.class),

@@ -13,7 +13,7 @@ use prometheus::{
 };
 
 use super::{Entrance, Retrained};
-use crate::lessons::{Label, Source, Time};
+use crate::lessons::{Label, Source};
 use crate::model::{Class, Model, Score};
 
 const SCORES: [f64; 12] = [-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0, 5.0, 6.0, 8.0, 10.0, 14.0];
@@ -35,7 +35,7 @@ pub struct Metrics {
     corrections: IntCounterVec,
     retrains: IntCounterVec,
     retrain_seconds: Histogram,
-    model_age: Gauge,
+    model_trained: IntGauge,
     model_lessons: IntGaugeVec,
     model_components: IntGauge,
     model_ready: IntGauge,
@@ -49,7 +49,7 @@ pub struct Metrics {
     pub(super) problems: IntGaugeVec,
     /// Seconds from a message's delivery to a watched mailbox until its verdict.
     pub delay: Histogram,
-    /// Messages that we moved, by `to`: `junk` or `inbox`.
+    /// Messages that we moved, by `to`: `junk`, `folder` or `inbox`.
     pub moves: IntCounterVec,
     /// Watched mailboxes by `state`.
     pub mailboxes: IntGaugeVec,
@@ -103,7 +103,7 @@ impl Metrics {
                 Class::BOTH
                     .map(|class| verdicts.with_label_values(&[entrance.name(), class.name()]))
             }),
-            scores: histogram("score", "Scores in points; 5 and above is spam.", &SCORES)?,
+            scores: histogram("score_points", "Scores in points; 5 and above is spam.", &SCORES)?,
             check_seconds: histogram(
                 "check_duration_seconds",
                 "Time to read and score one message.",
@@ -125,7 +125,10 @@ impl Metrics {
                 "Time that a retrain took.",
                 &RETRAIN_SECONDS,
             )?,
-            model_age: fraction("model_age_seconds", "Time since the live model was retrained.")?,
+            model_trained: gauge(
+                "model_trained_timestamp_seconds",
+                "When the live model was retrained, or 0 if never.",
+            )?,
             model_lessons: gauges("model_lessons", "Lessons that the live model holds.", "class")?,
             model_components: gauge("model_components", "Components of the live model's mixture.")?,
             model_ready: gauge("model_ready", "1 if the model knows enough of both classes.")?,
@@ -217,13 +220,9 @@ impl Metrics {
         }
     }
 
-    pub(super) fn describe_model(&self, model: &Model, now: Time) {
+    pub(super) fn describe_model(&self, model: &Model) {
         let summary = &model.summary;
-        self.model_age.set(if summary.trained_at == 0 {
-            0.0
-        } else {
-            (now - summary.trained_at) as f64
-        });
+        self.model_trained.set(summary.trained_at);
         for class in Class::BOTH {
             self.model_lessons
                 .with_label_values(&[class.name()])

@@ -47,7 +47,7 @@ pub use search::{Listed, Results, Supported};
 pub use sorting::{STAYS, folder_taught};
 pub use state::{Daemon, StateDir};
 pub use status::Status;
-pub use verdict::{Rules, Sender, Verdict};
+pub use verdict::{Rules, Verdict};
 
 use crate::features::{self, Envelope, Key, Reading};
 use crate::lessons::Time;
@@ -180,6 +180,7 @@ impl Engine {
         followed.live = local.as_ref().map(|&(_, live)| live);
         let blank = || Learner::untrained(Key::from_seed(0), settings.model.clone());
         let learner = local.map_or_else(blank, |(learner, _)| learner);
+        let is_unsaved = state.mapped_model(&settings.model).is_ok_and(|model| model.is_none());
         state.prepare();
         let engine = Arc::new(Self {
             store: Store::new(state.store_place(&settings.store))?,
@@ -191,7 +192,7 @@ impl Engine {
             learner: RwLock::new(learner),
             teaching: Default::default(),
             retraining: Default::default(),
-            unsaved: AtomicBool::new(false),
+            unsaved: AtomicBool::new(is_unsaved),
             is_cold: AtomicBool::new(true),
             must_retrain: AtomicBool::new(false),
             is_trainer: AtomicBool::new(true),
@@ -283,19 +284,9 @@ impl Engine {
         self.settings.read().rules.explain(reading, explanation)
     }
 
-    /// Gives the verdict on a message in transit.
+    /// Gives the verdict on a message in transit. For ham it suggests one of the folders of `suggest_for`,
+    /// which is empty for a client that may not learn their names.
     pub fn check(
-        &self,
-        bytes: &[u8],
-        envelope: &Envelope,
-        mailbox: &str,
-        entrance: Entrance,
-    ) -> Verdict {
-        self.check_and_suggest(bytes, envelope, mailbox, entrance, mailbox)
-    }
-
-    /// The same, but the folder for ham is one of the mailbox `suggest_for`, or none if that is empty.
-    pub fn check_and_suggest(
         &self,
         bytes: &[u8],
         envelope: &Envelope,
@@ -330,7 +321,7 @@ impl Engine {
             }
         }
         self.metrics.count_verdict(entrance, score, started.elapsed());
-        info!(class = %score.class().name(), score = score.rounded(), mailbox, via = %entrance.name(), id = reading.message.id(), "verdict");
+        info!(class = %score.class().name(), score = score.rounded(), mailbox, entrance = %entrance.name(), message_id = reading.message.id(), "verdict");
     }
 
     /// Those of these aliases whose messages we called spam in transit.
@@ -339,7 +330,7 @@ impl Engine {
             let unsaved = self.unsaved_verdicts.lock();
             aliases.iter().copied().filter(|alias| unsaved.contains(alias)).collect()
         };
-        tagged.extend(self.store.verdicts_on(aliases).await?);
+        tagged.extend(self.store.tagged_among(aliases).await?);
         Ok(tagged)
     }
 
@@ -348,7 +339,7 @@ impl Engine {
         self.correspondents.save(&self.store).await?;
         let aliases: Vec<i64> = self.unsaved_verdicts.lock().iter().copied().collect();
         if !aliases.is_empty() {
-            self.store.put_verdicts(&aliases, now()).await?;
+            self.store.put_tagged(&aliases, now()).await?;
             let mut unsaved = self.unsaved_verdicts.lock();
             aliases.iter().for_each(|alias| _ = unsaved.remove(alias));
         }

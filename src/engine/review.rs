@@ -84,7 +84,7 @@ impl Engine {
             return Ok(None);
         };
         let mut copies = self.store.verdicts_aliased(reading.message.alias(), MAX_COPIES).await?;
-        copies.retain(|copy| copy.id != id && !reading.message.id().is_empty());
+        copies.retain(|copy| copy.id != id);
         Ok(Some(Case {
             places: self.store.places_of(&mail).await?,
             explanation: block_in_place(|| self.explain(&reading, &mail.mailbox)),
@@ -125,6 +125,21 @@ impl Engine {
             self.learn(&mailbox, teachings).await?;
         }
         Ok(Some(decision))
+    }
+
+    /// Learns what a mailbox's owner was seen to do. A correction of theirs outlasts the undoing of a
+    /// decision that said the same.
+    pub async fn learn_from_owner(
+        self: &Arc<Self>,
+        mailbox: &str,
+        teachings: Vec<Teaching>,
+    ) -> Result<()> {
+        for label in Class::BOTH.map(Label::correction) {
+            let given = teachings.iter().filter(|teaching| teaching.label == Some(label));
+            let digests: Vec<_> = given.map(|teaching| teaching.digest).collect();
+            self.store.put_owners_label(mailbox, &digests, label).await?;
+        }
+        self.learn(mailbox, teachings).await.map(drop)
     }
 
     /// A decision, unless it has expired.

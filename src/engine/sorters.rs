@@ -88,11 +88,6 @@ impl Engine {
         only.unwrap_or_else(|| self.mailbox_for(name))
     }
 
-    /// What names a mailbox's sorter in the state folder.
-    pub fn sorter_id(&self, mailbox: &str) -> i64 {
-        self.key().hash(0, mailbox.as_bytes()) as i64
-    }
-
     fn is_current(&self, entry: &Entry) -> bool {
         entry.checked.is_some_and(|at| !self.store.is_shared() || at.elapsed() < RECHECK)
     }
@@ -121,7 +116,7 @@ impl Engine {
         let sorter = if is_lacking {
             None
         } else {
-            self.state.sorter(self.sorter_id(mailbox)).map(Arc::new)
+            self.state.sorter(self.mailbox_hash(mailbox)).map(Arc::new)
         };
         register.hold(mailbox, sorter.clone());
         sorter
@@ -169,7 +164,7 @@ impl Engine {
             return Ok(());
         }
         // It may hold what was erased meanwhile.
-        self.state.remove_sorter(self.sorter_id(mailbox))
+        self.state.remove_sorter(self.mailbox_hash(mailbox))
     }
 
     /// Deletes the sorters of erased mailboxes. One that is still watched gets a new one.
@@ -177,8 +172,8 @@ impl Engine {
         let erased = self.store.erased_mailboxes().await?;
         let mut register = self.sorters.register.lock();
         self.sorters.sweeps.fetch_add(1, Ordering::SeqCst);
-        register.entries.retain(|mailbox, _| !erased.contains(&self.sorter_id(mailbox)));
-        register.open.retain(|mailbox, _| !erased.contains(&self.sorter_id(mailbox)));
+        register.entries.retain(|mailbox, _| !erased.contains(&self.mailbox_hash(mailbox)));
+        register.open.retain(|mailbox, _| !erased.contains(&self.mailbox_hash(mailbox)));
         // A read-only disk has a problem of its own, and must not stop this node from following.
         erased.iter().for_each(|&id| _ = self.state.remove_sorter(id));
         Ok(())

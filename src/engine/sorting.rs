@@ -5,12 +5,11 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::time::Instant;
 
 use anyhow::Result;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::task::block_in_place;
-use tracing::{debug, warn};
+use tracing::warn;
 
 use super::{Engine, StateDir};
 use crate::learning::sparse::Sparse;
@@ -71,8 +70,7 @@ impl Engine {
 
     /// The mailbox's sorter as the store would have it, which its file then holds too.
     pub(super) async fn build_sorter(&self, name: &str) -> Result<Option<FolderSorter>> {
-        let (id, settings, started) =
-            (self.sorter_id(name), self.settings.read().model.sorting, Instant::now());
+        let (id, settings) = (self.mailbox_hash(name), self.settings.read().model.sorting);
         let lacking = || self.state.remove_sorter(id).map(|()| None).or(Ok(None));
         let Some(mailbox) = self.store.mailbox_named(name).await? else { return lacking() };
         let folders = self.store.folders(mailbox.id).await?;
@@ -109,8 +107,6 @@ impl Engine {
             if wanted.len() > PAGE {
                 super::memory::return_now();
             }
-            let milliseconds = started.elapsed().as_millis() as u64;
-            debug!(mailbox = name, lessons = wanted.len(), milliseconds, "learned the folders");
         }
         Ok(Some(sorter))
     }
@@ -141,7 +137,7 @@ impl Engine {
     }
 
     /// Takes these messages out of what a mailbox's sorter learns from.
-    pub async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
+    pub(super) async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
         self.store.withdraw_filings(mailbox, digests).await?;
         self.note_refiled(mailbox);
         Ok(())

@@ -12,6 +12,7 @@ use anyhow::{Result, anyhow, bail};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
+use crate::model::{self, Model};
 use crate::store::{self, Place};
 
 const STORE: &str = "store.sqlite";
@@ -239,8 +240,14 @@ impl StateDir {
     }
 
     /// The live model's file, if there is one.
-    pub fn model_file(&self) -> Result<Option<File>> {
+    pub(super) fn model_file(&self) -> Result<Option<File>> {
         self.open(MODEL)
+    }
+
+    /// The live model, mapped, unless its file is unusable or has its line where another budget put it.
+    pub fn mapped_model(&self, settings: &model::Settings) -> Result<Option<Model>> {
+        let model = self.model_file()?.and_then(|file| Model::map(&file).ok());
+        Ok(model.filter(|model| model.summary.lost_ham_percent == settings.lost_ham_percent))
     }
 
     pub(super) fn write_model(&self, pieces: &[&[u8]]) -> Result<()> {
@@ -277,7 +284,7 @@ impl StateDir {
 
     /// Whether the model's file may lack lessons and no daemon is here to save it: a process died with
     /// the engine open, or other nodes may have learned.
-    pub fn was_left_open(&self) -> Result<bool> {
+    pub fn is_model_behind(&self) -> Result<bool> {
         if self.is_shared {
             return Ok(self.daemon()?.is_none());
         }

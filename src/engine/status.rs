@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Part, Problem, now};
+use super::{Engine, Part, Problem};
 use crate::lessons::Time;
 use crate::model::{Class, Model};
 use crate::store::Setting;
@@ -104,7 +104,7 @@ impl Engine {
     /// All metrics, in Prometheus's text format.
     pub fn render_metrics(&self) -> Result<String> {
         let (metrics, problems) = (&self.metrics, self.problems.list());
-        metrics.describe_model(&self.learner.read().model, now());
+        metrics.describe_model(&self.learner.read().model);
         for kind in Part::KINDS {
             let count = problems.iter().filter(|problem| problem.part.kind() == kind).count();
             metrics.problems.with_label_values(&[kind]).set(count as i64);

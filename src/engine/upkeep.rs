@@ -33,6 +33,7 @@ impl Engine {
         duties.spawn(Arc::clone(&self).keep_following());
         duties.spawn(Arc::clone(&self).keep_retraining());
         duties.spawn(Arc::clone(&self).keep_saving());
+        duties.spawn(Arc::clone(&self).keep_books());
         duties.spawn(Arc::clone(&self).keep_journal());
         duties.spawn(Arc::clone(&self).keep_indexing());
         duties.spawn(Arc::clone(&self).keep_sorters());
@@ -110,16 +111,19 @@ impl Engine {
     }
 
     async fn keep_saving(self: Arc<Self>) {
-        let (mut save_at, mut expired) = (Instant::now(), None::<(Instant, u64)>);
         loop {
-            if save_at <= Instant::now() {
-                let saved = self.save_model().await;
-                self.problems.note(Part::State, saved.as_ref().err());
-                save_at = Instant::now() + if saved.is_ok() { SAVE_EVERY } else { 5 * TICK };
-            }
-            if timeout(TICK, self.save_soon.notified()).await.is_ok() {
-                save_at = Instant::now();
-            }
+            let saved = self.save_model().await;
+            self.problems.note(Part::State, saved.as_ref().err());
+            let pause = if saved.is_ok() { SAVE_EVERY } else { 5 * TICK };
+            let _ = timeout(pause, self.save_soon.notified()).await;
+        }
+    }
+
+    /// Stores and counts what scoring and lessons have left waiting, and drops what has expired.
+    async fn keep_books(self: Arc<Self>) {
+        let mut expired = None::<(Instant, u64)>;
+        loop {
+            sleep(TICK).await;
             let _ = self.count_corrections().await;
             let verdicts: u64 = self.metrics.verdict_counts().iter().sum();
             let is_due = expired.is_none_or(|(at, count)| {
@@ -133,7 +137,7 @@ impl Engine {
 
     async fn expire(&self) -> Result<()> {
         self.store.expire(now()).await?;
-        self.store.prune_verdicts().await?;
+        self.store.prune_tagged().await?;
         // Retrains drop old lessons, but none is made while a rollback holds.
         let settings = Arc::clone(&self.settings.read());
         if self.store.get(crate::store::Setting::Held).await? != 0 {

@@ -119,7 +119,8 @@ impl Engine {
         self.store.set(Setting::Held, 0).await
     }
 
-    pub(super) fn mailbox_hash(&self, mailbox: &str) -> i64 {
+    /// What stands for a mailbox among the erased ones, and names its sorter's file.
+    pub fn mailbox_hash(&self, mailbox: &str) -> i64 {
         self.key().hash(0, mailbox.as_bytes()) as i64
     }
 

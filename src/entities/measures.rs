@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::labelled::Sentence;
 use super::tags::{self, NAMES, Name};
+use crate::learning::percent;
 
 /// Counts of names. One is right if its kind and both its ends are.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,10 +12,6 @@ struct Names {
     labelled: usize,
     found: usize,
     right: usize,
-}
-
-fn percent(part: usize, whole: usize) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
 }
 
 impl Names {
@@ -46,8 +43,12 @@ pub struct Measures {
     pub micro_f: f64,
     /// The mean F1 of the kinds that are among the labels.
     pub macro_f: f64,
-    /// F1 for people, organisations and places.
-    pub f1_by_kind: [f64; NAMES.len()],
+    /// F1 for people,
+    pub person_f: f64,
+    /// for organisations,
+    pub org_f: f64,
+    /// and for places.
+    pub place_f: f64,
     /// The share of plain words that were taken for part of a name.
     pub false_acceptance: f64,
     /// The share of the words of names that were taken for plain words.
@@ -86,6 +87,7 @@ impl Tally {
         };
         let present = || self.names.iter().filter(|names| names.labelled > 0);
         let [[passed, accepted], [rejected, caught]] = self.words;
+        let [person_f, org_f, place_f] = self.names.map(Names::f1);
         Measures {
             words: passed + accepted + rejected + caught,
             names: all.labelled,
@@ -94,7 +96,9 @@ impl Tally {
             micro_f: all.f1(),
             macro_f: present().map(|names| names.f1()).sum::<f64>()
                 / present().count().max(1) as f64,
-            f1_by_kind: self.names.map(Names::f1),
+            person_f,
+            org_f,
+            place_f,
             false_acceptance: percent(accepted, passed + accepted),
             false_rejection: percent(rejected, rejected + caught),
         }

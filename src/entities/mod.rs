@@ -29,7 +29,7 @@ pub use tags::{NAMES, Name};
 pub use train::Learner;
 
 /// Changes whenever a text would give other entities, so that an index of them can be rebuilt.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 1;
 
 /// What an entity is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,15 +1,14 @@
 //! Error rates, with 95% confidence intervals. All figures are in percent.
 
-use serde::Serialize;
-
 use super::Outcome;
+use crate::learning::percent;
 use crate::model::Class;
 
 /// The normal quantile for 95%.
 const Z: f64 = 1.96;
 
 /// A figure and its interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     /// The figure.
     pub value: f64,
@@ -30,13 +29,8 @@ impl Estimate {
     }
 }
 
-/// A share, which is 0 of nothing.
-pub(super) fn percent(part: usize, whole: usize) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
-}
-
 /// How a run went.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Measures {
     /// How many messages were scored.
     pub messages: usize,

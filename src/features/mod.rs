@@ -18,7 +18,7 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 
-pub use arrival::{Arrival, Envelope, Network, Settings};
+pub use arrival::{Arrival, Envelope, Settings};
 pub use collector::{Key, Names};
 
 use crate::learning::counts::Bags;
@@ -26,7 +26,7 @@ use crate::message::Message;
 use collector::{Collector, Namer, Scratch};
 
 /// Changes whenever a message would give other tokens. Models of another version are retrained.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 1;
 
 /// A part of a message whose tokens are hashed, modelled and normalised on their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

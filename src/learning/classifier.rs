@@ -199,7 +199,7 @@ fn train_svm(
     let examples: Vec<_> = compact.iter().zip(classes).map(example).collect();
     let trained = multiclass::train(&examples, members.len(), TOLERANCE, &mut Rng::with_seed(1));
     let mut terms: Vec<_> = (0..members.len()).map(prior).collect();
-    for (example, duals) in (0..).zip(trained.duals) {
+    for (example, duals) in (0..).zip(trained) {
         duals
             .into_iter()
             .for_each(|(class, dual)| terms[class].push((Basis::Example(example), dual)));

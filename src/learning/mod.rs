@@ -23,3 +23,8 @@ pub mod sparse;
 pub mod svm;
 #[cfg(test)]
 mod tests;
+
+/// A share, which is 0 of nothing.
+pub fn percent(part: usize, whole: usize) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}

@@ -71,20 +71,17 @@ pub fn best(scores: &[f32]) -> usize {
     (0..scores.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0)
 }
 
-/// A trained SVM.
-#[derive(Clone, Debug)]
-pub struct Trained {
-    /// Its functions.
-    pub linear: Linear,
-    /// Each example's variables. Those with any are the support vectors.
-    pub duals: Vec<Duals>,
-}
-
 /// An example's variables that are not zero, by class.
 pub type Duals = Vec<(usize, f32)>;
 
-/// Trains. Memory is `classes` numbers for each coordinate up to the highest, so number them densely.
-pub fn train(examples: &[Example<'_>], classes: usize, tolerance: f32, rng: &mut Rng) -> Trained {
+/// Trains, and returns each example's variables. Those with any are the support vectors.
+/// Memory is `classes` numbers for each coordinate up to the highest, so number them densely.
+pub fn train(
+    examples: &[Example<'_>],
+    classes: usize,
+    tolerance: f32,
+    rng: &mut Rng,
+) -> Vec<Duals> {
     let mut linear = Linear::zero(Sparse::dimensions(examples.iter().map(|one| one.x)), classes);
     let norms: Vec<_> = examples.iter().map(|one| one.x.norm()).collect();
     let everything: Vec<_> = (0..examples.len()).filter(|&index| norms[index] > 0.0).collect();
@@ -104,7 +101,7 @@ pub fn train(examples: &[Example<'_>], classes: usize, tolerance: f32, rng: &mut
             active.clone_from(&everything);
         }
     }
-    Trained { linear, duals }
+    duals
 }
 
 /// Minimises the dual in one example's variables. Returns how far they were from that.

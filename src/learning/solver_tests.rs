@@ -104,11 +104,15 @@ fn no_nudge_improves_the_many_class_svm() {
         squares.sum::<f32>() + examples.iter().map(loss).sum::<f32>()
     };
     let trained = multiclass::train(&examples, 4, 1e-3, &mut rng);
-    assert!((1..200).contains(&trained.duals.iter().filter(|duals| duals.is_empty()).count()));
+    assert!((1..200).contains(&trained.iter().filter(|duals| duals.is_empty()).count()));
+    let mut linear = multiclass::Linear::zero(20, 4);
+    for (x, duals) in vectors.iter().zip(trained) {
+        duals.into_iter().for_each(|(class, dual)| linear.add(x, class, dual));
+    }
     for _ in 0..300 {
-        let mut nudged = trained.linear.clone();
+        let mut nudged = linear.clone();
         nudged.add(&vectors[rng.usize(..200)], rng.usize(..4), (rng.f32() - 0.5) / 2.0);
-        assert!(primal(&nudged) > primal(&trained.linear) - 0.01);
+        assert!(primal(&nudged) > primal(&linear) - 0.01);
     }
 }
 

@@ -36,15 +36,6 @@ pub struct Example<X> {
     pub dual: f32,
 }
 
-/// How a solve ended.
-#[derive(Clone, Copy, Debug)]
-pub struct Fit {
-    /// Passes made, most of them over few examples.
-    pub epochs: u32,
-    /// Whether the tolerance was met.
-    pub converged: bool,
-}
-
 impl<X> Example<X> {
     /// Minimises the dual in this example's variable. Returns its gradient before the step.
     ///
@@ -67,17 +58,17 @@ impl<X> Example<X> {
     }
 }
 
-/// Trains from the current duals, which need not be zero.
+/// Trains from the current duals, which need not be zero. Returns whether the tolerance was met.
 pub fn solve<X>(
     weights: &mut impl Weights<X>,
     examples: &mut [Example<X>],
     tolerance: f32,
     rng: &mut Rng,
-) -> Fit {
+) -> bool {
     let everything = 0..examples.len();
     let mut active: Vec<usize> = everything.clone().collect();
     let mut last_worst = f32::INFINITY;
-    for epochs in 1..=MAX_EPOCHS {
+    for _ in 0..MAX_EPOCHS {
         let complete = active.len() == examples.len();
         let mut worst = 0.0f32;
         rng.shuffle(&mut active);
@@ -94,10 +85,10 @@ pub fn solve<X>(
         last_worst = worst;
         if worst <= tolerance {
             if complete {
-                return Fit { epochs, converged: true };
+                return true;
             }
             active = everything.clone().collect();
         }
     }
-    Fit { epochs: MAX_EPOCHS, converged: false }
+    false
 }

@@ -217,7 +217,7 @@ fn solved(cost: f32) -> (Dense, Vec<Example<Vec<f32>>>) {
     };
     let (mut weights, mut examples) =
         (Dense(vec![0.0; 20]), (0..300).map(example).collect::<Vec<_>>());
-    assert!(solve(&mut weights, &mut examples, 1e-3, rng).converged);
+    assert!(solve(&mut weights, &mut examples, 1e-3, rng));
     (weights, examples)
 }
 

@@ -7,6 +7,8 @@ use super::burst::WINDOW;
 use crate::model::Class;
 
 /// Where a label came from, from the least deliberate to the most.
+///
+/// The store keeps each one's position, so a change here needs a new store format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Source {
     /// The message lay in a folder, and nobody was seen to put it there.

@@ -17,7 +17,7 @@ pub use filing::{Destination, MAX_FILINGS, choose_filings, destination, is_archi
 pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
 pub use record::{Action, Again, Flags, Opinion, Origin, Record, Side, Sighting};
-pub use role::{FolderNames, Role, decoded_name, shown_name};
+pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
 
 /// Seconds since 1970.
 pub type Time = i64;

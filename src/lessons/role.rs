@@ -73,9 +73,12 @@ pub fn decoded_name(name: &str) -> String {
     utf7::IMAP.lenient().decode(name).unwrap_or_else(|_| name.to_owned())
 }
 
+/// What Sieve calls the Inbox.
+pub const INBOX: &str = "INBOX";
+
 /// What Sieve calls the folder with this directory or IMAP name.
 pub fn shown_name(name: &str) -> String {
-    if name.is_empty() { "INBOX".into() } else { decoded_name(name.trim_start_matches('.')) }
+    if name.is_empty() { INBOX.into() } else { decoded_name(name.trim_start_matches('.')) }
 }
 
 /// A site's own names for special folders, beside the built-in ones.

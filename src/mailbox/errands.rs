@@ -61,7 +61,7 @@ impl Tracker {
                 *outcome = Some(Outcome::Failed);
             }
             if self.settings.dry_run {
-                info!(mailbox, id = errand.message_id, "would move, as the console asks");
+                info!(mailbox, message_id = errand.message_id, "would move, as the console asks");
             } else if !is_listed(&self.settings.never_move, mailbox) {
                 let by = Mover::Admin { back_to: errand.origin.filter(|_| errand.is_return) };
                 if !errand.is_return {

@@ -81,7 +81,7 @@ impl Tracker {
                 continue;
             };
             if self.settings.dry_run {
-                info!(mailbox, id = message_id, "would move to Junk");
+                info!(mailbox, message_id, "would move to Junk");
             } else if !is_listed(&self.settings.never_move, mailbox) {
                 known.record.begin_move(Side::Junk, now());
                 round.changes.moves.push(Move {
@@ -161,7 +161,7 @@ impl Tracker {
                         if let Mover::Sorter(id) = by { self.folders.get(&id) } else { None };
                     let (place, folder) = folder
                         .map_or((place, None), |folder| ("folder", Some(shown_name(&folder.name))));
-                    info!(to = %place, mailbox, folder, id = message_id, "moved");
+                    info!(to = %place, mailbox, folder, message_id, "moved");
                     self.engine.metrics.moves.with_label_values(&[place]).inc();
                     known.copies.retain(|other| *other != copy);
                     if let Some(new) = new {

@@ -231,7 +231,7 @@ impl Tracker {
             {
                 let message_id = reading.message.id().to_owned();
                 if self.settings.dry_run {
-                    info!(mailbox, folder = suggestion.folder, id = message_id, "would sort");
+                    info!(mailbox, folder = suggestion.folder, message_id, "would sort");
                     continue;
                 }
                 known.record.begin_sorting();

@@ -69,6 +69,8 @@ pub(super) struct Appearance {
     pub digest: Digest,
     /// What identifies the message if a client has rewritten it.
     pub alias: i64,
+    /// Its file has a name that we gave it.
+    pub is_our_file: bool,
     /// How long it has been put off.
     pub waited: Duration,
     /// When reading it began.
@@ -281,11 +283,9 @@ impl Tracker {
         tagged: bool,
         now: Time,
     ) -> Option<Copy> {
-        let alias = (!seen.reading.message.id().is_empty()).then_some(seen.alias);
         let exact = round.known.contains_key(&seen.digest);
         let rewritten = |(_, known): &(&Digest, &Known)| {
-            alias.is_some()
-                && known.alias == alias
+            known.alias == seen.alias
                 && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
         };
         let digest = if exact {
@@ -330,7 +330,7 @@ impl Tracker {
                 return None;
             }
         }
-        self.on_first_sight(round, seen, alias, tagged, now);
+        self.on_first_sight(round, seen, tagged, now);
         None
     }
 
@@ -349,25 +349,20 @@ impl Tracker {
         round.teachings.push(teaching);
     }
 
-    fn on_first_sight(
-        &self,
-        round: &mut Round,
-        seen: Appearance,
-        alias: Option<i64>,
-        tagged: bool,
-        now: Time,
-    ) {
-        let Appearance { copy, mut sighting, reading, digest, started, .. } = seen;
-        let is_original = |known: &Known| {
-            alias.is_some() && known.alias == alias && known.record.is_sorted_original_of(&sighting)
-        };
+    fn on_first_sight(&self, round: &mut Round, seen: Appearance, tagged: bool, now: Time) {
+        let Appearance { copy, mut sighting, reading, digest, alias, started, is_our_file, .. } =
+            seen;
+        let is_original =
+            |known: &Known| known.alias == alias && known.record.is_sorted_original_of(&sighting);
         let is_refiled =
             sighting.origin == Origin::Delivered && round.known.values().any(is_original);
         if is_refiled {
             sighting.origin = Origin::Placed;
         }
         let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
-        let mut opinion = Opinion { tagged, ..Opinion::default() };
+        // A store that was restored from a backup does not know of our later moves.
+        let is_our_verdict = is_new && is_our_file && sighting.role == Role::Junk;
+        let mut opinion = Opinion { tagged: tagged || is_our_verdict, ..Opinion::default() };
         match sighting.role.side() {
             Some(Side::Kept) if is_new => {
                 let score = self.engine.score(&reading, &self.mailbox.name).score;
@@ -415,7 +410,7 @@ impl Tracker {
     pub async fn commit(&mut self, shelf: &mut impl Shelf, mut round: Round) -> Result<()> {
         let teachings = std::mem::take(&mut round.teachings);
         if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
-            self.engine.learn(&self.mailbox.name, teachings).await?;
+            self.engine.learn_from_owner(&self.mailbox.name, teachings).await?;
         }
         if round.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
             self.mailbox.active_at = round.active_at;

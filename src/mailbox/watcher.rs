@@ -107,8 +107,7 @@ impl Watcher {
             vacancy: Notify::new(),
         };
         let watcher = Arc::new(watcher);
-        let patience =
-            if watcher.shared.engine.store.is_shared() { START_PATIENCE } else { Duration::MAX };
+        let patience = watcher.shared.engine.store.place().patience(START_PATIENCE);
         let first = Arc::clone(&watcher);
         let _ = timeout(
             patience,

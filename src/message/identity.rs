@@ -44,11 +44,13 @@ impl Message {
     }
 
     /// A short hash of `Message-ID`, `From` and `Date`, which survive delivery and a client's rewriting.
+    /// The subject and the text stand in for a missing `Message-ID`.
     pub fn alias(&self) -> i64 {
         let id = self.id().trim_matches(['<', '>', ' ']);
         let sender = self.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
         let date = self.header("date").and_then(|date| mailparse::dateparse(date).ok());
-        Digest::of([id, &sender, &date.unwrap_or(0).to_string()]).short()
+        let content = if id.is_empty() { &[self.subject(), &self.text][..] } else { &[] };
+        Digest::of([id, &sender, &date.unwrap_or(0).to_string()].iter().chain(content)).short()
     }
 
     /// A short hash of the newest `Received` header, however it is folded, or 0 if there is none.

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use address::{Address, addresses, host_of, registered_domain};
 pub use identity::Digest;
 pub use pairs::Pairs;
-pub use picture::{Flaw, Picture, VisualWord};
+pub use picture::{Flaw, Picture};
 pub use text::printable;
 
 /// What was read from one message.

@@ -2,7 +2,8 @@
 //!
 //! A header, then six sections: the summary and shape, four tables as they lie in memory, and the
 //! memory of lessons. The tables are mapped and not read, so scoring one message touches little of
-//! the file. Numbers in the tables are in the machine's byte order, which the header records.
+//! the file. Numbers in the tables are in the machine's byte order, so on a machine of the other
+//! kind the file passes for one of another version.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -21,6 +22,7 @@ use crate::learning::mixture::MAX_COMPONENTS;
 use crate::learning::slab::Slab;
 
 const MAGIC: [u8; 8] = *b"mailweir";
+/// It also covers the constants that scoring applies to the weights, in `fit`, `fisher` and `private`.
 const FORMAT: u32 = 1;
 const SECTIONS: usize = 6;
 /// Each section starts on a cache line.

@@ -75,6 +75,11 @@ impl Class {
         }
     }
 
+    /// The class with this name, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::BOTH.into_iter().find(|class| class.name().eq_ignore_ascii_case(name))
+    }
+
     fn sign(self) -> f32 {
         match self {
             Self::Ham => -1.0,
@@ -111,6 +116,8 @@ pub struct Summary {
     pub cost: f32,
     /// The margin that is worth 5.0 points, once there are lessons of both classes.
     pub line: Option<f32>,
+    /// The budget by which that was placed.
+    pub lost_ham_percent: f64,
 }
 
 impl Summary {

@@ -237,8 +237,8 @@ impl Learner {
 
     fn place_line(&mut self) {
         let summary = &mut self.model.summary;
-        summary.line =
-            self.memory.ham_margins.line(self.settings.lost_ham_percent, summary.lessons);
+        summary.lost_ham_percent = self.settings.lost_ham_percent;
+        summary.line = self.memory.ham_margins.line(summary.lost_ham_percent, summary.lessons);
     }
 }
 
@@ -252,6 +252,7 @@ impl Summary {
             lessons: [0; 2],
             cost: FIRST_COST,
             line: None,
+            lost_ham_percent: 0.0,
         }
     }
 }

@@ -13,7 +13,7 @@ mod snippet;
 mod tuples;
 mod words;
 
-pub use document::{Document, Entry};
+pub use document::Entry;
 pub use feedback::{CANDIDATES, KERNEL};
 pub use find::{Found, Hit};
 pub use index::Index;

@@ -19,8 +19,10 @@ pub(super) const MAX_KINDS: usize = 4;
 /// or with more judged messages.
 const MAX_JUDGED: usize = 500;
 
-const FIELDS: &str =
-    "from, to, subject, link, file, mailbox, id, is, after, before, on, like and unlike";
+const FIELDS: [&str; 13] = [
+    "from", "to", "subject", "link", "file", "mailbox", "id", "is", "after", "before", "on",
+    "like", "unlike",
+];
 /// What opens and closes a phrase.
 pub const QUOTES: [char; 4] = ['"', '“', '”', '„'];
 
@@ -156,7 +158,7 @@ impl<'a> Term<'a> {
 }
 
 fn is_field(name: &str) -> bool {
-    FIELDS.replace(" and", ",").split(", ").any(|field| field.eq_ignore_ascii_case(name))
+    FIELDS.iter().any(|field| field.eq_ignore_ascii_case(name))
 }
 
 struct Context<'a> {
@@ -170,15 +172,14 @@ impl Context<'_> {
         Ok(match name {
             _ if !is_field(name) => {
                 return bad(format!(
-                    "there is no field {name}; the fields are {FIELDS}. To look for the text, quote it"
+                    "there is no field {name}; the fields are {}. To look for the text, quote it",
+                    FIELDS.join(", ")
                 ));
             }
             _ if value.is_empty() => return bad(format!("{name}: needs a value after it")),
             "mailbox" => Condition::Mailbox((self.mailbox_for)(value)),
             "id" => Condition::MessageId(value.to_owned()),
-            "is" => Class::BOTH
-                .into_iter()
-                .find(|class| class.name().eq_ignore_ascii_case(value))
+            "is" => Class::named(value)
                 .map_or_else(|| bad(format!("is: takes spam or ham, not {value}")), Ok)
                 .map(Condition::Class)?,
             _ => {

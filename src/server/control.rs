@@ -9,9 +9,7 @@ use serde_bytes::ByteBuf;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
-use crate::engine::{
-    Engine, Entrance, Learned, Results, Retrained, Status, Teaching, Verdict, now,
-};
+use crate::engine::{Engine, Entrance, Learned, Results, Retrained, Status, Verdict, now};
 use crate::features::Envelope;
 use crate::lessons::Time;
 use crate::mailbox::{self, Checkup, Undone, Watcher};
@@ -145,13 +143,7 @@ impl Control {
                 let (only, mailbox) =
                     (engine.mailbox_or_only(&mailbox), engine.mailbox_for(&mailbox));
                 Reply::Verdict(block_in_place(|| {
-                    engine.check_and_suggest(
-                        &message,
-                        &Envelope::default(),
-                        &mailbox,
-                        Entrance::Pipe,
-                        &only,
-                    )
+                    engine.check(&message, &Envelope::default(), &mailbox, Entrance::Pipe, &only)
                 }))
             }
             Request::Explain { mailbox, message } => {
@@ -162,21 +154,15 @@ impl Control {
             }
             Request::Learn { mailbox, class, messages } => {
                 let mailbox = engine.mailbox_for(&mailbox);
-                let teaching = |bytes: ByteBuf| Teaching::correction(read(&bytes, &mailbox), class);
-                let teachings: Vec<_> =
-                    block_in_place(|| messages.into_iter().map(teaching).collect());
-                let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
-                let learned = engine.learn(&mailbox, teachings).await?;
-                if class.is_none() && !mailbox.is_empty() {
-                    engine.withdraw_filings(&mailbox, &digests).await?;
-                }
-                Reply::Learned(learned)
+                let readings =
+                    block_in_place(|| messages.iter().map(|bytes| read(bytes, &mailbox)).collect());
+                Reply::Learned(engine.correct(&mailbox, readings, class).await?)
             }
             Request::Sorter { mailbox } => {
                 let mailbox = engine.mailbox_or_only(&mailbox);
                 // While the store is away, the file that there is has to do.
                 let _ = engine.refresh_sorter(&mailbox).await;
-                Reply::Sorter(engine.sorter_id(&mailbox))
+                Reply::Sorter(engine.mailbox_hash(&mailbox))
             }
             Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
             Request::Train { .. } => Reply::Retrained(engine.retrain().await?),

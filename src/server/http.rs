@@ -131,7 +131,7 @@ async fn health(State(service): Shared) -> Response {
         }
         _ => (StatusCode::OK, "degraded"),
     };
-    (code, Json(json!({ "status": status, "trouble": kinds }))).into_response()
+    (code, Json(json!({ "status": status, "problems": kinds }))).into_response()
 }
 
 /// Serves a command. This is private to one version of mailweir, and no interface for other programs.

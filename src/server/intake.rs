@@ -6,7 +6,10 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use memchr::memmem::Finder;
 
 use crate::message::limits::MAX_BYTES;
 
@@ -17,6 +20,8 @@ const SHARED_BYTES: usize = 512 << 20;
 
 /// A longer message cannot be handed back, and stays with the client.
 const MAX_WHOLE_BYTES: u64 = 2 << 30;
+
+static PICTURE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(": image/"));
 
 /// How much of the shared memory is taken.
 #[derive(Default)]
@@ -135,10 +140,10 @@ impl Intake<'_> {
         Ok(self.bytes[from..].chunks(FREE_BYTES).map(|piece| Ok(piece.into())).chain(spooled))
     }
 
-    /// Works on the message. A large one takes long enough to hold up other connections, so then
-    /// they are moved to another thread.
+    /// Works on the message. A large one, or one with a picture, takes long enough to hold up other
+    /// connections, so then they are moved to another thread.
     pub fn work<T>(&self, work: impl FnOnce(&[u8]) -> T) -> T {
-        if self.bytes.len() > FREE_BYTES {
+        if self.bytes.len() > FREE_BYTES || PICTURE.find(&self.bytes).is_some() {
             tokio::task::block_in_place(|| work(&self.bytes))
         } else {
             work(&self.bytes)

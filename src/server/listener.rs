@@ -52,7 +52,7 @@ impl FromStr for Address {
         if let Some(path) =
             text.strip_prefix("unix:").or(Some(text).filter(|text| text.starts_with(['/', '.'])))
         {
-            return std::path::absolute(path).map(Self::Unix).map_err(|cause| cause.to_string());
+            return Ok(Self::Unix(path.into()));
         }
         let numeric =
             text.strip_prefix("inet:").unwrap_or(text).replacen("localhost:", "127.0.0.1:", 1);
@@ -90,7 +90,7 @@ impl fmt::Display for Address {
 
 impl Address {
     /// Where a client on this host connects to reach a listener with this address.
-    pub fn from_this_host(&self) -> Self {
+    pub fn reached_locally(&self) -> Self {
         match self {
             Self::Tcp(address) if address.ip().is_unspecified() => {
                 let loopback: IpAddr = if address.is_ipv4() {

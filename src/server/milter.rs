@@ -57,8 +57,8 @@ fn decide(service: &Service, mail: &Mail, message: &Intake<'_>) -> Vec<u8> {
         return milter::accept();
     }
     let mailbox = engine.mailbox_among(&mail.recipients);
-    let verdict =
-        message.work(|bytes| engine.check(bytes, &mail.envelope, &mailbox, Entrance::Milter));
+    let verdict = message
+        .work(|bytes| engine.check(bytes, &mail.envelope, &mailbox, Entrance::Milter, &mailbox));
     if verdict.reject {
         return milter::reject();
     }

@@ -17,6 +17,7 @@ pub mod wire;
 mod workers;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -80,6 +81,16 @@ impl Settings {
         let others = [&self.metrics, &self.milter, &self.spamd, &self.smtp].map(Option::as_ref);
         let all = Protocol::ALL.into_iter().zip([Some(&self.http)].into_iter().chain(others));
         all.filter_map(|(protocol, address)| Some((protocol, address?)))
+    }
+
+    /// Makes the paths of Unix sockets whole.
+    pub fn resolve_sockets(&mut self, resolve: impl Fn(&Path) -> PathBuf) {
+        let others = [&mut self.metrics, &mut self.milter, &mut self.spamd, &mut self.smtp];
+        for address in others.into_iter().flatten().chain([&mut self.http]) {
+            if let Address::Unix(path) = address {
+                *path = resolve(path).components().collect();
+            }
+        }
     }
 
     /// Says whether these settings can be used.
@@ -192,7 +203,7 @@ impl Listeners {
 
     /// The address at which this host reaches the HTTP listener.
     pub fn http_address(&self) -> Address {
-        self.listeners[0].address.from_this_host()
+        self.listeners[0].address.reached_locally()
     }
 
     /// Serves until it is stopped, and lets the requests that have begun finish.

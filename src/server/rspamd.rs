@@ -15,7 +15,7 @@ use serde_json::json;
 use super::Service;
 use super::http::{Refusal, Shared};
 use super::intake::Intake;
-use crate::engine::{Engine, Entrance, Learned, Teaching, Verdict, now};
+use crate::engine::{Engine, Entrance, Learned, Verdict, now};
 use crate::features::Envelope;
 use crate::message::{file, verdict_headers};
 use crate::model::{Class, SPAM_POINTS};
@@ -115,9 +115,8 @@ async fn check(State(service): Shared, request: Request) -> Result<Response, Ref
         } else {
             ""
         };
-    let verdict = message.work(|bytes| {
-        engine.check_and_suggest(bytes, &envelope, &mailbox, Entrance::Http, suggest_for)
-    });
+    let verdict =
+        message.work(|bytes| engine.check(bytes, &envelope, &mailbox, Entrance::Http, suggest_for));
     let mut remove_headers: BTreeMap<_, _> =
         verdict_headers::names_in(message.bytes()).map(|name| (name, 0)).collect();
     let headers = verdict.headers(!remove_headers.is_empty());
@@ -166,10 +165,8 @@ async fn learn(
         ));
     }
     let (envelope, mailbox) = (envelope(&parts.headers), mailbox(engine, &parts.headers));
-    let teaching = message.work(|bytes| {
-        Teaching::correction(engine.read(bytes, &envelope, &mailbox, now()), Some(class))
-    });
-    Ok(match engine.learn(&mailbox, vec![teaching]).await?[..] {
+    let reading = message.work(|bytes| engine.read(bytes, &envelope, &mailbox, now()));
+    Ok(match engine.correct(&mailbox, vec![reading], Some(class)).await?[..] {
         [Learned::Unchanged] => Refusal(
             StatusCode::ALREADY_REPORTED,
             format!("the message has been learned as {} already", class.name()),

@@ -227,8 +227,8 @@ impl Relay {
             }
         }
         let mailbox = engine.mailbox_among(&self.recipients);
-        let verdict =
-            message.work(|bytes| engine.check(bytes, &self.envelope, &mailbox, Entrance::Smtp));
+        let verdict = message
+            .work(|bytes| engine.check(bytes, &self.envelope, &mailbox, Entrance::Smtp, &mailbox));
         let (headers, replaced) = verdict_headers::stamp(message.bytes(), |has_verdict| {
             Some(verdict.headers(has_verdict))
         });

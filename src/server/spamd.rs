@@ -13,7 +13,7 @@ use super::conversation::Conversation;
 use super::intake::Intake;
 use super::rspamd::{self, text};
 use super::wire::spamd::{Event, Head, Spamd};
-use crate::engine::{Entrance, Learned, Teaching, Verdict, now};
+use crate::engine::{Entrance, Learned, Verdict, now};
 use crate::features::Envelope;
 use crate::message::{file, verdict_headers};
 use crate::model::{Class, SPAM_POINTS};
@@ -76,13 +76,9 @@ where
     }
     let (engine, (envelope, mailbox)) =
         (service.engine(), addressing(service, &head, message.bytes()));
-    let suggest_for =
-        if matches!(head.verb.as_str(), "PROCESS" | "HEADERS") { &mailbox } else { "" };
-    let check = |entrance| {
-        message.work(|bytes| {
-            engine.check_and_suggest(bytes, &envelope, &mailbox, entrance, suggest_for)
-        })
-    };
+    // Any local user may ask in any mailbox's name, and so is told of no folder.
+    let check =
+        |entrance| message.work(|bytes| engine.check(bytes, &envelope, &mailbox, entrance, ""));
     let (verdict, body) = match head.verb.as_str() {
         "SKIP" => return Ok(()),
         "PING" => return Ok(client.send(b"SPAMD/1.5 0 PONG\r\n").await?),
@@ -213,9 +209,7 @@ async fn tell(
     mailbox: &str,
 ) -> Result<String, Failure> {
     let is_local = |name| text(&head.headers, name).is_some_and(|places| places.contains("local"));
-    let class = Class::BOTH
-        .into_iter()
-        .find(|class| text(&head.headers, "message-class") == Some(class.name()));
+    let class = text(&head.headers, "message-class").and_then(Class::named);
     let (class, done) = match class {
         Some(_) if is_local("set") => (class, "DidSet: local\r\n"),
         _ if is_local("remove") => (None, "DidRemove: local\r\n"),
@@ -227,11 +221,9 @@ async fn tell(
         }
     };
     let engine = service.engine();
-    let teaching = message.work(|bytes| {
-        Teaching::correction(engine.read(bytes, &Envelope::default(), mailbox, now()), class)
-    });
+    let reading = message.work(|bytes| engine.read(bytes, &Envelope::default(), mailbox, now()));
     let outcome = engine
-        .learn(mailbox, vec![teaching])
+        .correct(mailbox, vec![reading], class)
         .await
         .map_err(|cause| Failure(EX_TEMPFAIL, format!("{cause:#}")))?;
     Ok(format!(

@@ -56,7 +56,7 @@ pub struct Decided {
     pub digest: Digest,
     /// Its `Message-ID`, for the log.
     pub message_id: String,
-    /// Its label before the decision.
+    /// Its label before the decision, or the correction that its owner has made since.
     pub was: Option<Label>,
     /// Whether its errand is to move it back.
     pub is_return: bool,
@@ -191,6 +191,26 @@ impl Store {
             write.execute(sql, &message.key()).await?;
         }
         write.reserve(Setting::Errands, 1).await?;
+        write.commit().await
+    }
+
+    /// Notes that a mailbox's owner has given these messages a label, which no undo may take from them.
+    pub async fn put_owners_label(
+        &self,
+        mailbox: &str,
+        digests: &[Digest],
+        label: Label,
+    ) -> Result<()> {
+        let list: Vec<_> = digests.iter().map(Value::from).collect();
+        let sql = "SELECT 1 FROM decided WHERE mailbox = $1 AND digest IN (..)";
+        if self.select_in(sql, &[mailbox.into()], &list).await?.is_empty() {
+            return Ok(());
+        }
+        let mut write = self.write().await?;
+        let sql =
+            "UPDATE decided SET class = $2, source = $3 WHERE mailbox = $1 AND digest IN (..)";
+        let fixed = [mailbox.into(), (label.class as i64).into(), (label.source as i64).into()];
+        write.execute_in(sql, &fixed, &list).await?;
         write.commit().await
     }
 

@@ -78,8 +78,8 @@ pub struct StoredLesson {
     pub taught: Time,
     /// What the live model made of the message before that.
     pub before: Option<Score>,
-    /// What identifies the message after delivery has changed it, if it has a `Message-ID`.
-    pub alias: Option<i64>,
+    /// What identifies the message after delivery has changed it.
+    pub alias: i64,
 }
 
 /// The label whose class is in this column, and whose source is in the next.
@@ -237,6 +237,6 @@ fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
         lesson.taught.into(),
         Value::Float(lesson.before.map(|score| score.points)),
         Value::Float(lesson.before.map(|score| score.margin.into())),
-        Value::Integer(lesson.alias),
+        lesson.alias.into(),
     ]
 }

@@ -140,7 +140,7 @@ impl Store {
             *sentinel = Some(connection);
             Ok(seed)
         };
-        let patience = if self.is_shared() { PATIENCE } else { Duration::MAX };
+        let patience = self.place.patience(PATIENCE);
         let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
         tokio::time::timeout(patience, reach).await.unwrap_or_else(silent).map_err(|cause| {
             let cause = self.place.cannot("open", &cause);
@@ -202,7 +202,7 @@ impl Store {
     ) -> Result<T> {
         let mut pool = self.link.pool.subscribe();
         let away = async { pool.wait_for(Result::is_err).await.ok()?.as_ref().err().cloned() };
-        let patience = if self.is_shared() { STATEMENT_PATIENCE } else { Duration::MAX };
+        let patience = self.place.patience(STATEMENT_PATIENCE);
         // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
         let statement = Box::pin(tokio::time::timeout(patience, statement));
         let outcome = tokio::select! {
@@ -213,10 +213,7 @@ impl Store {
         let (is_cut_off, is_stalled, cause) = match outcome {
             Ok(Ok(found)) => return Ok(found),
             Ok(Err(cause)) => {
-                let is_stalled = cause
-                    .as_database_error()
-                    .is_some_and(|cause| cause.code().as_deref() == Some("55P03"));
-                (self.place.is_cut_off(&cause), is_stalled, cause.into())
+                (self.place.is_cut_off(&cause), self.place.is_stalled(&cause), cause.into())
             }
             Err(_) => (
                 true,

@@ -28,7 +28,7 @@ pub struct Copy {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Known {
     /// What identifies it if a client rewrites it.
-    pub alias: Option<i64>,
+    pub alias: i64,
     /// Its history.
     pub record: Record,
     /// Where it is.
@@ -162,12 +162,11 @@ impl Store {
             let gone = own.is_empty().then_some(now);
             let unfiled = (gone.is_none() && record.wants_rescoring(Flags::default(), now))
                 .then_some(record.arrived);
-            let [alias, due, unfiled, gone] =
-                [*alias, record.due, unfiled, gone].map(Value::Integer);
+            let [due, unfiled, gone] = [record.due, unfiled, gone].map(Value::Integer);
             messages.push([
                 mailbox.into(),
                 digest.into(),
-                alias,
+                (*alias).into(),
                 due,
                 unfiled,
                 gone,

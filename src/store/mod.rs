@@ -117,7 +117,7 @@ impl Store {
         let mut write = self.write().await?;
         for sql in [
             "DELETE FROM moves WHERE at < $1",
-            "DELETE FROM verdicts WHERE at < $1",
+            "DELETE FROM tagged WHERE at < $1",
             // While a deleted message's reading is kept, its record is what keeps that from being shown.
             "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
              EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
@@ -26,6 +27,9 @@ const PARAMETERS: [&str; 12] = [
     "options",
     "application_name",
 ];
+
+/// PostgreSQL's code for a lock that was not had in time.
+const LOCK_TIMEOUT: &str = "55P03";
 
 /// A PostgreSQL database. It is shown without its password.
 #[derive(Clone, PartialEq, Deserialize)]
@@ -185,11 +189,22 @@ impl Place {
         )
     }
 
+    /// How long to wait for an answer. A server may fall silent, but a file can only be slow.
+    pub fn patience(&self, with_a_server: Duration) -> Duration {
+        if self.is_shared() { with_a_server } else { Duration::MAX }
+    }
+
+    /// Whether an error says that another write does not end.
+    pub(super) fn is_stalled(&self, cause: &sqlx::Error) -> bool {
+        cause.as_database_error().is_some_and(|cause| cause.code().as_deref() == Some(LOCK_TIMEOUT))
+    }
+
     /// Whether an error calls for new connections: they are broken or refused, or no write can begin.
     pub(super) fn is_cut_off(&self, cause: &sqlx::Error) -> bool {
         let code = cause.as_database_error().map(|cause| cause.code().unwrap_or_default());
-        let is_listed =
-            |code: &str| ["08", "28", "57P", "55P03"].iter().any(|class| code.starts_with(class));
+        let is_listed = |code: &str| {
+            ["08", "28", "57P", LOCK_TIMEOUT].iter().any(|class| code.starts_with(class))
+        };
         self.is_shared()
             && code
                 .map_or(matches!(cause, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut), |code| {
@@ -216,7 +231,7 @@ impl Place {
                 (_, "3D000") => "; make it with `createdb --owner USER NAME`",
                 (_, "42501") => "; make that user the database's owner",
                 (_, "53100") => "; make room on the database's disk",
-                (_, "55P03") => {
+                (_, LOCK_TIMEOUT) => {
                     "; another write does not end, so check the server's disk and its synchronous standbys"
                 }
                 (_, "25006") => "; name the primary server, and not a standby",

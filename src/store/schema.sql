@@ -27,14 +27,15 @@ CREATE TABLE lessons (
     revision BIGINT NOT NULL,
     -- 0 ham, 1 spam, NULL withdrawn.
     class BIGINT,
+    -- 0 folder, 1 keyword, 2 tidying, 3 correction.
     source BIGINT NOT NULL,
     arrived BIGINT NOT NULL,
     taught BIGINT NOT NULL,
     -- What the live model made of the message before it was taught.
     points DOUBLE PRECISION,
     margin DOUBLE PRECISION,
-    -- What identifies the message after delivery has changed it, if it has a Message-ID.
-    alias BIGINT,
+    -- What identifies the message after delivery has changed it.
+    alias BIGINT NOT NULL,
     UNIQUE (mailbox, digest)
 );
 CREATE INDEX lessons_by_revision ON lessons (revision);
@@ -76,7 +77,7 @@ CREATE INDEX folders_by_mailbox ON folders (mailbox);
 CREATE TABLE messages (
     mailbox BIGINT NOT NULL REFERENCES mailboxes ON DELETE CASCADE,
     digest BYTEA NOT NULL,
-    alias BIGINT,
+    alias BIGINT NOT NULL,
     due BIGINT,
     -- Its arrival, while it may yet be filed.
     unfiled BIGINT,
@@ -146,7 +147,7 @@ CREATE TABLE erased (
 );
 
 -- Spam verdicts given in transit, so that mail filed by one is not taken for a lesson.
-CREATE TABLE verdicts (
+CREATE TABLE tagged (
     alias BIGINT PRIMARY KEY,
     at BIGINT NOT NULL
 );
@@ -187,7 +188,7 @@ CREATE TABLE decided (
     mailbox TEXT NOT NULL,
     digest BYTEA NOT NULL,
     message_id TEXT NOT NULL,
-    -- Its label before the decision.
+    -- Its label before the decision, or the correction that its owner has made since.
     class BIGINT,
     source BIGINT,
     -- What its mailbox's watcher has yet to do: 0 nothing, 1 move it, 2 move it back.
@@ -198,6 +199,7 @@ CREATE TABLE decided (
     outcome BIGINT NOT NULL,
     PRIMARY KEY (decision, mailbox, digest)
 );
+CREATE INDEX decided_by_digest ON decided (digest);
 CREATE INDEX decided_errands ON decided (mailbox) WHERE errand <> 0;
 
 -- Its text is never shown. Where this is used, OFFSET makes PostgreSQL look up each message, and not read all of it.

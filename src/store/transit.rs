@@ -37,12 +37,12 @@ impl Store {
     }
 
     /// Notes that the messages with these aliases were called spam. No alias may be given twice.
-    pub async fn put_verdicts(&self, aliases: &[i64], now: Time) -> Result<()> {
+    pub async fn put_tagged(&self, aliases: &[i64], now: Time) -> Result<()> {
         let rows: Vec<_> = aliases.iter().map(|&alias| [alias.into(), now.into()]).collect();
         let mut write = self.write().await?;
         write
             .insert(
-                "INSERT INTO verdicts VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
+                "INSERT INTO tagged VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
                 &rows,
             )
             .await?;
@@ -50,10 +50,10 @@ impl Store {
     }
 
     /// Those of these aliases that were called spam.
-    pub async fn verdicts_on(&self, aliases: &[i64]) -> Result<Vec<i64>> {
+    pub async fn tagged_among(&self, aliases: &[i64]) -> Result<Vec<i64>> {
         let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
         let rows =
-            self.select_in("SELECT alias FROM verdicts WHERE alias IN (..)", &[], &list).await?;
+            self.select_in("SELECT alias FROM tagged WHERE alias IN (..)", &[], &list).await?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
@@ -69,8 +69,8 @@ impl Store {
     }
 
     /// Drops the oldest verdicts beyond the limit.
-    pub async fn prune_verdicts(&self) -> Result<()> {
-        let sql = "DELETE FROM verdicts WHERE alias IN (SELECT alias FROM verdicts ORDER BY at DESC LIMIT 1000000000 OFFSET $1)";
+    pub async fn prune_tagged(&self) -> Result<()> {
+        let sql = "DELETE FROM tagged WHERE alias IN (SELECT alias FROM tagged ORDER BY at DESC LIMIT 1000000000 OFFSET $1)";
         self.execute(sql, &[MAX_VERDICTS.into()]).await.map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! Feeds a conversation to each protocol's parser in pieces of one size.
 
-use mailweir::server::wire::{milter, smtp, spamd};
+use mailweir::internals::server::wire::{milter, smtp, spamd};
 use tokio_util::bytes::{Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 

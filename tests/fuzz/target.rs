@@ -7,8 +7,8 @@ mod parsers;
 
 use std::sync::LazyLock;
 
-use mailweir::features::{Envelope, Key, Settings};
-use mailweir::message::verdict_headers::{names_in, stamp};
+use mailweir::internals::features::{Envelope, Key, Settings};
+use mailweir::internals::message::verdict_headers::{names_in, stamp};
 
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").expect("set PARSER"));
 

@@ -76,3 +76,15 @@ fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
     site.run(&["restore", "--replace", "copy"]);
     assert_eq!(site.lessons(), [61, 60, 121]);
 }
+
+#[test]
+fn spam_that_was_filed_after_the_backup_is_no_lesson_after_a_restore() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    site.run(&["backup", "copy"]);
+    ana.deliver_spam(&daemon);
+    daemon.stop();
+    site.run(&["restore", "--replace", "copy"]);
+    let _daemon = site.watch(&[]);
+    assert_eq!(site.lessons(), [60, 60, 120]);
+}

@@ -146,7 +146,7 @@ fn tune_finds_a_curved_kernel_for_rings_and_eval_repeats_its_figure() {
     let site = Site::new();
     site.write("rings", rings(90, 3));
     let ranking = json(&site, "tune rings")["ranking"].clone();
-    let [best, cost, gamma, offset] = ["kernel", "cost", "gamma", "offset"]
+    let [best, cost, gamma, offset] = ["learner", "cost", "gamma", "offset"]
         .map(|key| ranking[0][key].to_string().replace('"', ""));
     assert!(
         ["rbf", "polynomial"].contains(&best.as_str())
@@ -172,9 +172,10 @@ fn the_lines_that_tune_prints_set_the_cost_of_the_daemons_model() {
     let lines = &printed[printed.find("# For").unwrap()..];
     site.configure(lines);
     site.run(&["train"]);
-    let model =
-        mailweir::model::Model::map(&std::fs::File::open(site.path("state/model")).unwrap())
-            .unwrap();
+    let model = mailweir::internals::model::Model::map(
+        &std::fs::File::open(site.path("state/model")).unwrap(),
+    )
+    .unwrap();
     assert!(lines.ends_with(&format!("[model]\ncost = {:?}\n", model.summary.cost)), "{lines}");
     site.write("index", folders(&site));
     site.configure(json(&site, "tune index --folds 2")["config"].as_str().unwrap());

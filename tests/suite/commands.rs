@@ -88,6 +88,16 @@ fn a_lesson_can_be_repeated_changed_and_withdrawn() {
 }
 
 #[test]
+fn check_follows_a_new_budget_of_lost_ham_at_once() {
+    let (site, spam) = (Site::trained(), invent(Kind::Offer));
+    let before = site.score(&spam, &[]);
+    site.configure("[model]\nlost_ham_percent = 5.0");
+    let after = site.score(&spam, &[]);
+    assert_ne!(after, before);
+    assert_eq!([site.score(&spam, &[]), site.score(&spam, &["--mailbox", "ana"])], [after; 2]);
+}
+
+#[test]
 fn learning_an_account_as_ham_leaves_out_its_junk() {
     let site = Site::new();
     for folder in ["INBOX", "Work", "Spam", "Trash"] {

@@ -26,7 +26,7 @@ impl Office {
 
     /// Delivers a message to each Inbox, and waits until the mailbox's records have it.
     pub fn deliver_to_all(&self, message: impl Fn(usize) -> String) -> [String; 3] {
-        let verdicts = || self.daemon.log().matches("via=maildir").count();
+        let verdicts = || self.daemon.log().matches("entrance=maildir").count();
         let (before, messages) = (verdicts(), [0, 1, 2].map(message));
         self.maildirs
             .iter()
@@ -178,6 +178,38 @@ fn a_rescue_moves_a_message_out_of_junk_and_its_undoing_restores_the_weak_lesson
     );
     visitor.undo(&second);
     assert_eq!((ana.folder_of(&junk[1]).as_str(), site.lessons()), (".Junk", [0, 2, 0]));
+}
+
+#[test]
+fn undoing_leaves_a_correction_that_the_owner_has_made_too() {
+    let office = Office::with("[watch]\nnever_move = ['*']", &[]);
+    let (ana, daemon) = (&office.maildirs[0], &office.daemon);
+    let (message, visitor) = (ana.deliver(daemon, Kind::Campaign), Visitor::sign_in(daemon));
+    let decision = visitor.decide("spam", &[&message]);
+    ana.move_to(&message, ".Junk", Some("S"));
+    wait_for("the move to be seen", || {
+        visitor
+            .get(&format!("/console/message/{}", visitor.id_of(&message)))
+            .body
+            .contains(", in Junk")
+            .then_some(())
+    });
+    visitor.undo(&decision);
+    assert_eq!(office.site.lessons(), [60, 61, 121]);
+}
+
+#[test]
+fn deleted_mail_without_a_message_id_is_hidden_and_other_such_mail_is_not() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    let [deleted, kept] = ["xylophone", "marimba"]
+        .map(|word| format!("From: jo@example.test\nSubject: Hi\n\n{word}\n"));
+    [&deleted, &kept].iter().for_each(|message| _ = site.learn(message, &["--ham"]));
+    let found = |word: &str| site.run(&["search", word]).contains(word);
+    assert!(found("xylophone"));
+    ana.put(".Trash", Some("S"), format!("Received: by mx.example.test id 1\n{deleted}"));
+    wait_for("it to be hidden", || (!found("xylophone")).then_some(()));
+    assert!(found("marimba") && daemon.has_logged(&["scan complete"]));
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_correction_moves_read_mail_in_an_imap_account_and_undoing_moves_it_back() {
         let daemon = site.start(&[]);
         daemon.wait_for_log("scan complete");
         send("ana", &message);
-        daemon.wait_until("via=imap", &message);
+        daemon.wait_until("entrance=imap", &message);
         let (visitor, uid) = (Visitor::sign_in(&daemon), imap.find("INBOX", &message));
         imap.run(&format!("UID STORE {uid} +FLAGS (\\Seen)"));
         imap.move_to("INBOX", &message, "Bees");

@@ -1,8 +1,8 @@
 //! Entities in text, both taggers, and `eval` on labelled words.
 
 use fastrand::Rng;
-use mailweir::entities::labelled::{Sentence, is_labelled, parse};
-use mailweir::entities::{Kind, Learner, Tally, find};
+use mailweir::internals::entities::labelled::{Sentence, is_labelled, parse};
+use mailweir::internals::entities::{Kind, Learner, Tally, find};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -33,7 +33,7 @@ fn a_letter_gives_every_kind_in_order() {
 fn normal_forms(text: &str) -> Vec<String> {
     let entities = find(&format!("it is {text}, they say")).into_iter();
     entities
-        .filter(|entity| !mailweir::entities::NAMES.contains(&entity.kind))
+        .filter(|entity| !mailweir::internals::entities::NAMES.contains(&entity.kind))
         .map(|entity| entity.normal)
         .collect()
 }

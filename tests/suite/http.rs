@@ -14,7 +14,7 @@ fn checkv2_answers_as_rspamd_does_and_agrees_with_check() {
         assert_eq!((&reply["action"], &reply["required_score"]), (&action.into(), &5.0.into()));
         assert_eq!(reply["symbols"]["MAILWEIR"]["score"], reply["score"]);
         assert_eq!(reply["score"], site.score(&message, &[]));
-        daemon.wait_until("via=http", &message);
+        daemon.wait_until("entrance=http", &message);
     }
     assert_eq!(daemon.http("GET /ping", &[], b""), (200, "pong\r\n".into()));
     assert_eq!(daemon.metric(r#"mailweir_verdicts_total{class="spam",entrance="http"}"#), 1.0);

@@ -56,7 +56,8 @@ fn watch(site: &Site) -> Daemon {
 fn deliver(daemon: &Daemon, kind: Kind) -> String {
     let message = invent(kind);
     send("ana", &message);
-    daemon.wait_until(if kind == Kind::Offer { "moved to=junk" } else { "via=imap" }, &message);
+    daemon
+        .wait_until(if kind == Kind::Offer { "moved to=junk" } else { "entrance=imap" }, &message);
     message
 }
 
@@ -82,7 +83,7 @@ fn an_account_is_learned_filed_and_corrected_and_nothing_is_marked_read() {
                 [Kind::Offer, Kind::Offer, Kind::Campaign, Kind::Campaign]
                     .map(|kind| deliver(&daemon, kind));
             let logged: f64 = daemon
-                .wait_until("via=imap", &second)
+                .wait_until("entrance=imap", &second)
                 .split("score=")
                 .nth(1)
                 .unwrap()

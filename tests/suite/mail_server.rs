@@ -178,3 +178,28 @@ fn mail_that_dovecot_compressed_with_zstd_is_read() {
 fn mail_that_dovecot_compressed_with_bzip2_is_read() {
     compressed_mail_is_read("bz2");
 }
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn a_filed_message_keeps_keywords_that_junk_has_never_had() {
+    with_mail_server(&[], |root| {
+        let (site, daemon, mut imap) = set_up(&root);
+        let [first, second] = [(); 2].map(|()| deliver(&daemon, Kind::Campaign));
+        for (message, keywords) in [(&first, "Old"), (&second, "Bees $label1")] {
+            let uid = imap.find("INBOX", message);
+            imap.run(&format!("UID STORE {uid} +FLAGS ({keywords})"));
+        }
+        imap.move_to("INBOX", &first, "Junk");
+        daemon.wait_until("moved to=junk", &second);
+        let uid = imap.find("Junk", &second);
+        let flags = imap.run(&format!("UID FETCH {uid} FLAGS"));
+        let flags = flags.lines().find(|line| line.contains("FETCH")).unwrap();
+        assert!(
+            flags.contains("Bees") && flags.contains("$label1") && !flags.contains("Old"),
+            "{flags}"
+        );
+        imap.run(&format!("UID STORE {uid} +FLAGS (Later)"));
+        assert_eq!(imap.search("Junk", "KEYWORD Later KEYWORD Bees"), [uid]);
+        assert_eq!(site.lessons(), [60, 61, 121]);
+    });
+}

@@ -1,9 +1,11 @@
 //! The model, through the library.
 
-use mailweir::evaluate::{Filter, Sample, key};
-use mailweir::features::{self, Envelope, Reading};
-use mailweir::lessons::Label;
-use mailweir::model::{Candidate, Class, Examples, Learner, Lesson, Model, Owner, Score, Settings};
+use mailweir::internals::evaluate::{Filter, Sample, key};
+use mailweir::internals::features::{self, Envelope, Reading};
+use mailweir::internals::lessons::Label;
+use mailweir::internals::model::{
+    Candidate, Class, Examples, Learner, Lesson, Model, Owner, Score, Settings,
+};
 
 use crate::support::{Kind, invent};
 

@@ -4,12 +4,12 @@ use std::io::Cursor;
 
 use fastrand::Rng;
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
-use mailweir::evaluate::{Filter, Sample, key};
-use mailweir::features::{Envelope, Field, Reading, Settings};
-use mailweir::message::limits::*;
-use mailweir::message::{Flaw, Message};
-use mailweir::model::Class;
-use mailweir::store::PackedReading;
+use mailweir::internals::evaluate::{Filter, Sample, key};
+use mailweir::internals::features::{Envelope, Field, Reading, Settings};
+use mailweir::internals::message::limits::*;
+use mailweir::internals::message::{Flaw, Message};
+use mailweir::internals::model::Class;
+use mailweir::internals::store::PackedReading;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

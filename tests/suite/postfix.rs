@@ -170,9 +170,9 @@ fn what_we_tagged_and_sieve_filed_is_no_lesson_and_its_rescue_is() {
         send("ana", &spam);
         imap.find("Junk", &spam);
         send("ana", &letter);
-        daemon.wait_until("via=maildir", &letter);
+        daemon.wait_until("entrance=maildir", &letter);
         assert_eq!(site.lessons(), [60, 60, 120]);
-        assert!(daemon.wait_until("via=milter", &spam).contains("mailbox=\"ana\""));
+        assert!(daemon.wait_until("entrance=milter", &spam).contains("mailbox=\"ana\""));
         imap.move_to("Junk", &spam, "INBOX");
         daemon.wait_until("lesson class=ham source=correction mailbox=\"ana\"", &spam);
     });
@@ -249,7 +249,7 @@ fn one_message_scores_alike_through_every_entrance() {
         let score_of = |line: &str| {
             line.split("score=").nth(1).unwrap().split(' ').next().unwrap().parse::<f64>().unwrap()
         };
-        let folder = if daemon.wait_until("via=smtp", &bare).contains("class=spam") {
+        let folder = if daemon.wait_until("entrance=smtp", &bare).contains("class=spam") {
             "Junk"
         } else {
             "INBOX"
@@ -263,7 +263,7 @@ fn one_message_scores_alike_through_every_entrance() {
         feed(site.command().arg("filter"), stored.as_bytes());
         let on_disk = site.score(&stored, &[]);
         for entrance in ["milter", "smtp", "http", "spamd", "pipe"] {
-            let score = score_of(&daemon.wait_until(&format!("via={entrance}"), &bare));
+            let score = score_of(&daemon.wait_until(&format!("entrance={entrance}"), &bare));
             assert!((score - on_disk).abs() < 0.11, "{entrance}: {score} against {on_disk}");
         }
         assert!((site.score(&bare, &[]) - on_disk).abs() > 0.5);

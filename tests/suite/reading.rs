@@ -1,9 +1,9 @@
 //! Reading mail, well formed or not.
 
-use mailweir::evaluate::key;
-use mailweir::features::{Envelope, Settings};
-use mailweir::message::limits::*;
-use mailweir::message::{Message, Oddity, file};
+use mailweir::internals::evaluate::key;
+use mailweir::internals::features::{Envelope, Settings};
+use mailweir::internals::message::limits::*;
+use mailweir::internals::message::{Message, Oddity, file};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -176,7 +176,7 @@ proptest! {
     #[test]
     fn any_bytes_give_a_reading_that_can_be_stored_and_explained(bytes in mutated(PHISHING.into(), 25)) {
         let reading = Settings::default().read(&bytes, &Envelope::default());
-        let unpacked = mailweir::store::PackedReading::new(&reading).unwrap().unpack().unwrap();
+        let unpacked = mailweir::internals::store::PackedReading::new(&reading).unwrap().unpack().unwrap();
         prop_assert!(unpacked.named_tokens(key()).0 == reading.tokens(key()));
         prop_assert_eq!((unpacked.message.alias(), unpacked.message.date()), (reading.message.alias(), reading.message.date()));
     }

@@ -3,11 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use mailweir::features::Reading;
-use mailweir::message::Message;
-use mailweir::model::Class;
-use mailweir::search::{Entry, Found, Highlighter, Index, Query};
-use mailweir::store::{NewVerdict, PackedReading, Place, Store};
+use mailweir::internals::features::Reading;
+use mailweir::internals::message::Message;
+use mailweir::internals::model::Class;
+use mailweir::internals::search::{Entry, Found, Highlighter, Index, Query};
+use mailweir::internals::store::{NewVerdict, PackedReading, Place, Store};
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -49,7 +49,7 @@ impl Indexed {
 
     /// Each tuple's texts, and its messages.
     fn tuples(&self, query: &str) -> Vec<(String, Vec<i64>)> {
-        let texts = |values: Vec<mailweir::search::Value>| {
+        let texts = |values: Vec<mailweir::internals::search::Value>| {
             values.into_iter().map(|value| value.text).collect::<Vec<_>>()
         };
         self.find(query)
@@ -324,7 +324,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
     let verdict = |day: u8| {
         Arc::new(NewVerdict {
             mailbox: "ana".into(),
-            digest: mailweir::message::Digest([day; 16]),
+            digest: mailweir::internals::message::Digest([day; 16]),
             alias: day.into(),
             arrived: i64::from(day) * DAY,
             given: 0,

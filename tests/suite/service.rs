@@ -127,7 +127,7 @@ fn sockets_from_systemd_serve_what_they_are_named_for_and_outlive_the_daemon() {
         (daemon.address("http"), site.status()["daemon"].clone()),
         (http.clone(), http.into())
     );
-    assert!(daemon.has_logged(&["class=spam", "via=spamd"]));
+    assert!(daemon.has_logged(&["class=spam", "entrance=spamd"]));
     daemon.stop();
     assert!(site.path("spamd.sock").exists());
 }

@@ -1,6 +1,7 @@
 //! Sorting into folders: in Maildirs, over IMAP, and as a suggestion.
 
 use std::cell::RefCell;
+use std::io::Write;
 
 use fastrand::Rng;
 use serde_json::Value;
@@ -176,7 +177,7 @@ fn a_dry_run_and_never_move_move_nothing() {
 fn without_opting_in_there_is_a_suggestion_which_only_the_password_shows() {
     let site = Site::new();
     filled(&site, "ana");
-    let (daemon, song) = (site.watch(&[]), about(CHOIR));
+    let (daemon, song) = (site.watch(&["--spamd", "127.0.0.1:0"]), about(CHOIR));
     let line = checked(&site, &song, &[]);
     assert_eq!((&line["folder"], &line["folder_sure"]), (&"Chöre.Town".into(), &true.into()));
     assert_eq!(checked(&site, &invent(Kind::Letter), &["--mailbox", "ana"])["folder"], "INBOX");
@@ -199,6 +200,18 @@ fn without_opting_in_there_is_a_suggestion_which_only_the_password_shows() {
     assert_eq!(
         changes("wrong"),
         serde_json::json!({ "add_headers": {}, "remove_headers": { "x-mailweir-folder": 0 } })
+    );
+    let mut spamd = std::net::TcpStream::connect(daemon.address("spamd")).unwrap();
+    write!(
+        spamd,
+        "PROCESS SPAMC/1.5\r\nUser: ana\r\nContent-length: {}\r\n\r\n{forged}",
+        forged.len()
+    )
+    .unwrap();
+    let processed = std::io::read_to_string(spamd).unwrap().to_lowercase();
+    assert!(
+        processed.contains("subject:") && !processed.contains("x-mailweir-folder"),
+        "{processed}"
     );
     daemon.stop();
     assert_eq!(checked(&site, &song, &[])["folder"], "Chöre.Town");

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
-use mailweir::features::{self, Envelope};
-use mailweir::lessons::{DAY, Flags, Label, Opinion, Origin, Record, Role, Sighting, Source};
-use mailweir::model::{Class, Comparison, Score};
-use mailweir::store::*;
+use mailweir::internals::features::{self, Envelope};
+use mailweir::internals::lessons::{
+    DAY, Flags, Label, Opinion, Origin, Record, Role, Sighting, Source,
+};
+use mailweir::internals::model::{Class, Comparison, Score};
+use mailweir::internals::store::*;
 
 use crate::support::{Kind, Postgres, Site, invent};
 
@@ -63,7 +65,7 @@ fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedRea
         arrived,
         taught: 7,
         before: None,
-        alias: Some(arrived),
+        alias: arrived,
     };
     (lesson, PackedReading::new(&reading).unwrap())
 }
@@ -186,7 +188,7 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
     let copies =
         vec![Copy { folder: folder[0].id, name: "1.host".into(), detail: "new".into(), flags }];
     let known = Known {
-        alias: Some(-5),
+        alias: -5,
         record: Record::first_seen(&sighting, Opinion::default(), 100).0,
         copies,
     };
@@ -233,9 +235,9 @@ async fn correspondents_keep_their_first_letter(store: Store) {
         HashSet::from_iter(store.correspondents(0).await.unwrap()),
         HashSet::from([(1, 40), (2, 50)])
     );
-    store.put_verdicts(&[3, 4], 1).await.unwrap();
-    store.prune_verdicts().await.unwrap();
-    assert_eq!(store.verdicts_on(&[4, 5]).await.unwrap(), [4]);
+    store.put_tagged(&[3, 4], 1).await.unwrap();
+    store.prune_tagged().await.unwrap();
+    assert_eq!(store.tagged_among(&[4, 5]).await.unwrap(), [4]);
 }
 
 async fn fill(store: &Store) {

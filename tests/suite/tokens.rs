@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use encodify::{base64, qp};
-use mailweir::evaluate::key;
-use mailweir::features::{Envelope, Field, Reading, Settings};
-use mailweir::message::file;
+use mailweir::internals::evaluate::key;
+use mailweir::internals::features::{Envelope, Field, Reading, Settings};
+use mailweir::internals::message::file;
 
 fn read(bytes: impl AsRef<[u8]>) -> Reading {
     Settings::default().read(bytes.as_ref(), &Envelope::default())

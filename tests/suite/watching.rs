@@ -281,7 +281,7 @@ fn an_encrypted_mailbox_is_named_with_the_remedy_and_stops_no_other() {
     assert!(line.contains(&text(&ana.root)) && line.contains("IMAP"), "{line}");
     assert_eq!(
         daemon.http("GET /healthz", &[], b""),
-        (200, r#"{"status":"degraded","trouble":["mailbox"]}"#.into())
+        (200, r#"{"problems":["mailbox"],"status":"degraded"}"#.into())
     );
     ben.deliver_spam(&daemon);
     ana.deliver_spam(&daemon);

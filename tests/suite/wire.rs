@@ -1,7 +1,7 @@
 //! The protocol parsers: what they make of a conversation does not depend on how it is cut up.
 
-use mailweir::message::verdict_headers::{names_in, stamp};
-use mailweir::server::wire::{milter, smtp, spamd};
+use mailweir::internals::message::verdict_headers::{names_in, stamp};
+use mailweir::internals::server::wire::{milter, smtp, spamd};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

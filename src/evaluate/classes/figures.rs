@@ -4,7 +4,7 @@ use serde::Serialize;
 use special::Beta;
 
 use super::Run;
-use crate::evaluate::measures::percent;
+use crate::learning::percent;
 
 /// How one class fared.
 #[derive(Clone, Debug, Serialize)]

@@ -14,7 +14,7 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use data::{Dataset, MAX_CLASSES, Rows};
+pub use data::{Dataset, Rows};
 pub use figures::{Figures, PairedTest};
 pub use report::report;
 
@@ -24,7 +24,7 @@ use crate::learning::columns::Columns;
 use crate::learning::kernel::{Kernel, Points};
 use crate::learning::pairwise::{Vote, vote};
 use crate::learning::sparse::Sparse;
-use crate::lessons::choose_filings;
+use crate::lessons::{INBOX, choose_filings};
 use crate::model::sorter::{self, Cost, Sorter};
 use crate::model::{Class, Settings};
 
@@ -245,9 +245,6 @@ pub struct Run {
     /// The moves of a replay.
     pub moves: Option<Moves>,
 }
-
-/// The class of mail that stays where it was delivered. Guessing it moves nothing.
-pub const INBOX: &str = "INBOX";
 
 impl Run {
     /// The owner files what the sorter leaves, and corrects its wrong moves. Its right ones teach nothing.

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Choice, Dataset, Learner, Rows};
-use crate::evaluate::measures::percent;
 use crate::evaluate::{Part, Protocol};
 use crate::learning::kernel::Points;
 use crate::learning::pairwise::vote;
+use crate::learning::percent;
 use crate::model::Settings;
 use crate::model::sorter::Cost;
 
@@ -23,7 +23,7 @@ const FINE_ROWS: usize = 10_000;
 #[derive(Clone, Debug, Serialize)]
 pub struct Grid {
     /// The learner.
-    pub kernel: Learner,
+    pub learner: Learner,
     /// What its kernel adds to the product. Without it the polynomial's γ would only rescale `C`.
     pub offset: f32,
     /// The exponents of `C`, rising.
@@ -47,16 +47,16 @@ pub struct Best {
 
 impl Grid {
     /// Past these bounds the solver takes minutes, to fit noise.
-    fn coarse(kernel: Learner) -> Self {
-        let (costs, gammas) = match kernel {
+    fn coarse(learner: Learner) -> Self {
+        let (costs, gammas) = match learner {
             Learner::Rbf | Learner::Sigmoid => (-3..=11, Some(-9..=3)),
             Learner::Polynomial => (-3..=7, Some(-7..=1)),
             Learner::Linear => (-5..=9, None),
             _ => (-3..=5, None),
         };
         Self {
-            kernel,
-            offset: f32::from(kernel == Learner::Polynomial),
+            learner,
+            offset: f32::from(learner == Learner::Polynomial),
             log2_costs: costs.step_by(2).collect(),
             log2_gammas: gammas.map_or(vec![None], |gammas| gammas.step_by(2).map(Some).collect()),
             micro_f: Vec::new(),
@@ -80,7 +80,7 @@ impl Grid {
     pub fn best(&self) -> Best {
         let mut best = Best { cost: 0, gamma: None, micro_f: -1.0 };
         let mut columns: Vec<_> = self.log2_costs.iter().copied().enumerate().collect();
-        columns.sort_by_key(|&(_, cost)| match self.kernel {
+        columns.sort_by_key(|&(_, cost)| match self.learner {
             Learner::Fisher => (cost - 2).abs(),
             Learner::Svm => (cost + 1).abs(),
             _ => cost,
@@ -97,7 +97,7 @@ impl Grid {
 
     fn choice(&self, gamma: Option<i32>) -> Choice {
         Choice {
-            learner: self.kernel,
+            learner: self.learner,
             cost: None,
             gamma: 2f32.powi(gamma.unwrap_or(0)),
             offset: self.offset,
@@ -156,7 +156,7 @@ fn search(
     let parts = Protocol::Folds(folds).parts(&data.classes)?;
     let has_fisher = grids
         .iter()
-        .any(|grid| grid.kernel == Learner::Fisher && grid.choice(None).needs_points(data));
+        .any(|grid| grid.learner == Learner::Fisher && grid.choice(None).needs_points(data));
     // The classic kernels share each part's vectors and their products.
     let maps = &[Learner::Linear, Learner::Fisher][..1 + usize::from(has_fisher)];
     let vectors = |part: &Part| maps.iter().map(|&map| data.vectors(map, &part.taught)).collect();
@@ -170,7 +170,7 @@ fn search(
         let (choice, part) = (grid.choice(gamma), &parts[fold]);
         let costs: Vec<_> = grid.log2_costs.iter().map(|&cost| 2f32.powi(cost)).collect();
         let votes = if choice.needs_points(data) {
-            let points = &points[fold][usize::from(grid.kernel == Learner::Fisher)];
+            let points = &points[fold][usize::from(grid.learner == Learner::Fisher)];
             vote(points, choice.kernel(), &data.numbered(&part.taught), &part.held, &costs)
         } else {
             let at = |&cost: &f32| {

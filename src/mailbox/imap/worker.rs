@@ -350,6 +350,7 @@ impl Worker {
                     moved_at: now(),
                     digest: reading.message.digest(),
                     alias: reading.message.alias(),
+                    is_our_file: false,
                     reading,
                     waited,
                     started,

@@ -5,7 +5,7 @@
 //! also after a crash, and is never written to.
 
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::names::{self, Keywords, SUBFOLDERS};
+use super::keywords::Keywords;
+use super::names::{self, SUBFOLDERS};
 use crate::engine::now_nanos;
 use crate::message::file;
 
@@ -91,7 +92,7 @@ fn open_directory(parent: &File, name: &str) -> io::Result<Option<File>> {
     Ok(optional(fs::openat(parent, name, flags, Mode::empty()))?.map(File::from))
 }
 
-fn open_regular(parent: &File, name: &str) -> io::Result<Option<(File, fs::Stat)>> {
+pub(super) fn open_regular(parent: &File, name: &str) -> io::Result<Option<(File, fs::Stat)>> {
     // Without NONBLOCK, opening a named pipe would wait for ever.
     let flags =
         OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -341,11 +342,12 @@ impl OpenFolder {
     }
 
     pub(super) fn keywords(&self) -> Keywords {
-        let mut text = String::new();
-        if let Ok(Some((file, _))) = open_regular(&self.directory, "dovecot-keywords") {
-            let _ = file.take(16 << 10).read_to_string(&mut text);
-        }
-        Keywords::parse(&text)
+        Keywords::of(&self.directory)
+    }
+
+    /// Its keywords, once they include these.
+    pub(super) fn keywords_including(&self, wanted: &[&str]) -> io::Result<Keywords> {
+        Keywords::including(&self.directory, wanted)
     }
 
     /// Moves a message to another folder. Returns false if it is not there with this detail.

@@ -4,6 +4,7 @@ mod discovery;
 mod disk;
 mod events;
 mod examine;
+mod keywords;
 mod names;
 mod scan;
 mod shelf;

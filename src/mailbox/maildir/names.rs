@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::engine::now_nanos;
-use crate::lessons::Flags;
 use crate::lessons::decoded_name;
 
 /// The two folders that hold a Maildir folder's messages.
@@ -27,53 +26,6 @@ pub(super) fn letters(detail: &str) -> &str {
     detail.split_once(":2,").map_or("", |(_, letters)| letters.split(',').next().unwrap_or(letters))
 }
 
-/// What a folder's lower-case flag letters stand for, from its `dovecot-keywords`.
-#[derive(Default)]
-pub(super) struct Keywords(Vec<(char, String)>);
-
-impl Keywords {
-    pub fn parse(file: &str) -> Self {
-        let entry = |line: &str| {
-            let (index, keyword) = line.split_once(' ')?;
-            Some((('a'..='z').nth(index.parse().ok()?)?, keyword.trim().to_ascii_lowercase()))
-        };
-        Self(file.lines().filter_map(entry).collect())
-    }
-
-    fn keyword(&self, letter: char) -> Option<&str> {
-        self.0.iter().find(|(known, _)| *known == letter).map(|(_, keyword)| keyword.as_str())
-    }
-
-    /// Whether every keyword letter is known. Dovecot writes its list after it renames the message.
-    pub fn explain(&self, letters: &str) -> bool {
-        letters.chars().all(|letter| !letter.is_ascii_lowercase() || self.keyword(letter).is_some())
-    }
-
-    pub fn flags(&self, letters: &str) -> Flags {
-        let keyword =
-            Flags::keyword_among(letters.chars().filter_map(|letter| self.keyword(letter)));
-        Flags {
-            seen: letters.contains('S'),
-            answered: letters.contains('R'),
-            deleted: letters.contains('T'),
-            keyword,
-        }
-    }
-
-    /// The same flags in another folder's letters. A keyword that it does not list is dropped.
-    pub fn translate(&self, letters: &str, into: &Self) -> String {
-        let translate = |letter: char| match self.keyword(letter) {
-            Some(keyword) => {
-                into.0.iter().find(|(_, other)| other == keyword).map(|&(letter, _)| letter)
-            }
-            None => Some(letter).filter(|letter| !letter.is_ascii_lowercase()),
-        };
-        let mut letters: Vec<char> = letters.chars().filter_map(translate).collect();
-        letters.sort_unstable();
-        letters.into_iter().collect()
-    }
-}
-
 /// A new name for a message that changes folders.
 ///
 /// Dovecot must not meet a name that it has expunged, and mbsync's `U=` belongs to the old folder.
@@ -90,6 +42,11 @@ pub(super) fn renamed(name: &str) -> String {
     let sizes =
         name.split(',').skip(1).filter(|field| field.starts_with("S=") || field.starts_with("W="));
     sizes.fold(unique, |name, size| format!("{name},{size}"))
+}
+
+/// Whether [`renamed`] made this name.
+pub(super) fn is_ours(name: &str) -> bool {
+    name.split(',').next().is_some_and(|unique| unique.ends_with(".mailweir"))
 }
 
 /// The folder names, outermost first, of a directory such as `.A.B` (Maildir++) or `A/B`.
@@ -150,10 +107,8 @@ mod tests {
     }
 
     #[test]
-    fn a_move_keeps_sizes_and_translates_keywords() {
-        assert!(renamed("1.M2.host,S=10,U=7,W=12").ends_with(".mailweir,S=10,W=12"));
-        let (from, into) = (Keywords::parse("0 Work\n1 $Junk\n"), Keywords::parse("0 $junk\n"));
-        assert_eq!(from.translate("Fab", &into), "Fa");
-        assert_eq!(from.flags("Sb").keyword, Some(crate::model::Class::Spam));
+    fn a_move_keeps_sizes() {
+        let name = renamed("1.M2.host,S=10,U=7,W=12");
+        assert!(name.ends_with(".mailweir,S=10,W=12") && is_ours(&name));
     }
 }

@@ -9,7 +9,8 @@ use anyhow::Result;
 use tokio::task::block_in_place;
 
 use super::disk::{OpenFolder, Times};
-use super::names::{self, Keywords};
+use super::keywords::Keywords;
+use super::names;
 use super::worker::Worker;
 use crate::engine::now_nanos;
 use crate::lessons::{DAY, MINUTE, Origin, Sighting, Time};
@@ -239,6 +240,7 @@ impl Worker {
             moved_at: times.changed / NANOS,
             digest: reading.message.digest(),
             alias: reading.message.alias(),
+            is_our_file: names::is_ours(&suspect.name),
             waited,
             copy,
             reading,

@@ -130,8 +130,9 @@ impl MaildirShelf {
             if only_unread && letters.contains(['S', 'T']) {
                 break;
             }
-            let keywords = open.keywords();
-            let letters = source.keywords().translate(letters, &keywords);
+            let before = source.keywords();
+            let keywords = open.keywords_including(&before.named(letters).collect::<Vec<_>>())?;
+            let letters = before.translate(letters, &keywords);
             let new_detail = if letters.is_empty() && detail.starts_with("new") {
                 "new".into()
             } else {

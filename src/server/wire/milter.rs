@@ -135,7 +135,7 @@ impl Milter {
             let (name, found) = (text(name).to_ascii_lowercase(), &mut self.mail.verdict_headers);
             let is_ours = matches!(
                 name.as_str(),
-                "x-spam" | "x-spam-flag" | "x-spam-status" | "x-spam-level"
+                "x-spam" | "x-spam-flag" | "x-spam-status" | "x-spam-level" | "x-mailweir-folder"
             );
             if is_verdict(&name)
                 && (is_ours || found.len() < MAX_VERDICT_NAMES || found.contains_key(&name))

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 pub use daemon::{Daemon, try_http};
 pub use maildir::Maildir;
-use mailweir::evaluate::invented::Inventor;
-pub use mailweir::evaluate::invented::Kind;
+use mailweir::internals::evaluate::invented::Inventor;
+pub use mailweir::internals::evaluate::invented::Kind;
 pub use postgres::Postgres;
 use proptest::prelude::*;
 use serde_json::Value;
