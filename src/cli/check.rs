@@ -119,7 +119,7 @@ impl Scorer {
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let (mut inputs, mut out) =
-        (Inputs::list(&args.paths, |_| true)?, BufWriter::new(std::io::stdout().lock()));
+        (Inputs::list(&args.paths)?, BufWriter::new(std::io::stdout().lock()));
     let sorter = args.json.then(|| open_sorter(config, args.mailbox.as_deref())).flatten();
     let read = |bytes: &[u8]| config.trust.read(bytes, &Envelope::default());
     let mut print = |scores: Vec<(String, Score, Option<Suggestion>)>| {
@@ -194,7 +194,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
 
 pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
     let mut message = None;
-    Inputs::list(std::slice::from_ref(&args.path), |_| true)?.read(
+    Inputs::list(std::slice::from_ref(&args.path))?.read(
         |_, _, bytes| bytes,
         |batch| match batch.into_iter().any(|bytes| message.replace(bytes).is_some()) {
             true => bail!("{} holds several messages, and explain takes one", args.path.display()),

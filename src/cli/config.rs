@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use super::Places;
+use super::text_file::{quoted, read_text};
 use crate::engine::{self, StateDir};
 use crate::{features, mailbox, model, server, store};
 
@@ -25,18 +26,23 @@ pub(super) struct Config {
     pub rules: engine::Rules,
 }
 
-/// A text file as an editor saved it, with or without a byte-order mark.
-pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
-}
-
-/// The parser quotes the line at fault, and a URL there may hold a password.
-fn without_secrets(cause: &toml::de::Error, text: &str) -> anyhow::Error {
-    let line = text[..cause.span().map_or(0, |span| span.start)].matches('\n').count();
-    match text.lines().nth(line) {
-        Some(quoted) if quoted.contains("://") => anyhow!("line {}: {}", line + 1, cause.message()),
-        _ => anyhow!("{cause}"),
-    }
+/// The parser's complaint, with the line at fault unless a URL there may hold a password.
+fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
+    let before = &text[..cause.span().map_or(0, |span| span.start)];
+    let (number, said) = (before.matches('\n').count(), quoted(cause.message().trim()));
+    let line = text.lines().nth(number).unwrap_or_default().trim();
+    let remedy = match said {
+        _ if said.ends_with("expected a sequence") => {
+            "; write a list in brackets, like [\"one\", \"two\"]"
+        }
+        _ if said.ends_with("expected a string") => {
+            "; write text in quotes, and an address like \"127.0.0.1:11332\""
+        }
+        _ if line.contains('\\') => "; text with a backslash goes in 'single quotes'",
+        _ => "",
+    };
+    let shown = if line.contains("://") { String::new() } else { format!("\n  {}", quoted(line)) };
+    anyhow!("line {}: {said}{remedy}{shown}", number + 1)
 }
 
 impl Places {
@@ -63,8 +69,7 @@ impl Config {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
-        let mut config: Self =
-            toml::from_str(text).map_err(|cause| without_secrets(&cause, text))?;
+        let mut config: Self = toml::from_str(text).map_err(|cause| explained(&cause, text))?;
         let budget = config.model.lost_ham_percent;
         ensure!(
             (0.001..=5.0).contains(&budget),

@@ -5,13 +5,15 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::config::{Config, read_text};
+use super::config::{Config, resolve};
 use super::inputs::Inputs;
+use super::text_file::{quoted, read_text};
 use crate::evaluate::classes::{Dataset, Rows, libsvm};
 use crate::evaluate::{self, Sample};
 use crate::features::{Envelope, Reading};
 use crate::lessons::{INBOX, Time, is_archive};
 use crate::mailbox::labelled_files;
+use crate::message::mbox::is_mbox;
 use crate::model::{Class, sorter};
 
 #[derive(clap::Args)]
@@ -50,10 +52,11 @@ pub(super) struct Listing {
 /// A line's label, in lower case, and its path. A label with spaces is quoted or ends at a tab.
 fn split_entry(line: &str) -> (String, &str) {
     let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-    let quoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-    let split = quoted.or_else(|| line.split_once('\t')).or_else(|| line.split_once(is_gap));
+    let in_quotes = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+    let split = in_quotes.or_else(|| line.split_once('\t')).or_else(|| line.split_once(is_gap));
     let (label, path) = split.unwrap_or((line, ""));
-    (label.trim_matches(is_gap).to_lowercase(), path.trim_matches(is_gap).trim_matches('"'))
+    let label = label.trim_matches(is_gap).trim_end_matches(':');
+    (label.to_lowercase(), path.trim_matches(is_gap).trim_matches(['"', '\'']))
 }
 
 /// The files that an index lists, in its order.
@@ -61,21 +64,25 @@ fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<(PathBuf, Str
     // Among spam and ham, a stray label is a slip of the finger and no third class.
     let plain =
         lines.iter().filter(|(_, line)| Class::named(&split_entry(line).0).is_some()).count();
-    let is_plain = plain > 0 && lines.len() - plain <= (lines.len() / 20).max(1);
+    let is_plain =
+        plain > 0 && lines.len() - plain <= (lines.len() / 20).max(lines.len().min(30) / 10).max(1);
     let entry = |&(number, line): &(usize, &str)| {
         let (label, path) = split_entry(line);
         if label.is_empty() || path.is_empty() || (is_plain && Class::named(&label).is_none()) {
             let expected = if is_plain { "`spam PATH` or `ham PATH`" } else { "`LABEL PATH`" };
-            bail!(
-                "line {number}: expected {expected}, found {:?}",
-                &line[..line.floor_char_boundary(60)]
-            );
+            bail!("line {number}: expected {expected}, found {:?}", quoted(line));
         }
-        let beside = |path: &str| index.parent().unwrap_or(Path::new("")).join(path);
+        let beside = |path: &str| resolve(index.parent().unwrap_or(Path::new("")), Path::new(path));
         let found = [beside(path), beside(&path.replace('\\', "/"))]
             .into_iter()
             .find(|path| path.is_file());
-        let missing = || format!("line {number}: there is no file {}", beside(path).display());
+        let missing = || {
+            let file = beside(quoted(path));
+            format!(
+                "line {number}: there is no file {}; a line is `LABEL PATH`, or in a LIBSVM file `1 3:0.25 7:1`",
+                file.display()
+            )
+        };
         Ok((found.with_context(missing)?, label))
     };
     lines.iter().map(entry).collect()
@@ -83,6 +90,10 @@ fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<(PathBuf, Str
 
 fn read_file(path: &Path) -> Result<Corpus> {
     let text = read_text(path)?;
+    ensure!(
+        !is_mbox(text.as_bytes()),
+        "it is an mbox, which has no labels; name mboxes with --ham and --spam"
+    );
     let lines = (1..).zip(text.split(if text.contains('\n') { '\n' } else { '\r' }).map(str::trim));
     let lines: Vec<_> =
         lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).collect();
@@ -129,7 +140,7 @@ impl Source {
             }
             None => {
                 for (class, paths) in Class::BOTH.into_iter().zip([&self.ham, &self.spam]) {
-                    let listed = Inputs::list(paths, |role| class.may_lie_in(role))?.files;
+                    let listed = Inputs::list_as(paths, class, &config.watch.folders)?.files;
                     files.extend(listed.into_iter().map(|path| (path, class.name().into())));
                 }
             }

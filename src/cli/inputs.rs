@@ -4,23 +4,29 @@
 //! with their number. One that cannot be read is reported and stops no other.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 
-use crate::lessons::{FolderNames, Role};
-use crate::message::file::{self, Mbox};
+use super::mail_file::{self, Content, is_maildir, name_of};
+use crate::lessons::FolderNames;
+use crate::model::Class;
 
 /// A batch ends at this many messages,
 const BATCH: usize = 256;
 /// or, in an mbox, at this many bytes.
 const BATCH_BYTES: usize = 8 << 20;
-/// A file is looked at this far before the rest is read.
-const HEAD_BYTES: u64 = 1 << 20;
 /// Folders nested deeper are not entered.
 const MAX_DEPTH: usize = 20;
+
+/// What mail programs keep beside their mail, by the start or the end of its name.
+const SIDECAR_STARTS: [&str; 5] =
+    [".", "dovecot", "courierimap", "Info.plist", "table_of_contents"];
+const SIDECAR_ENDS: [&str; 4] = [".msf", ".cmeta", "msgFilterRules.dat", "popstate.dat"];
+/// What follows a folder's name in that of its mbox, or of the directory for its subfolders.
+const FOLDER_ENDS: [&str; 6] = [".gz", ".zst", ".bz2", ".mbox", ".mbx", ".sbd"];
 
 /// The files to read. An empty path stands for standard input.
 pub(super) struct Inputs {
@@ -31,17 +37,30 @@ pub(super) struct Inputs {
     failures: usize,
 }
 
-/// What a file turned out to hold.
-enum Content<T> {
-    Messages(Vec<T>),
-    /// More than is wise to read alongside other files.
-    Large,
-}
-
 impl Inputs {
     /// Lists the files under these paths. Of a Maildir that is `cur` and `new`, and not its subfolders.
-    /// Folders below the named ones are entered only if `enter` accepts their role.
-    pub fn list(paths: &[PathBuf], enter: impl Fn(Role) -> bool) -> Result<Self> {
+    pub fn list(paths: &[PathBuf]) -> Result<Self> {
+        Self::list_if(paths, &|_| true)
+    }
+
+    /// The same, but without the folders and mboxes further down whose names do not fit the class.
+    pub fn list_as(paths: &[PathBuf], class: Class, names: &FolderNames) -> Result<Self> {
+        Self::list_if(paths, &|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let folder =
+                FOLDER_ENDS.iter().fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
+            let fits = class.may_lie_in(names.role(&[folder]));
+            if !fits {
+                let (path, class) = (path.display(), class.name());
+                super::complain(&anyhow!(
+                    "passing over {path}, which by its name is not {class}; to include it, name it"
+                ));
+            }
+            fits
+        })
+    }
+
+    fn list_if(paths: &[PathBuf], is_wanted: &dyn Fn(&Path) -> bool) -> Result<Self> {
         let mut inputs = Self::of(Vec::new());
         if paths.is_empty() {
             anyhow::ensure!(
@@ -54,7 +73,7 @@ impl Inputs {
             if path == Path::new("-") {
                 inputs.files.push(PathBuf::new());
             } else if path.is_dir() {
-                inputs.add_folder(path, &enter, 0);
+                inputs.add_folder(path, is_wanted, 0);
             } else {
                 inputs.files.push(path.clone());
             }
@@ -72,16 +91,14 @@ impl Inputs {
         self.failures += 1;
     }
 
-    fn add_folder(&mut self, folder: &Path, enter: &impl Fn(Role) -> bool, depth: usize) {
-        let subfolders: Vec<_> = ["cur", "new"]
-            .iter()
-            .map(|name| folder.join(name))
-            .filter(|path| path.is_dir())
-            .collect();
-        if !subfolders.is_empty() && depth < MAX_DEPTH {
+    fn add_folder(&mut self, folder: &Path, is_wanted: &dyn Fn(&Path) -> bool, depth: usize) {
+        if depth < MAX_DEPTH && is_maildir(folder) {
+            let subfolders = ["cur", "new"]
+                .map(|name| folder.join(name))
+                .into_iter()
+                .filter(|path| path.is_dir());
             return subfolders
-                .iter()
-                .for_each(|subfolder| self.add_folder(subfolder, enter, MAX_DEPTH));
+                .for_each(|subfolder| self.add_folder(&subfolder, &|_| true, MAX_DEPTH));
         }
         let entry = |entry: io::Result<std::fs::DirEntry>| {
             entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))
@@ -96,16 +113,17 @@ impl Inputs {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (name, kind) in entries {
             let (path, name) = (folder.join(&name), name.to_string_lossy());
-            if name.starts_with('.') || name.starts_with("dovecot") || name.ends_with(".msf") {
+            if SIDECAR_STARTS.iter().any(|start| name.starts_with(start))
+                || SIDECAR_ENDS.iter().any(|end| name.ends_with(end))
+            {
                 continue;
             }
-            if kind.is_file() || (kind.is_symlink() && depth < MAX_DEPTH && path.is_file()) {
+            let is_file =
+                kind.is_file() || (kind.is_symlink() && depth < MAX_DEPTH && path.is_file());
+            if is_file && is_wanted(&path) {
                 self.files.push(path);
-            } else if kind.is_dir()
-                && depth < MAX_DEPTH
-                && enter(FolderNames::default().role(&[name]))
-            {
-                self.add_folder(&path, enter, depth + 1);
+            } else if kind.is_dir() && depth < MAX_DEPTH && is_wanted(&path) {
+                self.add_folder(&path, is_wanted, depth + 1);
             }
         }
     }
@@ -119,7 +137,7 @@ impl Inputs {
         let files = std::mem::take(&mut self.files);
         for (first, paths) in (0..).step_by(self.at_once).zip(files.chunks(self.at_once)) {
             let read = |(offset, path): (usize, &PathBuf)| {
-                read_small(path, |name, bytes| map(first + offset, name, bytes))
+                mail_file::read_small(path, |(name, bytes)| map(first + offset, name, bytes))
             };
             // Starting the threads would take longer than scoring one message.
             let contents: Vec<_> = match paths {
@@ -129,10 +147,15 @@ impl Inputs {
             let mut batch = Vec::new();
             for ((number, path), content) in (first..).zip(paths).zip(contents) {
                 match content {
-                    Ok(Content::Messages(messages)) => batch.extend(messages),
-                    Ok(Content::Large) => {
+                    Ok(Content::Small(messages)) => batch.extend(messages),
+                    Ok(Content::Large(opened)) => {
                         sink(std::mem::take(&mut batch))?;
-                        self.read_large(path, |name, bytes| map(number, name, bytes), &mut sink)?;
+                        self.read_large(
+                            path,
+                            opened,
+                            |name, bytes| map(number, name, bytes),
+                            &mut sink,
+                        )?;
                     }
                     Err(cause) => self.fail(path, &cause),
                 }
@@ -148,17 +171,17 @@ impl Inputs {
     fn read_large<T: Send>(
         &mut self,
         path: &Path,
+        opened: Option<File>,
         map: impl Fn(String, Vec<u8>) -> T + Sync,
         sink: &mut impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
-        let source: io::Result<Box<dyn Read>> = if path.as_os_str().is_empty() {
-            Ok(Box::new(io::stdin()))
-        } else {
-            File::open(path).map(|file| Box::new(file) as _)
+        let messages = match path.as_os_str().is_empty() {
+            true => mail_file::messages(path, io::stdin()),
+            false => opened
+                .map_or_else(|| File::open(path), Ok)
+                .and_then(|file| mail_file::messages(path, file)),
         };
-        let mut messages = match source
-            .and_then(|source| messages(path, BufReader::with_capacity(1 << 16, source)))
-        {
+        let mut messages = match messages {
             Ok(messages) => messages.peekable(),
             Err(cause) => {
                 self.fail(path, &cause);
@@ -187,80 +210,4 @@ impl Inputs {
         }
         Ok(())
     }
-}
-
-fn name_of(path: &Path) -> String {
-    if path.as_os_str().is_empty() { "-".into() } else { path.to_string_lossy().into_owned() }
-}
-
-fn read_small<T>(path: &Path, map: impl Fn(String, Vec<u8>) -> T) -> io::Result<Content<T>> {
-    if path.as_os_str().is_empty() {
-        return Ok(Content::Large);
-    }
-    let mut file = File::open(path)?;
-    let found = file.metadata()?;
-    if found.len() > HEAD_BYTES || !found.is_file() {
-        return Ok(Content::Large);
-    }
-    let mut bytes = vec![0; found.len() as usize];
-    file.read_exact(&mut bytes)?;
-    let bytes = file::unpack(bytes)?;
-    refuse_bare_returns(&bytes)?;
-    if is_mbox(path, &bytes) && memchr::memmem::find(&bytes, b"\nFrom ").is_some() {
-        let mapped = messages(path, Cursor::new(bytes))?
-            .map(|message| message.map(|(name, bytes)| map(name, bytes)));
-        return mapped.collect::<io::Result<_>>().map(Content::Messages);
-    }
-    Ok(Content::Messages(vec![map(name_of(path), not_empty(bytes)?)]))
-}
-
-fn not_empty(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-    if bytes.trim_ascii().is_empty() {
-        return Err(io::Error::other("it is empty"));
-    }
-    Ok(bytes)
-}
-
-/// An mbox whose lines end in CR alone would be read as one long message.
-fn refuse_bare_returns(start: &[u8]) -> io::Result<()> {
-    if start.starts_with(b"From ") && !start.contains(&b'\n') && start.contains(&b'\r') {
-        return Err(io::Error::other(
-            "it is an mbox whose lines end in CR alone; convert it with tr '\\r' '\\n'",
-        ));
-    }
-    Ok(())
-}
-
-fn is_mbox(path: &Path, start: &[u8]) -> bool {
-    let in_maildir =
-        || path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
-    file::is_separator(start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start())
-        && !in_maildir()
-}
-
-type Messages = Box<dyn Iterator<Item = io::Result<(String, Vec<u8>)>>>;
-
-/// A file's messages with their names: `PATH`, or `PATH:1` and so on if it has several.
-fn messages(path: &Path, source: impl BufRead + 'static) -> io::Result<Messages> {
-    let (name, mut source) = (name_of(path), file::unpacking(source)?);
-    refuse_bare_returns(source.fill_buf()?)?;
-    if !is_mbox(path, source.fill_buf()?) {
-        let bytes = not_empty(file::load(&mut source, 0)?)?;
-        if path.as_os_str().is_empty() {
-            // Whoever writes to us must not meet a closed pipe.
-            io::copy(&mut io::stdin(), &mut io::sink())?;
-        }
-        return Ok(Box::new(std::iter::once(Ok((name, bytes)))));
-    }
-    let (mut mbox, mut number, mut failed) = (Mbox::new(source).peekable(), 0, false);
-    Ok(Box::new(std::iter::from_fn(move || {
-        let message = mbox.next().filter(|_| !failed)?;
-        (number, failed) = (number + 1, message.is_err());
-        let name = if number == 1 && mbox.peek().is_none() {
-            name.clone()
-        } else {
-            format!("{name}:{number}")
-        };
-        Some(message.map(|bytes| (name, bytes)))
-    })))
 }

@@ -77,8 +77,10 @@ pub(super) fn progress(doing: &'static str, length: Option<usize>) -> ProgressBa
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let Verb { spam, ham, forget } = args.verb;
     let class = (spam || ham).then_some(if spam { Class::Spam } else { Class::Ham });
-    let inputs =
-        Inputs::list(&args.paths, |role| class.is_none_or(|class| class.may_lie_in(role)))?;
+    let inputs = match class {
+        Some(class) => Inputs::list_as(&args.paths, class, &config.watch.folders),
+        None => Inputs::list(&args.paths),
+    }?;
     let session =
         Session::open(config, if forget { IfMissing::Refuse } else { IfMissing::Create })?;
     let (bar, mut counts) = (progress("learning", None), HashMap::<Learned, usize>::new());

@@ -14,11 +14,13 @@ mod filter;
 mod inputs;
 mod learn;
 mod log;
+mod mail_file;
 #[cfg(test)]
 mod reference;
 mod search;
 mod session;
 mod tagging;
+mod text_file;
 mod tune;
 
 use std::io::ErrorKind;

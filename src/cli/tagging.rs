@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use super::config::read_text;
 use super::eval;
+use super::text_file::read_text;
 use crate::entities::labelled::{self, Sentence};
 use crate::entities::{Learner, Measures, Tagger, Tally};
 use crate::evaluate::Protocol;

@@ -257,7 +257,7 @@ impl StateDir {
     /// The password for learning over HTTP, which is made at the first call, and its file.
     pub fn password(&self) -> Result<(String, PathBuf)> {
         let bytes = self.read(PASSWORD)?.unwrap_or_default();
-        let mut password = encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned();
+        let mut password = store::password_in(&bytes).unwrap_or_default().trim().to_owned();
         if password.is_empty() {
             password = Self::new_secret()?;
             self.replace(PASSWORD, format!("{password}\n").as_bytes())?;

@@ -33,11 +33,12 @@ impl TryFrom<String> for Sender {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let plain = text.trim().trim_start_matches(['*', '@', '.']).to_lowercase();
-        if plain.is_empty()
-            || plain.ends_with('@')
-            || plain.contains(['*', '?', ' ', ',', '<', '>'])
-        {
+        let plain =
+            text.trim().trim_start_matches(['*', '@', '.']).trim_end_matches('.').to_lowercase();
+        let (user, domain) = plain.split_once('@').unwrap_or(("", &plain));
+        let is_domain =
+            !domain.is_empty() && domain.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+        if !is_domain || user.contains(['*', '?', ' ', ',', ';', ':', '<', '>']) {
             return Err(format!(
                 "{text:?} is not an address like jo@example.org or a domain like example.org"
             ));

@@ -1,4 +1,4 @@
-//! Mail as it lies in files: compressed by Dovecot, saved by an editor, or many in an mbox.
+//! Mail as it lies in files: compressed by Dovecot, or saved by an editor.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
@@ -30,7 +30,7 @@ pub fn unpack(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
     let mut plain = Vec::new();
     let outcome = if let Some(frame) = bytes.strip_prefix(DOVECOT_LZ4) {
         inflate_lz4(frame, &mut plain)
-    } else if Packing::of(&bytes).is_some() {
+    } else if is_packed(&bytes) {
         unpacking(&bytes[..])?.take(MAX_BYTES as u64).read_to_end(&mut plain)
     } else {
         return Ok(bytes);
@@ -58,6 +58,11 @@ impl Packing {
             _ => None,
         }
     }
+}
+
+/// Whether a file that starts like this is one that [`unpacking`] decompresses.
+pub fn is_packed(start: &[u8]) -> bool {
+    Packing::of(start).is_some()
 }
 
 /// A stream of any length, decompressed if it is gzip, zstd or bzip2.
@@ -124,52 +129,4 @@ pub fn is_separator(line: &[u8]) -> bool {
         !rest.starts_with(b":")
             && (rest.windows(3).any(is_time) || !rest.trim_ascii().contains(&b' '))
     })
-}
-
-/// The messages of an mbox, one at a time, each up to the size limit.
-pub struct Mbox<R> {
-    source: R,
-    /// Lines that were read but belong to the next message.
-    carried: Vec<u8>,
-}
-
-impl<R: BufRead> Mbox<R> {
-    /// Starts reading at the first message's `From ` line.
-    pub fn new(source: R) -> Self {
-        Self { source, carried: Vec::new() }
-    }
-
-    fn next_message(&mut self) -> io::Result<Vec<u8>> {
-        let mut message = std::mem::take(&mut self.carried);
-        let (mut line, mut separator_at) = (Vec::new(), None);
-        loop {
-            line.clear();
-            if self.source.by_ref().take(MAX_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
-                return Ok(message);
-            }
-            // Some writers do not quote "From " in a body, so a header has to follow as well.
-            if let Some(at) = separator_at.take().filter(|_| is_surely_header(&line)) {
-                self.carried = message.split_off(at);
-                self.carried.extend_from_slice(&line);
-                return Ok(message);
-            }
-            let quotes = line.iter().take_while(|&&byte| byte == b'>').count();
-            if is_separator(&line) && !message.trim_ascii_start().is_empty() {
-                message.truncate(MAX_BYTES);
-                separator_at = Some(message.len());
-                message.extend_from_slice(&line);
-            } else if message.len() < MAX_BYTES {
-                let is_quoted = quotes > 0 && line[quotes..].starts_with(b"From ");
-                message.extend_from_slice(&line[usize::from(is_quoted)..]);
-            }
-        }
-    }
-}
-
-impl<R: BufRead> Iterator for Mbox<R> {
-    type Item = io::Result<Vec<u8>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_message().map(|message| (!message.is_empty()).then_some(message)).transpose()
-    }
 }

@@ -2,6 +2,8 @@
 
 /// Later bytes of a message, after decompression, are not read.
 pub const MAX_BYTES: usize = 40 << 20;
+/// A message that goes on past this is not waited for: it cannot be handed back, and it ends an mbox.
+pub const MAX_WHOLE_BYTES: u64 = 2 << 30;
 /// Parts nested deeper are not opened.
 pub const MAX_DEPTH: usize = 30;
 /// Later parts are not read.

@@ -12,6 +12,7 @@ pub mod folder_header;
 mod html;
 mod identity;
 pub mod limits;
+pub mod mbox;
 mod pairs;
 mod picture;
 mod text;

@@ -79,12 +79,14 @@ pub fn stamp(
     message: &[u8],
     headers: impl FnOnce(bool) -> Option<Vec<(&'static str, String)>>,
 ) -> (Vec<u8>, usize) {
+    const BOM: &[u8] = b"\xef\xbb\xbf";
+    let (mark, message) = message.split_at(if message.starts_with(BOM) { BOM.len() } else { 0 });
     let length: usize = header_lines(message).map(<[u8]>::len).sum();
     let blank =
         message[length..].iter().take(2).position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
     let (block, blank) = message[..length + blank].split_at(length);
     let Some(headers) = headers(names_in(block).next().is_some()) else {
-        return ([block, blank].concat(), length + blank.len());
+        return ([mark, block, blank].concat(), mark.len() + length + blank.len());
     };
     let mut lines = header_lines(block).peekable();
     let mut stamped = Vec::with_capacity(length + 200);
@@ -110,6 +112,5 @@ pub fn stamp(
         };
         stamped.extend_from_slice(if is_dropped { &[] } else { line });
     }
-    stamped.extend_from_slice(blank);
-    (stamped, length + blank.len())
+    ([mark, &stamped, blank].concat(), mark.len() + length + blank.len())
 }

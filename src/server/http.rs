@@ -103,7 +103,9 @@ impl Service {
         let mut intake = self.budget.intake(body.size_hint().lower() as usize);
         let silent =
             |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
-        while let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)? {
+        while !intake.is_endless()
+            && let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)?
+        {
             let frame =
                 frame.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
             frame.data_ref().inspect(|data| intake.push(data));

@@ -11,15 +11,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memchr::memmem::Finder;
 
-use crate::message::limits::MAX_BYTES;
+use crate::message::limits::{MAX_BYTES, MAX_WHOLE_BYTES};
 
 /// Every connection may hold this much, whatever the others do.
 const FREE_BYTES: usize = 256 << 10;
 /// What all connections may hold beyond that.
 const SHARED_BYTES: usize = 512 << 20;
-
-/// A longer message cannot be handed back, and stays with the client.
-const MAX_WHOLE_BYTES: u64 = 2 << 30;
 
 static PICTURE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(": image/"));
 
@@ -108,6 +105,11 @@ impl Intake<'_> {
 
     pub fn length(&self) -> u64 {
         self.length
+    }
+
+    /// Whether it is so long that the rest is not waited for.
+    pub fn is_endless(&self) -> bool {
+        self.length > MAX_WHOLE_BYTES
     }
 
     fn spool(&self) -> io::Result<Box<dyn Read + Send + Sync + '_>> {

@@ -95,6 +95,21 @@ impl Settings {
 
     /// Says whether these settings can be used.
     pub fn check(&self) -> Result<()> {
+        let is_fixed =
+            |address: &Address| !matches!(address, Address::Tcp(port) if port.port() == 0);
+        for (number, (protocol, address)) in
+            self.addresses().enumerate().filter(|(_, (_, address))| is_fixed(address))
+        {
+            if let Some((other, _)) =
+                self.addresses().take(number).find(|(_, other)| *other == address)
+            {
+                bail!(
+                    "`{}` and `{}` under [listen] are both {address}; give each its own",
+                    other.name(),
+                    protocol.name()
+                );
+            }
+        }
         self.smtp.as_ref().map_or(Ok(()), |address| self.next_hop(address).map(drop))
     }
 
@@ -184,6 +199,7 @@ pub struct Listeners {
 impl Listeners {
     /// Takes the inherited sockets, and binds every other address in the settings.
     pub fn bind(settings: &Settings, inherited: Inherited) -> Result<Self> {
+        settings.check()?;
         let mut listeners = inherited.listeners(settings)?;
         for (protocol, address) in settings.addresses() {
             let is_default = protocol == Protocol::Http && *address == Settings::default().http;

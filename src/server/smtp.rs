@@ -219,7 +219,7 @@ impl Relay {
         self.client.decoder.expect_message();
         let service = Arc::clone(&self.service);
         let (engine, mut message) = (service.engine(), service.budget.whole_intake());
-        loop {
+        while !message.is_endless() {
             match self.client.next().await? {
                 Some(Event::Data(bytes)) => message.push(&bytes),
                 Some(_) => break,

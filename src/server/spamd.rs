@@ -67,7 +67,9 @@ where
         }
     };
     let mut message = intake();
-    while let Some(Event::Data(bytes)) = client.next().await? {
+    while !message.is_endless()
+        && let Some(Event::Data(bytes)) = client.next().await?
+    {
         message.push(&bytes);
     }
     if text(&head.headers, "compress").is_some() {

@@ -121,9 +121,9 @@ impl Place {
         if let Some(path) = password_file {
             let bytes = std::fs::read(path)
                 .with_context(|| format!("cannot read its password in {}", path.display()))?;
-            let password = encoding_rs::UTF_8.decode(&bytes).0;
-            let password = password.trim_end_matches(['\r', '\n']);
-            options.database_url.query_pairs_mut().append_pair("password", password);
+            let password = super::password_in(&bytes)
+                .with_context(|| format!("its password file {} is empty", path.display()))?;
+            options.database_url.query_pairs_mut().append_pair("password", &password);
         }
         Ok(options)
     }

@@ -98,15 +98,6 @@ fn check_follows_a_new_budget_of_lost_ham_at_once() {
 }
 
 #[test]
-fn learning_an_account_as_ham_leaves_out_its_junk() {
-    let site = Site::new();
-    for folder in ["INBOX", "Work", "Spam", "Trash"] {
-        site.write(&format!("account/{folder}/1.eml"), invent(Kind::Letter));
-    }
-    assert!(site.run(&["learn", "--ham", "account"]).starts_with("ham: 2 new"));
-}
-
-#[test]
 fn explain_speaks_in_the_messages_own_words_and_keeps_the_terminal_safe() {
     let site = Site::trained();
     let file = site.write(

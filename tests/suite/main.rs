@@ -11,6 +11,7 @@ mod doctor;
 mod entities;
 mod entrances;
 mod faults;
+mod files;
 mod http;
 mod imap;
 mod mail_server;

@@ -35,10 +35,11 @@ fn row(line: &str) -> Result<(String, Sparse)> {
         let parse = |(index, value): (&str, &str)| {
             Some((index.parse::<u32>().ok()?, value.parse::<f32>().ok()?))
         };
-        let (index, value) = field
-            .split_once(':')
-            .and_then(parse)
-            .with_context(|| format!("expected INDEX:VALUE, such as 3:0.25, found {field:.40}"))?;
+        let (index, value) = field.split_once(':').and_then(parse).with_context(|| {
+            format!(
+                "expected INDEX:VALUE, such as 3:0.25, with an index below 2^32; found {field:.40}"
+            )
+        })?;
         ensure!(value.abs() <= MAX_VALUE, "the value in {field:.40} is not a number within ±1e18");
         ensure!(seen.insert(index), "the index {index} occurs twice");
         entries.push((index, value));

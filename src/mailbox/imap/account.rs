@@ -88,12 +88,7 @@ impl Account {
             (.., Some(path)) => read(path)?,
             _ => bail!("it has no password"),
         };
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let line = text
-            .lines()
-            .find(|line| !line.is_empty())
-            .context("its password or token is empty")?
-            .to_owned();
+        let line = crate::store::password_in(&bytes).context("its password or token is empty")?;
         Ok(if self.token_command.is_some() { Secret::Token(line) } else { Secret::Password(line) })
     }
 }
