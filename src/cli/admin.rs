@@ -37,7 +37,7 @@ pub(super) struct ModelsArgs {
 #[derive(clap::Args)]
 pub(super) struct UndoArgs {
     /// How far back to go, such as 30m, 6h or 2d
-    #[arg(long, default_value = "1d", value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "1d", value_name = "TIME", value_parser = |text: &str| humantime::parse_duration(text).or(Err("write a length of time, such as 30m, 6h or 2d")))]
     since: Duration,
     /// Only in this mailbox
     #[arg(long, value_name = "NAME")]
@@ -120,15 +120,25 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         corrections,
         mailboxes,
         scanning,
+        dry_run,
         problems,
         mended,
     } = status;
     let mut row = |name: &str, value: String| writeln!(out, "{name:<10} {}", printable(&value));
-    row("state", state.path().display().to_string())?;
+    let absence = if state.path().try_exists().is_ok_and(|exists| !exists) {
+        ", which does not exist yet"
+    } else {
+        ""
+    };
+    row("state", format!("{}{absence}", state.path().display()))?;
     if config.store.url.is_some() {
         row("store", format!("{store}, shared by {nodes} running nodes"))?;
     }
-    row("daemon", daemon.map_or("not running".into(), |address| format!("running on {address}")))?;
+    let mode = if dry_run { ", with --dry-run: it moves nothing" } else { "" };
+    row(
+        "daemon",
+        daemon.map_or("not running".into(), |address| format!("running on {address}{mode}")),
+    )?;
     row(
         "filter",
         match (ready, ham > 0 && spam > 0) {

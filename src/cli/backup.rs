@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use tracing::info;
 
 use super::config::Config;
+use super::peer::speak_for_the_service;
 use super::session::lock_unless;
 use crate::store::{LEASE_SECONDS, Place, Setting, Store, is_backup};
 
@@ -68,6 +70,7 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
     let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
     let draft = tempfile::Builder::new().prefix(".mailweir-").tempfile_in(&folder);
     let draft = draft.with_context(|| format!("cannot write {name}"))?.into_temp_path();
+    speak_for_the_service(config)?;
     let bar = rows_copied();
     block_on(async {
         let is_empty = file.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
@@ -100,8 +103,12 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         "{name} is the store itself"
     );
     let Some(_lock) = lock_unless(&state, || Ok(state.daemon()?.is_some()))? else {
-        bail!("the daemon is running on {}; stop it first", state.path().display())
+        bail!(
+            "the daemon is running on {}; stop it first, and its sockets too: systemctl stop 'mailweir*'",
+            state.path().display()
+        )
     };
+    speak_for_the_service(config)?;
     let bar = rows_copied();
     let lessons = block_on(async {
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
@@ -117,23 +124,46 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
                 "{place} has {lessons} lessons; add --replace to discard them"
             );
         }
-        // The backup itself is never changed, also if it has to be migrated.
-        let draft = tempfile::TempPath::try_from_path(state.draft_store()?)?;
-        Place::File(file.clone()).back_up(&draft, drop).await?;
-        let restored = Store::new(Place::File(draft.to_path_buf()))?;
-        restored.reach().await?;
-        // Other nodes have copies of what is being replaced, under numbers that will be given again.
-        restored.set(Setting::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
-        let (lessons, _) = census(restored).await?;
-        if place.is_shared() {
-            place.load(&draft, |rows| bar.inc(rows)).await?;
-        }
-        state.remove_copies()?;
-        if !place.is_shared() {
-            state.replace_store(&draft)?;
-        }
-        Ok(lessons)
+        load(file, config, |rows| bar.inc(rows)).await
     })?;
     bar.finish_and_clear();
     Ok(writeln!(stdout(), "restored {lessons} lessons into {place}")?)
+}
+
+/// Makes the store hold what a backup does, and returns how many lessons that is. The caller has locked the state.
+async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u64> {
+    let state = config.state();
+    let place = state.store_place(&config.store);
+    // The backup itself is never changed, also if it has to be migrated.
+    let draft = tempfile::TempPath::try_from_path(state.draft_store()?)?;
+    Place::File(file.into()).back_up(&draft, drop).await?;
+    let restored = Store::new(Place::File(draft.to_path_buf()))?;
+    restored.reach().await?;
+    // Other nodes have copies of what is being replaced, under numbers that will be given again.
+    restored.set(Setting::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
+    let (lessons, _) = census(restored).await?;
+    if place.is_shared() {
+        place.load(&draft, progress).await?;
+    }
+    state.remove_copies()?;
+    if !place.is_shared() {
+        state.replace_store(&draft)?;
+    }
+    state.remove_draft_journals()?;
+    Ok(lessons)
+}
+
+/// Moves the state folder's SQLite store into PostgreSQL, if that has just been named and is still empty.
+/// The caller has locked the state.
+pub(super) async fn move_to_server(config: &Config) -> Result<()> {
+    let (state, file) = (config.state(), config.state().store_file());
+    let server = Store::new(state.store_place(&config.store))?;
+    if !server.is_shared() || !file.exists() || census(server).await? != (0, 0) {
+        return Ok(());
+    }
+    info!("moving {} into PostgreSQL", file.display());
+    let lessons = load(&file, config, drop).await?;
+    let kept = state.retire_store()?;
+    info!(lessons, "moved to PostgreSQL; {} can be deleted", kept.display());
+    Ok(())
 }

@@ -90,7 +90,7 @@ pub(super) enum Scorer {
 }
 
 impl Scorer {
-    pub fn open(config: &Config, for_mailbox: bool) -> Result<Self> {
+    pub fn open(config: &Config, mailbox: Option<&str>) -> Result<Self> {
         let state = config.state();
         match state.exists() {
             Ok(false) => {
@@ -98,7 +98,7 @@ impl Scorer {
                     Learner::untrained(Key::from_seed(0), config.model.clone()).model,
                 )));
             }
-            Ok(true) if !for_mailbox && !state.is_model_behind()? => {
+            Ok(true) if mailbox.is_none() && !state.is_model_behind()? => {
                 if state.daemon()?.is_some() {
                     // A daemon that cannot answer still has a file, at most a minute old.
                     let _ = Session::open(config, IfMissing::Refuse)
@@ -113,7 +113,9 @@ impl Scorer {
             }
             _ => {}
         }
-        Session::open(config, IfMissing::Refuse).map(Self::Engine)
+        Session::open(config, IfMissing::Refuse)
+            .inspect(|session| session.doubt_mailbox(mailbox))
+            .map(Self::Engine)
     }
 }
 
@@ -142,7 +144,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         }
         Ok(out.flush()?)
     };
-    match Scorer::open(config, args.mailbox.is_some())? {
+    match Scorer::open(config, args.mailbox.as_deref())? {
         Scorer::File(mut model) => {
             if inputs.files.len() > MANY_FILES {
                 model.load();
@@ -203,7 +205,7 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
     )?;
     let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
     let reading = config.trust.read(&message, &Envelope::default());
-    let explanation = match Scorer::open(config, args.mailbox.is_some())? {
+    let explanation = match Scorer::open(config, args.mailbox.as_deref())? {
         Scorer::File(model) => config.rules.explain(&reading, model.explain(&reading, None)),
         Scorer::Engine(session) => {
             let request = Request::Explain {

@@ -91,6 +91,7 @@ impl Config {
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         config.state = config.state.map(|state| resolve(&base, &state));
         config.store.password_file = config.store.password_file.map(|file| resolve(&base, &file));
+        config.store.url.iter_mut().for_each(|url| url.resolve_files(|file| resolve(&base, file)));
         config.listen.resolve_sockets(|socket| resolve(&base, socket));
         for pattern in &mut config.watch.maildirs {
             *pattern = resolve(&base, Path::new(pattern)).to_string_lossy().into_owned();

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,7 +14,7 @@ use tracing::{info, warn};
 use super::Places;
 use super::config::{Config, password_from_environment, resolve};
 use super::session::lock_unless;
-use crate::engine::{Daemon, Engine, StateDir};
+use crate::engine::{Daemon, Engine, Part, StateDir};
 use crate::mailbox::Watcher;
 use crate::server::{Address, Control, Inherited, Keeper, Listeners, Service};
 
@@ -101,9 +101,16 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
         "--dry-run would take mailboxes from the nodes that file their spam; try it on a restored backup, without `url`"
     );
     let state = config.state();
-    let _claim = state.claim()?;
+    // A start that fails must not leave a state folder, which other users would then take for theirs.
+    let claim = state.path().exists().then(|| state.claim()).transpose()?;
     let listeners = Listeners::bind(&config.listen, inherited)?;
+    let _claim = claim.map_or_else(|| state.claim(), Ok)?;
     let _lock = lock_unless(&state, || Ok(false))?;
+    if let Err(cause) = super::backup::move_to_server(&config).await {
+        warn!(
+            "cannot move store.sqlite to PostgreSQL: {cause:#}; mend that, and load it with `mailweir restore --replace`"
+        );
+    }
     let engine = Engine::open(state.clone(), config.engine()).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -139,6 +146,11 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     }
     tasks.spawn(listeners.serve(Arc::clone(&service), console, stop.clone()));
     tasks.spawn(Arc::clone(&watcher).run(stop.clone()));
+    if config.watch.maildirs.is_empty() && config.watch.imap.is_empty() {
+        info!(
+            "no mailbox is watched; to learn from people's folders, add --maildir, or `maildirs` under [watch]"
+        );
+    }
     tokio::spawn(feed_watchdog());
     info!(version = %env!("CARGO_PKG_VERSION"), state = %state.path().display(), dry_run = args.dry_run, "ready");
     notify(&[NotifyState::Ready]);
@@ -163,10 +175,8 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
             ended = tasks.join_next() => break Err(anyhow::anyhow!("a part of the daemon ended by itself, which is a bug: {ended:?}")),
             _ = hang_up.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
-                match reload().await {
-                    Ok(()) => info!("reloaded"),
-                    Err(cause) => warn!("cannot reload, so the old configuration stays: {}", format!("{cause:#}").replace('\n', " ")),
-                }
+                let outcome = reload().await.context("cannot reload, so the old configuration stays");
+                engine.problems.note(Part::Config, outcome.inspect(|()| info!("reloaded")).err().as_ref());
                 notify(&[NotifyState::Ready]);
             }
         }

@@ -85,6 +85,11 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
         }
     };
     let answer = has_store.then(ask).transpose();
+    if answer.is_err() && state.exists().is_err() {
+        // All that follows would be about this user, and not about the service.
+        report.say(Grade::Fail, "daemon", "this user may not ask it; run `sudo mailweir doctor`");
+        return Ok(());
+    }
     let answer = answer.inspect_err(|cause| report.say(Grade::Fail, "store", format!("{cause:#}")));
     let (is_running, status, checkup, damage) = answer.ok().flatten().unwrap_or_else(|| {
         (false, Status::untrained(), runtime.block_on(Checkup::of(&config.watch, true)), None)
@@ -93,7 +98,7 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
     if config.store.url.is_some() && state.store_file().exists() {
         let file = state.store_file();
         let text = format!(
-            "{} is no longer used; load it with `mailweir restore` if you have not, and delete it",
+            "{} is no longer used; delete it, or load it with `mailweir restore` if PostgreSQL lacks its lessons",
             file.display()
         );
         report.say(Grade::Warn, "store", text);
@@ -110,6 +115,9 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
             .mended
             .into_iter()
             .for_each(|problem| report.say(Grade::Warn, "daemon", format!("mended: {problem}")));
+        if status.dry_run {
+            report.say(Grade::Warn, "daemon", "it runs with --dry-run, and so moves nothing");
+        }
         report.otherwise("daemon", "it is running");
     } else {
         report.say(
@@ -223,18 +231,18 @@ fn check_mailboxes(checkup: Checkup, is_running: bool, report: &mut Report) {
         match maildirs + accounts {
             0 => "none are watched; set `maildirs` under [watch] to learn from people's folders"
                 .into(),
-            _ => format!("{maildirs} Maildirs and {accounts} IMAP accounts are open to {who}"),
+            _ => format!("Maildirs: {maildirs}, open to {who}; IMAP accounts: {accounts}"),
         },
     );
     if without_junk > 0 {
         let text = format!(
-            "{without_junk} have no Junk yet, and get one with their first spam; if yours has another name, add it under [watch.folders]"
+            "mailboxes without Junk: {without_junk}; it is made for the first spam; if yours has another name, add it under [watch.folders]"
         );
         report.say(Grade::Ok, "folders", text);
     }
     if polled > 0 {
         let text = format!(
-            "{polled} Maildirs are on a network filesystem, and are polled; run mailweir on its server to file at once"
+            "Maildirs on a network filesystem, which are polled: {polled}; run mailweir on its server to file at once"
         );
         report.say(Grade::Warn, "watches", text);
     }

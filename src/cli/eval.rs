@@ -124,6 +124,15 @@ fn run_filter(args: &Args, samples: &[Sample], config: &Config) -> Result<()> {
         runs.push((kernel, outcomes));
     }
     drop(bar);
+    let opening = samples.iter().take_while(|sample| sample.class == samples[0].class).count();
+    let alike = samples.iter().filter(|sample| sample.class == samples[0].class).count();
+    if matches!(protocol, Protocol::Replay { .. }) && 4 * opening > alike {
+        let class = samples[0].class.name();
+        eprintln!(
+            "mailweir: the oldest {opening} messages are all {class}, so the replay scores them knowing only {class}; \
+             for figures that do not depend on the order, add --folds 5"
+        );
+    }
     if args.json { print_json(protocol, &measures) } else { print_table(&measures) }?;
     args.write_report(|title| evaluate::report(title, samples, &runs))
 }

@@ -83,6 +83,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     }?;
     let session =
         Session::open(config, if forget { IfMissing::Refuse } else { IfMissing::Create })?;
+    session.doubt_mailbox(args.mailbox.as_deref());
     let (bar, mut counts) = (progress("learning", None), HashMap::<Learned, usize>::new());
     let mut outcome = inputs.read(
         |_, path, bytes| (path, bytes),

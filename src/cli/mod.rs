@@ -15,6 +15,7 @@ mod inputs;
 mod learn;
 mod log;
 mod mail_file;
+mod peer;
 #[cfg(test)]
 mod reference;
 mod search;

@@ -79,6 +79,7 @@ impl Session {
                 Some(daemon.token),
             );
         };
+        super::peer::speak_for_the_service(config)?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let engine = runtime.block_on(Engine::open(state, config.engine()))?;
         let control = Control { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
@@ -115,6 +116,18 @@ impl Session {
                 }
             }
         })
+    }
+
+    /// Says on standard error if a mailbox's name looks mistyped. Only those who may read the state are told.
+    pub fn doubt_mailbox(&self, name: Option<&str>) {
+        if let Some(name) = name
+            && let Ok(Reply::Nearest(Some(nearest))) =
+                self.ask(Request::Nearest { mailbox: name.into() })
+        {
+            super::complain(&anyhow!(
+                "no watched mailbox is called {name:?}; the nearest is {nearest:?}"
+            ));
+        }
     }
 
     /// Asks one thing, and ends the session.

@@ -45,7 +45,7 @@ pub use retrain::Retrained;
 pub use review::Case;
 pub use search::{Listed, Results, Supported};
 pub use sorting::{STAYS, folder_taught};
-pub use state::{Daemon, StateDir};
+pub use state::{Daemon, StateDir, user_name};
 pub use status::Status;
 pub use verdict::{Rules, Verdict};
 
@@ -247,6 +247,13 @@ impl Engine {
         let user = local.split('+').next().unwrap_or(local);
         let address = format!("{user}@{domain}");
         if known.contains(user) && !known.contains(&address) { user.to_owned() } else { address }
+    }
+
+    /// If this names no watched mailbox, the watched one whose name is most like it.
+    pub fn nearest_mailbox(&self, name: &str) -> Option<String> {
+        let (name, known) = (self.mailbox_for(name), self.correspondents.mailboxes.read());
+        let others = known.iter().filter(|_| !known.contains(&name));
+        others.min_by_key(|other| (strsim::osa_distance(other, &name), *other)).cloned()
     }
 
     /// The mailbox of a message with these recipients: none, unless there is exactly one.

@@ -26,6 +26,8 @@ pub enum Part {
     Retrain,
     /// The SMTP filter's next hop.
     Smtp,
+    /// Reloading the configuration.
+    Config,
     /// The mail index.
     Search,
     /// File events.
@@ -40,9 +42,9 @@ pub enum Part {
 
 impl Part {
     /// The names of all kinds.
-    pub const KINDS: [&str; 11] = [
-        "store", "disk", "state", "model", "retrain", "smtp", "search", "events", "maildirs",
-        "mailbox", "moves",
+    pub const KINDS: [&str; 12] = [
+        "store", "disk", "state", "model", "retrain", "smtp", "config", "search", "events",
+        "maildirs", "mailbox", "moves",
     ];
 
     /// Its name in `/healthz` and the metrics, which names no mailbox.
@@ -54,6 +56,7 @@ impl Part {
             Self::Model => "model",
             Self::Retrain => "retrain",
             Self::Smtp => "smtp",
+            Self::Config => "config",
             Self::Search => "search",
             Self::Events => "events",
             Self::Maildirs => "maildirs",
@@ -95,7 +98,7 @@ impl Problems {
     pub fn note(&self, part: Part, problem: Option<&anyhow::Error>) {
         let mut problems = self.0.lock();
         if let Some(cause) = problem {
-            let text = printable(&format!("{cause:#}"));
+            let text = printable(&format!("{cause:#}").replace('\n', " "));
             let new = Problem { part: part.clone(), text: text.clone(), mended: None };
             if problems.insert(part, new).is_none_or(|old| old.text != text) {
                 warn!("{text}");

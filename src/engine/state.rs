@@ -38,6 +38,12 @@ pub struct Daemon {
     pub token: String,
 }
 
+/// What an error calls the user with this number.
+pub fn user_name(uid: u32) -> String {
+    uzers::get_user_by_uid(uid)
+        .map_or(format!("user {uid}"), |user| user.name().to_string_lossy().into_owned())
+}
+
 /// The folder that holds the store and the model.
 #[derive(Clone, Debug)]
 pub struct StateDir {
@@ -86,9 +92,9 @@ impl StateDir {
             .ancestors()
             .find_map(|folder| Some((folder, fs::metadata(folder).ok()?.uid())));
         let (folder, owner) = nearest.unwrap_or((&self.path, 0));
-        let me = rustix::process::geteuid().as_raw();
+        let [me, owner] = [rustix::process::geteuid().as_raw(), owner].map(user_name);
         anyhow!(
-            "cannot {action} {}: permission denied; we run as user {me} and {} belongs to user {owner}; \
+            "cannot {action} {}: permission denied; we run as {me} and {} belongs to {owner}; \
              run as that user, or name another folder with --state",
             path.display(),
             folder.display()
@@ -198,13 +204,30 @@ impl StateDir {
     /// An empty file, in which to build a store that [`StateDir::replace_store`] puts in place.
     pub fn draft_store(&self) -> Result<PathBuf> {
         let draft = format!("{STORE}.new");
-        self.remove(&[
-            &format!("{draft}-wal"),
-            &format!("{draft}-shm"),
-            &format!("{draft}-journal"),
-        ])?;
+        self.remove_draft_journals()?;
         self.create(&draft)?.set_len(0)?;
         Ok(self.path.join(draft))
+    }
+
+    /// Removes what SQLite leaves beside the draft.
+    pub fn remove_draft_journals(&self) -> Result<()> {
+        ["wal", "shm", "journal"]
+            .iter()
+            .try_for_each(|kind| self.remove(&[&format!("{STORE}.new-{kind}")]))
+    }
+
+    /// Gives the SQLite store, which is no longer used, a name that says so, and returns its path.
+    pub fn retire_store(&self) -> Result<PathBuf> {
+        for ending in ["-wal", "-shm", ""] {
+            let [old, new] = ["", ".old"].map(|mark| format!("{STORE}{mark}{ending}"));
+            match fs::rename(self.path.join(&old), self.path.join(new)) {
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    return Err(self.cannot("rename", &old, cause));
+                }
+                _ => {}
+            }
+        }
+        Ok(self.path.join(format!("{STORE}.old")))
     }
 
     /// Makes the draft the store.

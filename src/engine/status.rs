@@ -39,6 +39,8 @@ pub struct Status {
     pub mailboxes: Vec<String>,
     /// How many of them have not finished their first scan.
     pub scanning: usize,
+    /// Whether the daemon only says what it would move.
+    pub dry_run: bool,
     /// What is going wrong.
     pub problems: Vec<String>,
     /// What went wrong in the last ten minutes, and has been dealt with.

@@ -32,12 +32,18 @@ impl Source {
         }
     }
 
-    /// Whether this is a mailbox that was known under another path.
-    fn has_moved_from(&self, old: &Mailbox) -> bool {
-        let Self::Maildir(maildir) = self else { return false };
-        old.location.starts_with('/')
-            && Maildir::at(Path::new(&old.location))
-                .is_ok_and(|old| old.is_none_or(|old| old.identity == maildir.identity))
+    /// Whether this is a mailbox that was known under another path, or on a host that is no longer named.
+    /// `may_be_anothers` says that another node may be watching it there.
+    fn has_moved_from(&self, old: &Mailbox, accounts: &[Account], may_be_anothers: bool) -> bool {
+        match (self, old.location.starts_with('/')) {
+            (Self::Maildir(maildir), true) => Maildir::at(Path::new(&old.location))
+                .is_ok_and(|old| old.is_none_or(|old| old.identity == maildir.identity)),
+            (Self::Imap(_), false) => {
+                !may_be_anothers
+                    && accounts.iter().all(|account| account.location() != old.location)
+            }
+            _ => false,
+        }
     }
 }
 
@@ -46,6 +52,7 @@ impl Source {
 pub(super) async fn register(
     engine: &Engine,
     sources: &[Source],
+    accounts: &[Account],
     looked_at: Option<i64>,
 ) -> Result<Vec<Mailbox>> {
     let stored = engine.store.mailboxes().await?;
@@ -71,7 +78,15 @@ pub(super) async fn register(
         };
         let mailbox = match (by_location.get(location.as_str()), by_name.get(&name)) {
             (Some(&known), _) => known.clone(),
-            (None, Some(old)) if source.has_moved_from(old) => old.clone(),
+            (None, Some(old))
+                if source.has_moved_from(
+                    old,
+                    accounts,
+                    old.scanned && engine.store.is_shared(),
+                ) =>
+            {
+                old.clone()
+            }
             // Two mailboxes would have one name, so the second goes by its location.
             (None, Some(_)) => new(location.clone()),
             (None, None) => new(name),

@@ -53,6 +53,8 @@ struct Tasks {
 
 /// Watches the mailboxes that its settings name.
 pub struct Watcher {
+    /// It moves nothing. No reload changes that.
+    pub is_dry_run: bool,
     shared: Arc<Shared>,
     tasks: Mutex<Tasks>,
     events: Mutex<Receiver<Event>>,
@@ -100,6 +102,7 @@ impl Watcher {
             looked_at: None,
         };
         let watcher = Self {
+            is_dry_run: tasks.settings.dry_run,
             events: Mutex::new(engine.subscribe()),
             shared: Arc::new(Shared::new(engine)),
             tasks: Mutex::new(tasks),
@@ -124,6 +127,12 @@ impl Watcher {
             self.stop_where(tasks, |_| true).await;
             (tasks.settings, tasks.looked_at) = (Arc::new(settings), None);
         }
+        // Its password may have been mended, and it would wait for minutes.
+        let problems = self.shared.engine.problems.list();
+        let has_failed = |task: &Task| {
+            problems.iter().any(|problem| problem.part == Part::Mailbox(task.name.clone()))
+        };
+        self.stop_where(tasks, has_failed).await;
         self.discover(tasks).await;
     }
 
@@ -209,7 +218,7 @@ impl Watcher {
         }
         // A Maildir is made in several steps, and the last search may have met it half made.
         let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
-        let mailboxes = register(engine, &sources, since).await?;
+        let mailboxes = register(engine, &sources, &tasks.settings.imap, since).await?;
         let ids = mailboxes.iter().map(|mailbox| mailbox.id);
         let wanted: HashSet<_> = ids.filter(|&id| !self.shared.is_offered(id)).collect();
         tasks.is_unsure = wanted.len() < mailboxes.len();

@@ -30,6 +30,8 @@ pub enum Request {
     Learn { mailbox: String, class: Option<Class>, messages: Vec<ByteBuf> },
     /// Brings the sorter of a mailbox, or of the only one, up to date.
     Sorter { mailbox: String },
+    /// If no watched mailbox has this name, the one whose name is most like it.
+    Nearest { mailbox: String },
     /// Retrains: in any case, or only if that is due.
     Train { only_if_due: bool },
     /// Brings the model's file up to date.
@@ -65,6 +67,7 @@ pub enum Reply {
     Learned(Vec<Learned>),
     /// What names it in the state folder.
     Sorter(i64),
+    Nearest(Option<String>),
     Retrained(Retrained),
     Status(Status),
     /// With what is wrong with the store.
@@ -128,6 +131,11 @@ impl Keeper {
 }
 
 impl Control {
+    async fn status(&self) -> Status {
+        let dry_run = matches!(&self.keeper, Keeper::Watcher(watcher) if watcher.is_dry_run);
+        Status { dry_run, ..self.engine.status().await }
+    }
+
     /// Serves one request.
     pub async fn execute(&self, request: Request) -> Result<Reply> {
         let engine = &self.engine;
@@ -164,13 +172,14 @@ impl Control {
                 let _ = engine.refresh_sorter(&mailbox).await;
                 Reply::Sorter(engine.mailbox_hash(&mailbox))
             }
+            Request::Nearest { mailbox } => Reply::Nearest(engine.nearest_mailbox(&mailbox)),
             Request::Train { only_if_due: true } if !engine.wants_retrain() => Reply::Done,
             Request::Train { .. } => Reply::Retrained(engine.retrain().await?),
             // A lesson that waits for a stalled store must not hold up a `check`.
             Request::Save => {
                 timeout(Duration::from_secs(2), engine.save_model()).await?.map(|()| Reply::Done)?
             }
-            Request::Status => Reply::Status(engine.status().await),
+            Request::Status => Reply::Status(self.status().await),
             Request::Examine => {
                 let checkup = match &self.keeper {
                     Keeper::Watcher(watcher) => {
@@ -179,7 +188,7 @@ impl Control {
                     Keeper::Nobody(settings) => Checkup::of(settings, true).await,
                 };
                 let damage = engine.store.verify().await.err().map(|cause| format!("{cause:#}"));
-                Reply::Examined(engine.status().await, checkup, damage)
+                Reply::Examined(self.status().await, checkup, damage)
             }
             Request::Models => Reply::Models(engine.store.models().await?, engine.status().await),
             Request::RollBack(version) => engine.roll_back(version).await.map(|()| Reply::Done)?,

@@ -2,85 +2,18 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use serde::Deserialize;
 use sqlx::any::AnyConnectOptions;
+
+use super::ServerUrl;
 
 /// What has to be escaped in a file's path to make it a URL.
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
-/// sqlx passes over any other in silence, and a misspelt `sslmode` would go without TLS.
-const PARAMETERS: [&str; 12] = [
-    "host",
-    "hostaddr",
-    "port",
-    "dbname",
-    "user",
-    "password",
-    "sslmode",
-    "sslrootcert",
-    "sslcert",
-    "sslkey",
-    "options",
-    "application_name",
-];
-
 /// PostgreSQL's code for a lock that was not had in time.
 const LOCK_TIMEOUT: &str = "55P03";
-
-/// A PostgreSQL database. It is shown without its password.
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct ServerUrl {
-    whole: String,
-    shown: String,
-}
-
-impl TryFrom<String> for ServerUrl {
-    type Error = anyhow::Error;
-
-    fn try_from(whole: String) -> Result<Self> {
-        const SHAPE: &str = "write it like postgres://mailweir@db.example.org/mailweir";
-        let Ok(AnyConnectOptions { database_url: mut url, .. }) = whole.trim().parse() else {
-            bail!("the store's url is not a URL; {SHAPE}")
-        };
-        ensure!(
-            matches!(url.scheme(), "postgres" | "postgresql"),
-            "the store's url is not PostgreSQL's; {SHAPE}, or leave it out for SQLite"
-        );
-        if let Some((name, _)) = url.query_pairs().find(|(name, _)| !PARAMETERS.contains(&&**name))
-        {
-            bail!(
-                "the store's url has a parameter {name:?}; it may have {}",
-                PARAMETERS.join(", ")
-            );
-        }
-        let whole = url.to_string();
-        let open = url.query().map(|query| {
-            query.split('&').filter(|pair| !pair.starts_with("password=")).collect::<Vec<_>>()
-        });
-        let open = open.map(|pairs| pairs.join("&")).filter(|query| !query.is_empty());
-        url.set_query(open.as_deref());
-        let _ = url.set_password(None);
-        Ok(Self { whole, shown: url.into() })
-    }
-}
-
-impl ServerUrl {
-    /// Whether a password is written in it.
-    pub fn has_password(&self) -> bool {
-        self.whole != self.shown
-    }
-}
-
-impl fmt::Debug for ServerUrl {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.shown)
-    }
-}
 
 /// Where a store is.
 #[derive(Clone, Debug)]
@@ -95,7 +28,7 @@ impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(out),
-            Self::Server(url, _) => out.write_str(&url.shown),
+            Self::Server(url, _) => write!(out, "{url:?}"),
         }
     }
 }
@@ -117,7 +50,7 @@ impl Place {
             Self::File(path) => return Ok(file_url(path)?.parse()?),
             Self::Server(url, password_file) => (url, password_file),
         };
-        let mut options = AnyConnectOptions::from_str(&url.whole)?;
+        let mut options = url.options()?;
         if let Some(path) = password_file {
             let bytes = std::fs::read(path)
                 .with_context(|| format!("cannot read its password in {}", path.display()))?;
@@ -224,6 +157,10 @@ impl Place {
                 _ => "",
             },
             Self::Server(..) => match (cause, &*code) {
+                (sqlx::Error::Io(said), _) if said.kind() == std::io::ErrorKind::InvalidData => {
+                    "; the server needs an X.509 v3 certificate that is no authority itself and has the host among its \
+                     alternative names; for a private authority, add sslrootcert=FILE to `url`"
+                }
                 (sqlx::Error::Io(_), _) => "; start the database, or mend `url` under [store]",
                 (_, "28000" | "28P01") => {
                     "; check the user in `url`, `password_file`, and the server's pg_hba.conf"
@@ -237,34 +174,6 @@ impl Place {
                 (_, "25006") => "; name the primary server, and not a standby",
                 _ => "",
             },
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_url_is_shown_without_its_password() {
-        for (whole, shown) in [
-            ("postgres://ana:s3cret@db/mail", "postgres://ana@db/mail"),
-            ("postgres://db/mail?password=s3cret&port=1", "postgres://db/mail?port=1"),
-            (" POSTGRESQL:///mail?password=s3cret", "postgresql:///mail"),
-        ] {
-            let url = ServerUrl::try_from(whole.to_owned()).unwrap();
-            assert_eq!((format!("{url:?}").as_str(), url.has_password()), (shown, true));
-        }
-    }
-
-    #[test]
-    fn a_url_that_would_be_misread_is_refused() {
-        for (url, cause) in [
-            ("host=db user=ana", "not a URL"),
-            ("mysql://db/mail", "not PostgreSQL's"),
-            ("postgres://db/mail?sslmod=require", "\"sslmod\""),
-        ] {
-            assert!(ServerUrl::try_from(url.to_owned()).unwrap_err().to_string().contains(cause));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use crate::support::servers::self_signed;
 use crate::support::{Kind, Postgres, Site, invent, text};
 
 #[test]
@@ -55,9 +56,8 @@ fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
     daemon.stop();
 
     let site = postgres.join(site);
-    site.run(&["restore", "state/store.sqlite"]);
-    assert!(site.run(&["doctor"]).contains("no longer used"));
     let daemon = site.watch(&[]);
+    assert!(!site.path("state/store.sqlite").exists());
     assert!(daemon.has_logged(&["scan complete", "messages=0"]));
     assert_eq!(site.score(&message, &[]), score);
     ana.move_to(&spam, "", Some("S"));
@@ -72,8 +72,11 @@ fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
     );
     daemon.stop();
 
+    site.run(&["restore", "--replace", "state/store.sqlite.old"]);
+    assert_eq!(site.lessons(), [60, 60, 120]);
+
     site.configure("");
-    site.run(&["restore", "--replace", "copy"]);
+    site.run(&["restore", "copy"]);
     assert_eq!(site.lessons(), [61, 60, 121]);
 }
 
@@ -87,4 +90,58 @@ fn spam_that_was_filed_after_the_backup_is_no_lesson_after_a_restore() {
     site.run(&["restore", "--replace", "copy"]);
     let _daemon = site.watch(&[]);
     assert_eq!(site.lessons(), [60, 60, 120]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and root"]
+fn root_reaches_a_local_postgresql_that_knows_only_the_services_user() {
+    let (postgres, site) = (Postgres::new(), Site::new());
+    postgres.run("createuser", &["nobody"]);
+    postgres.run("createdb", &["--owner=nobody", "own"]);
+    std::fs::write(postgres.path("data/pg_hba.conf"), "local all all peer\n").unwrap();
+    postgres.run("pg_ctl", &["restart", "--silent", "--log=/dev/null"]);
+    site.configure(&format!(
+        "[store]\nurl = '{}'",
+        postgres.url().replace("mail?", "own?").replace("=mailweir", "=nobody")
+    ));
+    std::fs::create_dir(site.path("state")).unwrap();
+    std::os::unix::fs::chown(site.path("state"), Some(65534), None).unwrap();
+    site.train();
+    site.run(&["backup", "copy"]);
+    assert!(site.run(&["restore", "--replace", "copy"]).contains("120 lessons"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and root"]
+fn a_named_root_certificate_is_checked_whatever_the_sslmode() {
+    let (postgres, site) = (Postgres::new(), Site::new());
+    let [files, _] =
+        ["own", "other"].map(|name| self_signed(&site, name, "-addext basicConstraints=CA:FALSE"));
+    for (file, name) in files.iter().zip(["data/server.crt", "data/server.key"]) {
+        std::fs::copy(file, postgres.path(name)).unwrap();
+        std::os::unix::fs::chown(
+            postgres.path(name),
+            Some(postgres.path("data").metadata().unwrap().uid()),
+            None,
+        )
+        .unwrap();
+    }
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let options = format!(
+        "-k {} -c listen_addresses=127.0.0.1 -p {port} -c ssl=on",
+        text(&postgres.path(""))
+    );
+    postgres.run("pg_ctl", &["restart", "--silent", "--log=/dev/null", "-o", &options]);
+    let trust = |file: &str| {
+        site.configure(&format!("[store]\nurl = 'postgres://mailweir@127.0.0.1:{port}/mail?sslmode=require&sslrootcert={file}'"))
+    };
+    for (file, remedy) in
+        [("other.pem", "for a private authority"), ("none.pem", "cannot read its sslrootcert")]
+    {
+        trust(file);
+        let complaint = site.refusal(&["train"]);
+        assert!(complaint.contains(remedy), "{complaint}");
+    }
+    trust("own.pem");
+    site.train();
 }

@@ -229,3 +229,30 @@ fn the_report_compares_kernels_and_shows_mail_as_text() {
         !page.contains("<script") && !page.contains("NaN") && page.matches("<svg").count() == 3
     );
 }
+
+#[test]
+fn a_mistyped_mailbox_is_pointed_out() {
+    let site = Site::trained();
+    let _maildirs = ["ana", "ben"].map(|user| site.maildir(user));
+    let (_daemon, message) = (site.watch(&[]), site.write("message", invent(Kind::Letter)));
+    let complaint = |command: &[&str], name: &str| {
+        let output =
+            site.command().args(command).args([&message, "--mailbox", name]).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    for command in [&["check"][..], &["explain"], &["learn", "--ham"]] {
+        assert!(complaint(command, "anna").contains("the nearest is \"ana\""));
+        assert_eq!(complaint(command, "Ana+shop@example.test"), "");
+    }
+}
+
+#[test]
+fn a_start_that_fails_leaves_no_state_and_a_pattern_without_its_folder_stops_no_other() {
+    let (site, taken) = (Site::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    site.refusal(&["run", "--http", &taken.local_addr().unwrap().to_string()]);
+    assert!(!site.path("state").exists());
+    let _ana = site.maildir("ana");
+    let daemon = site.watch(&["--maildir", "nowhere/*/Maildir"]);
+    daemon.wait_for_trouble("maildirs", "there is no folder");
+    assert_eq!(site.status()["mailboxes"][0], "ana");
+}

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::support::servers::{Imap, doveadm, dovecot_config, send, with_mail_server};
-use crate::support::{Daemon, Kind, Site, invent, message_id, recipe, succeeded, text, wait_for};
+use crate::support::servers::{Imap, doveadm, dovecot_config, self_signed, send, with_mail_server};
+use crate::support::{Daemon, Kind, Site, invent, message_id, recipe, wait_for};
 
 const ANA: &str = "ana@example.test";
 
@@ -16,16 +16,7 @@ pub fn with_tls(extra: &str, test: impl FnOnce(&str)) {
         return test(&certificate);
     }
     let folder = Site::new();
-    let [certificate, key] = ["certificate", "key"].map(|name| text(&folder.path(name)));
-    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-                -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    succeeded(
-        Command::new("openssl")
-            .args(make.split(' '))
-            .args(["-out", &certificate, "-keyout", &key])
-            .output()
-            .unwrap(),
-    );
+    let [certificate, key] = self_signed(&folder, "own", "");
     let listener = "service imap-login {\n  inet_listener imaps {\n    port = 1993\n  }\n}";
     let settings = format!(
         "ssl = yes\nssl_cert = <{certificate}\nssl_key = <{key}\nauth_mechanisms = plain xoauth2\n{listener}\n{extra}"
@@ -165,6 +156,8 @@ fn each_kind_of_secret_logs_in_and_a_wrong_one_or_an_unknown_certificate_does_no
         let refused = with("password_command = 'echo hunter2'");
         assert!(refused.contains("refused the login") && !refused.contains("hunter2"), "{refused}");
         assert!(start(config.replace("ca_file", "#")).contains("TLS failed"));
+        let [other, _] = self_signed(&site, "other", "");
+        assert!(start(config.replace(certificate, &other)).contains("TLS failed"));
     });
 }
 
@@ -239,5 +232,25 @@ fn a_connection_that_goes_silent_is_replaced() {
         wait_for("the move", || daemon.has_logged(&["moved to=junk"]).then_some(()));
         assert!(daemon.has_logged(&["gone silent"]));
         assert_eq!(site.lessons(), [60, 60, 120]);
+    });
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn mending_the_host_and_the_password_takes_a_reload_and_leaves_one_mailbox() {
+    with_tls("", |certificate| {
+        let site = Site::new();
+        let config = configure(&site, certificate, 1993);
+        site.configure(&config.replace("127.0.0.1", "127.0.0.2"));
+        site.write("ana.password", "wrong");
+        let daemon = site.start(&[]);
+        daemon.wait_for_log("cannot connect");
+        site.configure(&config);
+        daemon.signal(rustix::process::Signal::HUP);
+        daemon.wait_for_log("refused the login ([AUTHENTICATIONFAILED]");
+        site.write("ana.password", "secret");
+        daemon.signal(rustix::process::Signal::HUP);
+        daemon.wait_for_metric(r#"mailweir_watcher_mailboxes{state="watching"}"#, 1.0);
+        assert_eq!(site.status()["mailboxes"], serde_json::json!([ANA]));
     });
 }

@@ -192,7 +192,7 @@ fn an_unreadable_maildir_is_named_with_its_owner_and_the_remedy() {
     let output = as_nobody(&site).args(["run", "--maildir", &text(&ana.root)]).output().unwrap();
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(
-        complaint.contains("we run as user 65534")
+        complaint.contains("we run as nobody")
             && complaint.contains("belongs to user 0 with mode 700"),
         "{complaint}"
     );

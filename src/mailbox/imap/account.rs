@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use tokio_rustls::rustls::pki_types::ServerName;
 
 /// A command that gives no secret within this long has failed.
 const COMMAND_TIME: Duration = Duration::from_secs(60);
@@ -48,7 +49,13 @@ impl Account {
             "the IMAP account {} needs exactly one of password_file, password_command, password_credential and token_command",
             self.user
         );
-        Ok(())
+        self.server_name().map(drop)
+    }
+
+    pub(super) fn server_name(&self) -> Result<ServerName<'static>> {
+        ServerName::try_from(self.host.clone()).ok().with_context(|| {
+            format!("the IMAP host {:?} is not a host name; write the name alone, and a port under `port`", self.host)
+        })
     }
 
     pub(super) fn uses_starttls(&self) -> bool {

@@ -1,16 +1,12 @@
 //! Connects and logs in. No secret is sent before the server's certificate has been verified.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_imap::{Authenticator, Client, Session};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use tokio_rustls::rustls::pki_types::ServerName;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use super::account::{Account, Secret};
+use super::trust::connector;
 
 pub(super) type Secured = Session<TlsStream<TcpStream>>;
 
@@ -20,7 +16,15 @@ pub(super) struct LoginRefused(String);
 
 impl std::fmt::Display for LoginRefused {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "the server refused the login ({}); check the user and the password", self.0)
+        // async-imap gives the server's words inside the debug form of its whole reply.
+        let words = self
+            .0
+            .split_once("Some(\"")
+            .map_or(&*self.0, |(_, words)| words.trim_end_matches(['"', ')']));
+        write!(
+            out,
+            "the server refused the login ({words}); check the user and the password, and reload"
+        )
     }
 }
 
@@ -37,31 +41,9 @@ impl Authenticator for Once {
     }
 }
 
-fn connector(account: &Account) -> Result<TlsConnector> {
-    let found = match &account.ca_file {
-        Some(path) => rustls_native_certs::load_certs_from_paths(Some(path), None),
-        None => rustls_native_certs::load_native_certs(),
-    };
-    let mut roots = RootCertStore::empty();
-    if roots.add_parsable_certificates(found.certs).0 == 0 {
-        let cause = found.errors.first().map_or(String::new(), |cause| format!(" ({cause})"));
-        bail!(
-            "there is no certificate to trust{cause}; install ca-certificates, or name a PEM file as ca_file"
-        );
-    }
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it is small and quick to build"
-    )]
-    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
-}
-
 pub(super) async fn log_in(account: &Account) -> Result<Secured> {
     let (secret, connector) = (account.secret().await?, connector(account)?);
-    let name = ServerName::try_from(account.host.clone()).context("its host is not a host name")?;
+    let name = account.server_name()?;
     let mut stream = TcpStream::connect((account.host.as_str(), account.port()))
         .await
         .context("cannot connect")?;
@@ -76,7 +58,7 @@ pub(super) async fn log_in(account: &Account) -> Result<Secured> {
         // Whatever else was sent in the clear is dropped with the old client's buffer.
         stream = plain.into_inner();
     }
-    let remedy = "check the host, the port and starttls; for a private authority, name its certificate as ca_file";
+    let remedy = "check the host, the port and starttls; for a private authority or a self-signed certificate, name that as ca_file";
     let mut client = Client::new(
         connector
             .connect(name, stream)

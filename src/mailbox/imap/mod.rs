@@ -7,6 +7,7 @@ mod connect;
 mod connection;
 mod folders;
 mod shelf;
+mod trust;
 mod worker;
 
 pub use account::Account;

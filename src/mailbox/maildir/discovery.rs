@@ -1,6 +1,7 @@
 //! Finds the Maildirs that paths and patterns stand for.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ pub(in crate::mailbox) struct Found {
     pub maildirs: Vec<Maildir>,
     /// Trouble with a path that was named outright.
     pub faults: Vec<anyhow::Error>,
-    /// Trouble with one of the many that a pattern matches.
+    /// Trouble with one of several patterns, or of the many Maildirs that one matches.
     pub troubles: Vec<anyhow::Error>,
 }
 
@@ -35,9 +36,13 @@ pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
         let path: PathBuf =
             std::path::absolute(pattern).unwrap_or_else(|_| pattern.into()).components().collect();
         if has_wildcard(pattern) && !path.exists() {
-            find_matching(&path, &mut found);
+            find_matching(&path, patterns.len() == 1, &mut found);
         } else {
             match Maildir::named(&path) {
+                Ok(_) if is_subfolder(&path) => found.faults.push(anyhow!(
+                    "cannot use {}: it is one folder of a Maildir; name the whole",
+                    path.display()
+                )),
                 Ok(maildir) => found.maildirs.push(maildir),
                 Err(fault) => found.faults.push(fault),
             }
@@ -50,6 +55,11 @@ pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
     let mut seen = HashSet::new();
     found.maildirs.retain(|maildir| seen.insert(maildir.identity));
     found
+}
+
+fn is_subfolder(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        && path.with_file_name("cur").is_dir()
 }
 
 fn not_a_maildir(path: &Path) -> anyhow::Error {
@@ -72,11 +82,21 @@ fn not_a_maildir(path: &Path) -> anyhow::Error {
     anyhow!("cannot use {}: {cause}", path.display())
 }
 
-fn find_matching(pattern: &Path, found: &mut Found) {
+fn find_matching(pattern: &Path, is_alone: bool, found: &mut Found) {
     let fixed: PathBuf =
         pattern.iter().take_while(|part| !has_wildcard(&part.to_string_lossy())).collect();
-    if let Err(cause) = std::fs::read_dir(&fixed) {
-        return found.faults.push(cannot("look for Maildirs in", &fixed, &cause));
+    match std::fs::read_dir(&fixed) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            let fault = anyhow!(
+                "there is no folder {}; mend the pattern {}, or remove it",
+                fixed.display(),
+                pattern.display()
+            );
+            // It must not stop the Maildirs of the other patterns from being watched.
+            return if is_alone { &mut found.faults } else { &mut found.troubles }.push(fault);
+        }
+        Err(cause) => return found.faults.push(cannot("look for Maildirs in", &fixed, &cause)),
+        Ok(_) => {}
     }
     let options =
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };

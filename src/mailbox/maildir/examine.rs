@@ -10,7 +10,7 @@ use rustix::fs::{Access, AtFlags, CWD};
 use super::discovery::{Found, find};
 use super::disk::Maildir;
 use super::names;
-use super::shelf::cannot;
+use super::shelf::{DROP_IN, cannot};
 use crate::lessons::Role;
 use crate::mailbox::{Checkup, Settings, is_listed};
 
@@ -71,7 +71,6 @@ fn examine_one(maildir: &Maildir, settings: &Settings, checkup: &mut Checkup) ->
         }
     }
     if moves && !has_junk {
-        checkup.without_junk += 1;
         may("make a Junk folder in", root, Access::WRITE_OK)?;
         let like = root.metadata()?;
         let groups = rustix::process::getgroups()?.into_iter().chain([rustix::process::getegid()]);
@@ -80,9 +79,10 @@ fn examine_one(maildir: &Maildir, settings: &Settings, checkup: &mut Checkup) ->
                 && groups.map(|group| group.as_raw()).any(|group| group == like.gid()));
         ensure!(
             is_ours || may_give_away(),
-            "cannot give a new Junk folder in {} to its owner; make that folder, or give the service vmail.conf or homes.conf from /usr/share/mailweir as a drop-in",
+            "cannot give a new Junk folder in {} to its owner; make that folder, or {DROP_IN}",
             root.display()
         );
+        checkup.without_junk += 1;
     }
     Ok(())
 }

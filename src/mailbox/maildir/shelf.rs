@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::disk::{Maildir, OpenFolder};
 use super::names;
+use crate::engine::user_name;
 use crate::lessons::Role;
 use crate::mailbox::tracker::{Moved, Shelf};
 use crate::store::{Copy, Folder};
@@ -19,6 +20,10 @@ use crate::store::{Copy, Folder};
 /// Dovecot goes on showing a message that was renamed out of `new` until `cur` changes, and notices
 /// a change only if it is this much later than the last that it saw.
 const GHOST_DELAY: Duration = Duration::from_millis(2100);
+
+/// How the service gets the permissions that it lacks.
+pub(super) const DROP_IN: &str = "give the service one drop-in from /usr/share/mailweir: vmail.conf if the user vmail \
+    owns all mail, and otherwise homes.conf in its place";
 
 pub(in crate::mailbox) struct MaildirShelf {
     pub maildir: Maildir,
@@ -40,17 +45,17 @@ pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Er
     let nearest = path.ancestors().find_map(|part| Some((part, part.metadata().ok()?)));
     let whose = nearest.map_or(String::new(), |(part, found)| {
         format!(
-            " and {} belongs to user {} with mode {:o}",
+            " and {} belongs to {} with mode {:o}",
             part.display(),
-            found.uid(),
+            user_name(found.uid()),
             found.mode() & 0o7777
         )
     });
     anyhow!(
-        "cannot {action} {}: permission denied; we run as user {}{whose}; run mailweir as the user who owns the mail, \
-         or as the systemd service with vmail.conf or homes.conf from /usr/share/mailweir as a drop-in",
+        "cannot {action} {}: permission denied; we run as {}{whose}; run mailweir as the user who owns the mail, \
+         or {DROP_IN}",
         path.display(),
-        rustix::process::geteuid().as_raw()
+        user_name(rustix::process::geteuid().as_raw())
     )
 }
 

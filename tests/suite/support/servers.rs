@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{message_id, succeeded, wait_for};
+use super::{Site, message_id, succeeded, text, wait_for};
 
 /// Runs the calling test beside fresh servers, by starting it again under `with-mail-server`.
 /// `settings` are that script's variables.
@@ -27,6 +27,17 @@ pub fn again_under(command: &mut Command) {
     let [out, errors] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(output.status.success() && out.contains("1 passed"), "{out}\n{errors}");
+}
+
+/// The files of a new certificate for 127.0.0.1 and of its key. `options` are for `openssl req`.
+pub fn self_signed(site: &Site, name: &str, options: &str) -> [String; 2] {
+    let [certificate, key] = ["pem", "key"].map(|kind| text(&site.path(&format!("{name}.{kind}"))));
+    let make = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
+         -addext subjectAltName=IP:127.0.0.1 -out {certificate} -keyout {key} {options}"
+    );
+    succeeded(Command::new("openssl").args(make.split_whitespace()).output().unwrap());
+    [certificate, key]
 }
 
 fn crlf(message: &str) -> String {

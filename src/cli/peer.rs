@@ -1,0 +1,28 @@
+//! Lets root's commands reach a PostgreSQL that knows the service by its Unix user.
+
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{Context, Result};
+use rustix::process::{Uid, geteuid};
+use rustix::thread::{CapabilitySets, capabilities, set_capabilities, set_thread_res_uid};
+
+use super::config::Config;
+
+/// If we are root and the store's user on a local socket is the state's owner, this thread and those that it
+/// starts go by that user from now on. They keep root's access to files.
+pub(super) fn speak_for_the_service(config: &Config) -> Result<()> {
+    let user =
+        config.store.url.as_ref().and_then(|url| url.local_user()).filter(|_| geteuid().is_root());
+    let Some(user) = user.and_then(uzers::get_user_by_name) else { return Ok(()) };
+    if config.state().path().metadata().is_ok_and(|state| state.uid() == user.uid()) {
+        let change = || {
+            set_thread_res_uid(None, Uid::from_raw(user.uid()), None)?;
+            let held = capabilities(None)?;
+            set_capabilities(None, CapabilitySets { effective: held.permitted, ..held })
+        };
+        change().with_context(|| {
+            format!("cannot reach the store as the user {}", user.name().display())
+        })?;
+    }
+    Ok(())
+}
