@@ -21,6 +21,7 @@ mod nodes;
 mod pictures;
 mod postfix;
 mod reading;
+mod releases;
 mod search;
 mod service;
 mod sorting;

@@ -54,7 +54,7 @@ fn png(picture: impl Into<DynamicImage>) -> Vec<u8> {
     file(picture, ImageFormat::Png)
 }
 
-fn plain_code(format: ImageFormat) -> Vec<u8> {
+pub fn plain_code(format: ImageFormat) -> Vec<u8> {
     file(code(&CODE, 3.0, 0.0, ON_WHITE), format)
 }
 
@@ -62,7 +62,7 @@ fn base64(file: &[u8]) -> String {
     encodify::base64::MIME.encode(file).replace('\r', "")
 }
 
-fn mail(files: &[Vec<u8>]) -> String {
+pub fn mail(files: &[Vec<u8>]) -> String {
     let part = |file: &Vec<u8>| {
         format!(
             "--b\nContent-Type: application/octet-stream\nContent-Transfer-Encoding: base64\n\n{}\n",
