@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
@@ -46,11 +46,13 @@ pub(super) struct UndoArgs {
 
 #[derive(clap::Args)]
 pub(super) struct EraseArgs {
-    /// The mailbox, by name or address. Its mail is not touched
-    name: String,
+    /// The mailboxes, by name or address. Their mail is not touched
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
 }
 
-fn ask(config: &Config, request: Request) -> Result<Reply> {
+fn ask(doing: &'static str, config: &Config, request: Request) -> Result<Reply> {
+    let _spinner = super::progress::spinner(doing);
     Session::open(config, IfMissing::Refuse)?.ask_once(request)
 }
 
@@ -59,11 +61,7 @@ pub(super) fn date(time: Time) -> impl std::fmt::Display {
 }
 
 pub(super) fn train(config: &Config) -> Result<()> {
-    let bar = indicatif::ProgressBar::new_spinner().with_message("retraining");
-    bar.enable_steady_tick(Duration::from_millis(200));
-    let reply = ask(config, Request::Train { only_if_due: false });
-    bar.finish_and_clear();
-    let line = match reply? {
+    let line = match ask("retraining", config, Request::Train { only_if_due: false })? {
         Reply::Retrained(Retrained::Swapped(ModelEntry {
             version, lessons: [ham, spam], ..
         })) => {
@@ -174,16 +172,16 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
 
 pub(super) fn models(args: &ModelsArgs, config: &Config) -> Result<()> {
     if let Some(version) = args.rollback {
-        ask(config, Request::RollBack(version))?;
+        ask("rolling back", config, Request::RollBack(version))?;
         return Ok(writeln!(
             stdout(),
             "model {version} is live, and stays until `mailweir models --release`"
         )?);
     }
     if args.release {
-        return ask(config, Request::Release).and_then(|_| train(config));
+        return ask("releasing", config, Request::Release).and_then(|_| train(config));
     }
-    let Reply::Models(entries, status) = ask(config, Request::Models)? else {
+    let Reply::Models(entries, status) = ask("listing", config, Request::Models)? else {
         return Err(unexpected());
     };
     let mut out = stdout().lock();
@@ -212,7 +210,9 @@ pub(super) fn models(args: &ModelsArgs, config: &Config) -> Result<()> {
 pub(super) fn undo(args: &UndoArgs, config: &Config) -> Result<()> {
     let since = now().saturating_sub_unsigned(args.since.as_secs());
     let request = Request::Undo { mailbox: args.mailbox.clone().unwrap_or_default(), since };
-    let Reply::Undone(undone, failure) = ask(config, request)? else { return Err(unexpected()) };
+    let Reply::Undone(undone, failure) = ask("moving mail back", config, request)? else {
+        return Err(unexpected());
+    };
     let mut out = stdout().lock();
     for entry in &undone {
         writeln!(out, "{}  {}", printable(&entry.mailbox), printable(&entry.message_id))?;
@@ -222,9 +222,23 @@ pub(super) fn undo(args: &UndoArgs, config: &Config) -> Result<()> {
 }
 
 pub(super) fn erase(args: &EraseArgs, config: &Config) -> Result<()> {
-    let mailbox = &args.name;
-    let Reply::Erased(lessons) = ask(config, Request::Erase { mailbox: mailbox.clone() })? else {
+    let request = Request::Erase { mailboxes: args.names.clone() };
+    let Reply::Erased(counts) = ask("erasing and retraining", config, request)? else {
         return Err(unexpected());
     };
-    Ok(writeln!(stdout(), "erased {}, with its {lessons} lessons", printable(mailbox))?)
+    let mut unknown = Vec::new();
+    for (name, lessons) in args.names.iter().zip(counts) {
+        match lessons {
+            Some(lessons) => {
+                writeln!(stdout(), "erased {}, with its {lessons} lessons", printable(name))?
+            }
+            None => unknown.push(format!("{name:?}")),
+        }
+    }
+    ensure!(
+        unknown.is_empty(),
+        "nothing is stored for a mailbox {}; `mailweir status` lists the mailboxes",
+        unknown.join(" or ")
+    );
+    Ok(())
 }

@@ -3,12 +3,13 @@
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use indicatif::HumanBytes;
 use tracing::info;
 
 use super::config::Config;
 use super::peer::speak_for_the_service;
+use super::progress;
 use super::session::lock_unless;
 use crate::store::{LEASE_SECONDS, Place, Setting, Store, is_backup};
 
@@ -28,7 +29,10 @@ pub(super) struct RestoreArgs {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(progress::interruptible(work))
 }
 
 /// How many lessons a store has, and how many nodes are using it.
@@ -38,12 +42,6 @@ async fn census(store: Store) -> Result<(u64, u64)> {
         (store.count_lessons().await?.as_flattened().iter().sum(), store.count_nodes().await?);
     store.close().await;
     Ok(counts)
-}
-
-fn rows_copied() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} copied {human_pos} rows");
-    ProgressBar::new_spinner()
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {
@@ -68,21 +66,19 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
         "{name} is the store itself; name another file"
     );
     let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
-    let draft = tempfile::Builder::new().prefix(".mailweir-").tempfile_in(&folder);
-    let draft = draft.with_context(|| format!("cannot write {name}"))?.into_temp_path();
+    // SQLite's journal goes with the folder.
+    let scratch = tempfile::Builder::new().prefix(".mailweir-").tempdir_in(&folder);
+    let scratch = scratch.map_err(|cause| anyhow!("cannot write {name}: {}", cause.kind()))?;
+    let draft = tempfile::NamedTempFile::new_in(&scratch)?.into_temp_path();
     speak_for_the_service(config)?;
-    let bar = rows_copied();
+    let bar = progress::counter("rows copied");
     block_on(async {
         let is_empty = file.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
         ensure!(
             is_empty || is_backup(file).await,
             "{name} exists and is not a backup; name another file"
         );
-        let place = state.store_place(&config.store);
-        tokio::select! {
-            outcome = place.back_up(&draft, |rows| bar.inc(rows)) => outcome,
-            _ = tokio::signal::ctrl_c() => bail!("interrupted; {name} is as it was"),
-        }
+        state.store_place(&config.store).back_up(&draft, |rows| bar.inc(rows)).await
     })?;
     bar.finish_and_clear();
     let written = std::fs::File::open(&draft)?;
@@ -109,7 +105,7 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         )
     };
     speak_for_the_service(config)?;
-    let bar = rows_copied();
+    let bar = progress::counter("rows copied");
     let lessons = block_on(async {
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
         // A damaged SQLite store cannot be asked, and is what one most wants to replace.

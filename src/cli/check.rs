@@ -1,6 +1,6 @@
 //! `check` and `explain`.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -21,6 +21,9 @@ const REASONS: usize = 12;
 
 /// For more files than this, reading the model pays for itself.
 const MANY_FILES: usize = 1000;
+
+/// From this many messages at once, a terminal shows a count.
+const MANY_LINES: usize = 100;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -124,7 +127,15 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         (Inputs::list(&args.paths)?, BufWriter::new(std::io::stdout().lock()));
     let sorter = args.json.then(|| open_sorter(config, args.mailbox.as_deref())).flatten();
     let read = |bytes: &[u8]| config.trust.read(bytes, &Envelope::default());
+    // On a terminal the lines themselves show the progress.
+    let is_silent = !std::io::stdout().is_terminal();
+    let mut counter = None;
     let mut print = |scores: Vec<(String, Score, Option<Suggestion>)>| {
+        if is_silent && (scores.len() >= MANY_LINES || counter.is_some()) {
+            counter
+                .get_or_insert_with(|| super::progress::counter("messages scored"))
+                .inc(scores.len() as u64);
+        }
         for (path, score, suggestion) in scores {
             if args.json {
                 let suggestion = suggestion.filter(|_| !score.is_spam());

@@ -1,9 +1,11 @@
 //! Loads what `eval` and `tune` work on: an index, folders of ham and spam, a Maildir or a LIBSVM file.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 
 use super::config::{Config, resolve};
 use super::inputs::Inputs;
@@ -125,10 +127,12 @@ impl Source {
                     }
                 }
                 // A copy in another fold would give the answer away.
-                let mut seen = std::collections::HashSet::new();
-                files.retain(|(path, _)| {
-                    std::fs::read(path).map_or(true, |bytes| seen.insert(blake3::hash(&bytes)))
-                });
+                let (_spinner, mut seen) =
+                    (super::progress::spinner("looking for copies"), HashSet::new());
+                let hash =
+                    |(path, _): &(PathBuf, String)| Some(blake3::hash(&std::fs::read(path).ok()?));
+                let mut hashes = files.par_iter().map(hash).collect::<Vec<_>>().into_iter();
+                files.retain(|_| hashes.next().flatten().is_none_or(|hash| seen.insert(hash)));
                 ensure!(
                     !files.is_empty(),
                     "{} holds no mail that is read or filed",
@@ -198,7 +202,7 @@ impl Listing {
         config: &Config,
         keep: impl Fn(String, &Reading, &str) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let (bar, mut kept) = (super::learn::progress("reading", None), Vec::new());
+        let (bar, mut kept) = (super::progress::counter("messages read"), Vec::new());
         let read = |number: usize, name: String, bytes: Vec<u8>| {
             let ((path, label), reading) =
                 (&self.files[number], config.trust.read(&bytes, &Envelope::default()));

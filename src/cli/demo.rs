@@ -48,7 +48,9 @@ async fn wait_until(what: &str, is_done: impl AsyncFn() -> bool) -> Result<()> {
 pub(super) fn run() -> Result<()> {
     super::log::start(tracing::Level::WARN);
     let folder = tempfile::Builder::new().prefix("mailweir-demo-").tempdir()?;
-    tokio::runtime::Runtime::new()?.block_on(play(folder.path()))
+    // Dropping the runtime ends the watcher. Nothing that it would save or wait for outlasts the folder.
+    let runtime = tokio::runtime::Runtime::new()?;
+    runtime.block_on(super::progress::interruptible(play(folder.path())))
 }
 
 async fn play(folder: &Path) -> Result<()> {
@@ -74,12 +76,8 @@ async fn play(folder: &Path) -> Result<()> {
         maildirs: vec![maildir.root.to_string_lossy().into_owned()],
         ..Settings::default()
     };
-    let stop = CancellationToken::new();
-    let watching = tokio::spawn(Watcher::start(engine.clone(), settings).await.run(stop.clone()));
-    let outcome = tell(&engine, &mut maildir).await;
-    stop.cancel();
-    watching.await?;
-    engine.close().await.and(outcome)
+    tokio::spawn(Watcher::start(engine.clone(), settings).await.run(CancellationToken::new()));
+    tell(&engine, &mut maildir).await
 }
 
 async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<()> {

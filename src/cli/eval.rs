@@ -109,8 +109,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
 fn run_filter(args: &Args, samples: &[Sample], config: &Config) -> Result<()> {
     let (protocol, cost) = (args.protocol(), args.cost.or(config.model.cost));
     let kernels = &Kernel::ALL[..if args.compare { Kernel::ALL.len() } else { 1 }];
-    let bar =
-        super::learn::progress("scoring", Some(kernels.len() * protocol.steps(samples.len())));
+    let bar = super::progress::bar("scoring", kernels.len() * protocol.steps(samples.len()));
     let (mut runs, mut measures) = (Vec::new(), Vec::new());
     for &kernel in kernels {
         let outcomes =
@@ -133,8 +132,10 @@ fn run_filter(args: &Args, samples: &[Sample], config: &Config) -> Result<()> {
              for figures that do not depend on the order, add --folds 5"
         );
     }
-    if args.json { print_json(protocol, &measures) } else { print_table(&measures) }?;
-    args.write_report(|title| evaluate::report(title, samples, &runs))
+    // Printing may meet a closed pipe, so it comes last. A report that fails must not cost the figures.
+    let written = args.write_report(|title| evaluate::report(title, samples, &runs));
+    let printed = if args.json { print_json(protocol, &measures) } else { print_table(&measures) };
+    written.and(printed.map_err(Into::into))
 }
 
 fn print_json(protocol: Protocol, runs: &[(Kernel, Measures)]) -> std::io::Result<()> {

@@ -1,6 +1,6 @@
 //! `eval` on folders and LIBSVM files, and with learners other than the filter.
 
-use std::io::{BufWriter, Write, stdout};
+use std::io::{Write, stdout};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -51,10 +51,7 @@ pub(super) fn run(args: &Args, data: &Dataset, config: &Config) -> Result<()> {
         Protocol::Replay { warm_up: 0, .. } if !can_replay => Protocol::Folds(FOLDS),
         asked => asked,
     };
-    let bar = super::learn::progress(
-        "sorting",
-        Some(learners.len() * protocol.steps(data.classes.len())),
-    );
+    let bar = super::progress::bar("sorting", learners.len() * protocol.steps(data.classes.len()));
     let (gamma, offset) = (args.gamma.unwrap_or(data.default_gamma()), args.offset.unwrap_or(0.0));
     let measure = |learner: Learner| {
         Choice { learner, cost: args.cost, gamma, offset }.run(
@@ -74,17 +71,18 @@ pub(super) fn run(args: &Args, data: &Dataset, config: &Config) -> Result<()> {
     }
     let figures: Vec<_> = runs.iter().map(|run| Figures::of(run, &data.names)).collect();
     let test = runs.get(1).and_then(|second| PairedTest::of(&runs[0], second));
-    if args.json {
+    let written = args.write_report(|title| classes::report(title, &figures, test));
+    let printed = if args.json {
         let mut json = json!(figures[0]);
         json["protocol"] = json!(protocol);
         if figures.len() > 1 {
             (json["compared"], json["t_test"]) = (json!(figures[1..]), json!(test));
         }
-        writeln!(stdout(), "{json}")?;
+        writeln!(stdout(), "{json}")
     } else {
-        print_table(&figures, test)?;
-    }
-    args.write_report(|title| classes::report(title, &figures, test))
+        print_table(&figures, test)
+    };
+    written.and(printed.map_err(Into::into))
 }
 
 fn print_table(runs: &[Figures], test: Option<PairedTest>) -> std::io::Result<()> {
@@ -111,10 +109,10 @@ pub(super) fn export(data: &Dataset, first: Option<usize>, path: &Path) -> Resul
         "cannot split {size} messages after {}",
         first.unwrap_or(0)
     );
-    let vectors = data.exported(first);
-    std::fs::File::create(path)
-        .and_then(|file| libsvm::write(&mut BufWriter::new(file), data, &vectors))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    // All the time goes into making the text, so until then an earlier file stays whole.
+    let mut text = Vec::new();
+    libsvm::write(&mut text, data, &data.exported(first))?;
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
     for (label, name) in libsvm::labels(data).iter().zip(&data.names) {
         writeln!(stdout(), "{label} {}", printable(name))?;
     }

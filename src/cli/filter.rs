@@ -6,14 +6,15 @@
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
 use super::Places;
 use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
-use crate::engine::Verdict;
+use crate::engine::{StateDir, Verdict};
+use crate::features::Envelope;
 use crate::message::limits::MAX_BYTES;
 use crate::message::verdict_headers;
 use crate::server::{Reply, Request};
@@ -21,6 +22,8 @@ use crate::server::{Reply, Request};
 const EX_TEMPFAIL: u8 = 75;
 /// Mail is not held up longer than this by a daemon that hangs or a state that is in use.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// It waits this long for another command to let go of the state, and then scores without it.
+const QUEUEING: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -53,15 +56,43 @@ fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
     output.flush()
 }
 
+/// The verdict of the model's file, which needs no lock but knows no mailbox.
+fn from_file(config: &Config, message: &[u8]) -> Option<Verdict> {
+    let model = config.state().mapped_model(&config.model).ok()??;
+    let reading = config.trust.read(message, &Envelope::default());
+    Some(config.rules.verdict(&reading, model.score(&reading, None), model.is_ready()))
+}
+
+/// Whether another command, such as a long `learn`, keeps the state to itself.
+fn is_taken(state: &StateDir) -> bool {
+    let is_held = || {
+        matches!(state.exists(), Ok(true))
+            && matches!(state.daemon(), Ok(None))
+            && matches!(state.try_lock(), Ok(None))
+    };
+    let started = Instant::now();
+    while is_held() {
+        if started.elapsed() > QUEUEING {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    false
+}
+
 /// Asks on a thread of its own, so that neither a crash nor a hang can keep the message.
 fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Verdict> {
     let (mailbox, places) = (args.mailbox.clone().unwrap_or_default(), places.clone());
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
-        let session = Session::open(&Config::load(&places)?, IfMissing::Refuse)?;
-        match session
-            .ask_once(Request::Check { mailbox, message: Request::carry(message.to_vec()) })?
+        let config = Config::load(&places)?;
+        if is_taken(&config.state())
+            && let Some(verdict) = from_file(&config, &message)
         {
+            return Ok(verdict);
+        }
+        let request = Request::Check { mailbox, message: Request::carry(message.to_vec()) };
+        match Session::open(&config, IfMissing::Refuse)?.ask_once(request)? {
             Reply::Verdict(verdict) => Ok(verdict),
             _ => Err(unexpected()),
         }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_bytes::ByteBuf;
 
 use super::config::Config;
 use super::inputs::Inputs;
+use super::progress;
 use super::session::{IfMissing, Session, unexpected};
 use crate::engine::Learned;
 use crate::model::Class;
@@ -17,6 +18,9 @@ use crate::server::{Reply, Request};
 
 /// A request holds no further message once it is this long.
 const REQUEST_BYTES: usize = 8 << 20;
+
+/// The model is saved this often, so that after Ctrl-C the next command has little to catch up on.
+const SAVE_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -61,19 +65,6 @@ pub(super) fn requests(batch: Vec<(String, Vec<u8>)>) -> Vec<(Vec<String>, Vec<B
     requests
 }
 
-/// A bar on a terminal, and nothing elsewhere. Without a length it only counts.
-pub(super) fn progress(doing: &'static str, length: Option<usize>) -> ProgressBar {
-    let template = if length.is_some() {
-        "{msg} {wide_bar} {pos}/{len}, {eta} left"
-    } else {
-        "{msg} {pos} messages"
-    };
-    let bar = length.map_or_else(ProgressBar::no_length, |length| ProgressBar::new(length as u64));
-    let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    bar.with_style(style).with_message(doing).with_finish(indicatif::ProgressFinish::AndClear)
-}
-
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let Verb { spam, ham, forget } = args.verb;
     let class = (spam || ham).then_some(if spam { Class::Spam } else { Class::Ham });
@@ -84,7 +75,9 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let session =
         Session::open(config, if forget { IfMissing::Refuse } else { IfMissing::Create })?;
     session.doubt_mailbox(args.mailbox.as_deref());
-    let (bar, mut counts) = (progress("learning", None), HashMap::<Learned, usize>::new());
+    let (bar, mut counts) =
+        (progress::counter("messages learned"), HashMap::<Learned, usize>::new());
+    let mut saved = Instant::now();
     let mut outcome = inputs.read(
         |_, path, bytes| (path, bytes),
         |batch| {
@@ -100,11 +93,15 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                 bar.inc(outcomes.len() as u64);
                 outcomes.into_iter().for_each(|outcome| *counts.entry(outcome).or_default() += 1);
             }
+            if session.daemon().is_none() && saved.elapsed() > SAVE_EVERY {
+                session.ask(Request::Save)?;
+                saved = Instant::now();
+            }
             Ok(())
         },
     );
     if session.daemon().is_none() {
-        bar.set_message("retraining after");
+        bar.set_message("retraining; messages learned");
         outcome = session.ask(Request::Train { only_if_due: true }).and(outcome);
     }
     drop(bar);
@@ -132,6 +129,12 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         ),
         None => format!("{} forgotten", count(Learned::Forgotten)),
     };
+    let limit = config.store.lessons_per_class.get() as usize;
+    if count(Learned::New) > limit {
+        super::complain(&anyhow::anyhow!(
+            "only {limit} of them are kept; `lessons_per_class` under [store] sets that"
+        ));
+    }
     writeln!(std::io::stdout(), "{summary}")?;
     outcome
 }

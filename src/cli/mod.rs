@@ -16,6 +16,7 @@ mod learn;
 mod log;
 mod mail_file;
 mod peer;
+mod progress;
 #[cfg(test)]
 mod reference;
 mod search;
@@ -85,7 +86,7 @@ enum Command {
     Models(admin::ModelsArgs),
     /// Move what mailweir filed in Junk or sorted into folders back to the Inbox
     Undo(admin::UndoArgs),
-    /// Delete all that is stored of a mailbox, and retrain without it
+    /// Delete all that is stored of some mailboxes, and retrain without them
     Erase(admin::EraseArgs),
     /// Copy the store to a file, also while the daemon runs
     Backup(backup::BackupArgs),

@@ -1,7 +1,6 @@
 //! `search`.
 
 use std::io::{Write, stdout};
-use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -43,26 +42,16 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let (session, limit) = (Session::open(config, IfMissing::Refuse)?, usize::from(args.limit));
-    let bar = indicatif::ProgressBar::new_spinner().with_message("indexing the mail");
-    let (done, waiting) = std::sync::mpsc::channel::<()>();
-    let reply = std::thread::scope(|scope| {
-        let bar = &bar;
-        scope.spawn(move || {
-            if waiting.recv_timeout(Duration::from_millis(500)).is_err() {
-                bar.enable_steady_tick(Duration::from_millis(200));
-            }
-        });
-        let ask = || {
-            let rebuilt = args.rebuild.then(|| session.ask(Request::Reindex)).transpose()?;
-            match rebuilt.filter(|_| args.query.is_empty()) {
-                Some(reply) => Ok(reply),
-                None => session.ask(Request::Search { query: args.query.join(" "), limit }),
-            }
-        };
-        (ask(), done.send(())).0
-    });
-    let closed = session.close();
-    bar.finish_and_clear();
+    let spinner = super::progress::spinner("indexing the mail");
+    let ask = || {
+        let rebuilt = args.rebuild.then(|| session.ask(Request::Reindex)).transpose()?;
+        match rebuilt.filter(|_| args.query.is_empty()) {
+            Some(reply) => Ok(reply),
+            None => session.ask(Request::Search { query: args.query.join(" "), limit }),
+        }
+    };
+    let (reply, closed) = (ask(), session.close());
+    drop(spinner);
     let mut out = stdout().lock();
     match reply? {
         Reply::Found(results) if args.json => writeln!(out, "{}", as_json(&results))?,

@@ -101,7 +101,7 @@ pub(super) fn run(source: &Path, request: &eval::Args, is_for_mail: bool) -> Res
         rows.push(trial.row(Tagger::built_in().learner(), true, None));
     } else {
         let masks: &[bool] = if request.compare { &[true, false] } else { &[true] };
-        let bar = super::learn::progress("training", Some(2 * masks.len() * held_out.len()));
+        let bar = super::progress::bar("training", 2 * masks.len() * held_out.len());
         for (&masked, learner) in
             masks.iter().flat_map(|mask| Learner::BOTH.map(|learner| (mask, learner)))
         {

@@ -28,7 +28,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let data = args.source.open(config)?.into_dataset(config)?;
-    let bar = super::learn::progress("tuning", Some(0));
+    let bar = super::progress::bar("tuning", 0);
     let [coarse, fine] =
         tune(&data, args.folds.into(), &config.model, |progress| match progress {
             Progress::Stage(name, trainings) => {

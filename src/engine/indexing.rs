@@ -73,12 +73,12 @@ impl Engine {
         self.indexing.open.read().clone()
     }
 
-    /// Whether the index has been used, and so is being kept.
+    /// Whether the index is on the disk.
     fn has_index(&self) -> bool {
         self.state.path().join(FOLDER).exists()
     }
 
-    /// Deletes the index. It is built again at its next use.
+    /// Deletes the index. A daemon soon builds it again, and a command at the next search.
     pub(super) async fn drop_index(&self) -> Result<()> {
         let _turn = self.indexing.note.lock().await;
         block_in_place(|| self.delete_index())
@@ -230,9 +230,11 @@ impl Engine {
             }
             block_in_place(|| index.reload())
         };
+        let mut is_in_use = self.has_index();
         loop {
             tokio::time::sleep(FEED_EVERY).await;
-            let outcome = if self.has_index() { step().await } else { Ok(()) };
+            is_in_use |= self.has_index();
+            let outcome = if is_in_use { step().await } else { Ok(()) };
             // The store tells of its own trouble.
             let failure = outcome.err().filter(|_| self.store.trouble().is_none());
             self.problems.note(Part::Search, failure.as_ref());

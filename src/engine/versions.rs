@@ -129,27 +129,27 @@ impl Engine {
         self.store.was_erased(self.mailbox_hash(mailbox)).await
     }
 
-    /// Deletes all that is kept of a mailbox, and retrains without it. Returns how many lessons it had.
-    pub async fn erase(self: &Arc<Self>, mailbox: &str) -> Result<u64> {
+    /// Deletes all that is kept of these mailboxes, and retrains without them. Returns how many lessons each
+    /// had, or nothing for one that the store does not know.
+    pub async fn erase(self: &Arc<Self>, mailboxes: &[String]) -> Result<Vec<Option<u64>>> {
         let _turn = self.retraining.lock().await;
         self.correspondents.save(&self.store).await?;
         self.save_journal().await?;
-        let erased = {
+        let mut counts = Vec::new();
+        for mailbox in mailboxes {
             let _turn = self.teaching.lock().await;
-            self.store.erase(mailbox, self.mailbox_hash(mailbox), super::now_nanos()).await?
-        };
-        let lessons = erased.with_context(|| {
-            format!(
-                "nothing is stored for a mailbox {mailbox:?}; `mailweir status` lists the mailboxes"
-            )
-        })?;
-        self.drop_index().await?;
-        self.follow().await?;
-        if lessons > 0 {
-            self.retrain_in_turn().await?;
+            let erased =
+                self.store.erase(mailbox, self.mailbox_hash(mailbox), super::now_nanos()).await?;
+            counts.push(erased.inspect(|lessons| info!(mailbox, lessons, "erased")));
         }
-        self.save_model().await?;
-        info!(mailbox, lessons, "erased");
-        Ok(lessons)
+        if counts.iter().any(Option::is_some) {
+            self.drop_index().await?;
+            self.follow().await?;
+            if counts.iter().flatten().any(|&lessons| lessons > 0) {
+                self.retrain_in_turn().await?;
+            }
+            self.save_model().await?;
+        }
+        Ok(counts)
     }
 }

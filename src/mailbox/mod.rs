@@ -23,7 +23,7 @@ pub use checkup::Checkup;
 pub use filing::Undone;
 pub use imap::Account;
 pub use maildir::labelled_files;
-pub use undo::undo;
+pub use undo::{moves_to_undo, undo};
 pub use watcher::Watcher;
 
 use crate::lessons::FolderNames;

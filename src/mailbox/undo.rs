@@ -10,40 +10,41 @@ use super::tracker::Tracker;
 use super::{Settings, Undone, imap};
 use crate::engine::Engine;
 use crate::lessons::Time;
-use crate::store::{MailboxId, Move};
+use crate::store::{Mailbox, MailboxId, Move};
 
-/// Takes back the moves made since a time, in one mailbox or in all. No task may be watching them.
-///
-/// A mailbox in which that fails does not stop the others; the first failure is returned beside them.
-pub async fn undo(
-    engine: &Arc<Engine>,
-    settings: Arc<Settings>,
+/// The moves made since a time, in one mailbox or in all, by mailbox.
+pub async fn moves_to_undo(
+    engine: &Engine,
     mailbox: Option<&str>,
     since: Time,
-) -> Result<(Vec<Undone>, Option<anyhow::Error>)> {
+) -> Result<Vec<(Mailbox, Vec<Move>)>> {
     let mut moves: BTreeMap<MailboxId, Vec<Move>> = BTreeMap::new();
-    engine
-        .store
-        .moves(since)
-        .await?
-        .into_iter()
-        .for_each(|(id, made)| moves.entry(id).or_default().push(made));
+    for (id, made) in engine.store.moves(since).await? {
+        moves.entry(id).or_default().push(made);
+    }
     let mut mailboxes = engine.store.mailboxes().await?;
     mailboxes.retain(|stored| mailbox.is_none_or(|name| stored.name == name));
     if let Some(name) = mailbox.filter(|_| mailboxes.is_empty()) {
         bail!("no mailbox is named {name:?}; `mailweir status` lists the mailboxes");
     }
+    Ok(mailboxes
+        .into_iter()
+        .filter_map(|stored| moves.remove(&stored.id).map(|made| (stored, made)))
+        .collect())
+}
+
+/// Takes back moves. No task may be watching their mailboxes.
+///
+/// A mailbox in which that fails does not stop the others; the first failure is returned beside them.
+pub async fn undo(
+    engine: &Arc<Engine>,
+    settings: Arc<Settings>,
+    moves: Vec<(Mailbox, Vec<Move>)>,
+) -> (Vec<Undone>, Option<anyhow::Error>) {
     let (mut undone, mut failure, mut shelves) = (Vec::new(), None, Vec::new());
-    for (moves, stored) in
-        mailboxes.into_iter().filter_map(|stored| Some((moves.remove(&stored.id)?, stored)))
-    {
-        match undo_in(
-            Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored),
-            moves,
-            &mut shelves,
-        )
-        .await
-        {
+    for (stored, moves) in moves {
+        let tracker = Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored);
+        match undo_in(tracker, moves, &mut shelves).await {
             Ok(more) => undone.extend(more),
             Err(cause) => _ = failure.get_or_insert(cause),
         }
@@ -51,7 +52,7 @@ pub async fn undo(
     for mut shelf in shelves {
         shelf.settle().await;
     }
-    Ok((undone, failure))
+    (undone, failure)
 }
 
 /// A Maildir's shelf is left in `shelves`, so that all can wait out their ghosts together.

@@ -141,18 +141,19 @@ impl Watcher {
         Arc::clone(&self.tasks.lock().await.settings)
     }
 
-    /// Does some work while a mailbox, or every mailbox, is left alone. What happens in it meanwhile
+    /// Does some work while these mailboxes are left alone. What happens in them meanwhile
     /// is seen afterwards.
     pub async fn paused<T, F>(
         &self,
-        mailbox: Option<&str>,
+        mailboxes: &[String],
         work: impl FnOnce(Arc<Settings>) -> F,
     ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let tasks = &mut *self.tasks.lock().await;
-        self.stop_where(tasks, |task| mailbox.is_none_or(|name| task.name == name)).await;
+        let names: HashSet<_> = mailboxes.iter().collect();
+        self.stop_where(tasks, |task| names.contains(&task.name)).await;
         let outcome = work(Arc::clone(&tasks.settings)).await;
         (tasks.looked_at, tasks.is_unsure) = (None, true);
         self.discover(tasks).await;

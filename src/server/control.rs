@@ -48,8 +48,8 @@ pub enum Request {
     Release,
     /// Takes back the moves made since a time, in one mailbox or in all.
     Undo { mailbox: String, since: Time },
-    /// Deletes all that is kept of a mailbox.
-    Erase { mailbox: String },
+    /// Deletes all that is kept of these mailboxes.
+    Erase { mailboxes: Vec<String> },
     /// Searches the mail, and lists up to `limit` messages.
     Search { query: String, limit: usize },
     /// Builds the search index anew.
@@ -75,8 +75,8 @@ pub enum Reply {
     Models(Vec<ModelEntry>, Status),
     /// The moves that were taken back, and why others could not be.
     Undone(Vec<Undone>, Option<String>),
-    /// How many lessons went.
-    Erased(u64),
+    /// How many lessons went from each that was known.
+    Erased(Vec<Option<u64>>),
     Found(Box<Results>),
     /// How many messages the index has.
     Indexed(u64),
@@ -117,14 +117,14 @@ pub enum Keeper {
 impl Keeper {
     async fn paused<T, F>(
         &self,
-        mailbox: Option<&str>,
+        mailboxes: &[String],
         work: impl FnOnce(Arc<mailbox::Settings>) -> F,
     ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         match self {
-            Self::Watcher(watcher) => watcher.paused(mailbox, work).await,
+            Self::Watcher(watcher) => watcher.paused(mailboxes, work).await,
             Self::Nobody(settings) => work(Arc::clone(settings)).await,
         }
     }
@@ -195,18 +195,20 @@ impl Control {
             Request::Release => engine.release().await.map(|()| Reply::Done)?,
             Request::Undo { mailbox, since } => {
                 let mailbox = Some(engine.mailbox_for(&mailbox)).filter(|name| !name.is_empty());
-                let undo = |settings| mailbox::undo(engine, settings, mailbox.as_deref(), since);
-                let (undone, failure) = self.keeper.paused(mailbox.as_deref(), undo).await?;
+                let moves = mailbox::moves_to_undo(engine, mailbox.as_deref(), since).await?;
+                let names: Vec<_> = moves.iter().map(|(mailbox, _)| mailbox.name.clone()).collect();
+                let undo = async |settings| Ok(mailbox::undo(engine, settings, moves).await);
+                let (undone, failure) = self.keeper.paused(&names, undo).await?;
                 Reply::Undone(undone, failure.map(|cause| format!("{cause:#}")))
             }
             Request::Search { query, limit } => {
                 Reply::Found(engine.search(&query, 0..limit, None).await?.into())
             }
             Request::Reindex => Reply::Indexed(engine.rebuild_index().await?),
-            Request::Erase { mailbox } => {
-                let mailbox = engine.mailbox_for(&mailbox);
-                anyhow::ensure!(!mailbox.is_empty(), "name the mailbox to erase");
-                Reply::Erased(self.keeper.paused(Some(&mailbox), |_| engine.erase(&mailbox)).await?)
+            Request::Erase { mailboxes } => {
+                let names: Vec<_> = mailboxes.iter().map(|name| engine.mailbox_for(name)).collect();
+                anyhow::ensure!(!names.contains(&String::new()), "name the mailbox to erase");
+                Reply::Erased(self.keeper.paused(&names, |_| engine.erase(&names)).await?)
             }
         })
     }

@@ -204,6 +204,7 @@ impl Store {
                 )
                 .await?;
         }
+        write.select(self.place.shrink(), &[]).await?;
         write.commit().await
     }
 

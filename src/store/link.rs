@@ -93,6 +93,7 @@ impl Place {
         if sqlx::raw_sql("SELECT version FROM format").execute(&mut connection).await.is_ok() {
             return Ok(connection);
         }
+        sqlx::raw_sql(self.groundwork()).execute(&mut connection).await?;
         let mut write = connection.begin_with(self.begin_write()).await?;
         let sql = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL); SELECT version FROM format";
         // Another node may have got there first.

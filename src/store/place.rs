@@ -109,6 +109,16 @@ impl Place {
         )
     }
 
+    /// Runs before the tables are made, so that [`Place::shrink`] can work.
+    pub(super) fn groundwork(&self) -> &'static str {
+        self.either("PRAGMA auto_vacuum = INCREMENTAL; VACUUM", "SELECT 1")
+    }
+
+    /// Gives the room of deleted rows back to the disk. PostgreSQL uses it again by itself.
+    pub(super) fn shrink(&self) -> &'static str {
+        self.either("PRAGMA incremental_vacuum", "SELECT 1")
+    }
+
     /// Gives `ok`, or the first damage. PostgreSQL looks after its own files.
     pub(super) fn self_check(&self) -> &'static str {
         self.either("PRAGMA quick_check(1)", "SELECT 'ok'")

@@ -33,7 +33,7 @@ fn neither_command_harms_a_file_that_is_named_by_mistake() {
     for (arguments, cause) in [
         (&["backup", "notes"][..], "not a backup"),
         (&["backup", "state/store.sqlite"], "the store itself"),
-        (&["backup", "nowhere/copy"], "No such file"),
+        (&["backup", "nowhere/copy"], "not found"),
         (&["restore", "--replace", "notes"], "not a backup"),
         (&["restore", "--replace", "cut"], "damaged"),
         (&["restore", "--replace", "nowhere"], "No such file"),

@@ -1,8 +1,10 @@
 //! The commands, with and without a daemon.
 
+use std::process::Stdio;
+
 use serde_json::Value;
 
-use crate::support::{Kind, Site, invent, mbox, text};
+use crate::support::{Kind, Site, feed, invent, mbox, succeeded, text, wait_for};
 
 #[test]
 fn the_demo_shows_a_correction_at_work() {
@@ -255,4 +257,29 @@ fn a_start_that_fails_leaves_no_state_and_a_pattern_without_its_folder_stops_no_
     let daemon = site.watch(&["--maildir", "nowhere/*/Maildir"]);
     daemon.wait_for_trouble("maildirs", "there is no folder");
     assert_eq!(site.status()["mailboxes"][0], "ana");
+}
+
+#[test]
+fn the_pipe_scores_while_a_long_learn_has_the_state() {
+    let site = Site::trained();
+    let mut learning =
+        site.command().args(["learn", "--ham"]).stdin(Stdio::piped()).spawn().unwrap();
+    let is_open = || site.path("state/lock").metadata().unwrap().len() > 0;
+    wait_for("learn to open the state", || is_open().then_some(()));
+    let stamped = succeeded(feed(site.command().arg("filter"), invent(Kind::Offer).as_bytes()));
+    assert!(stamped.starts_with("X-Spam-Flag: YES"));
+    learning.kill().and_then(|()| learning.wait()).unwrap();
+}
+
+#[test]
+fn several_mailboxes_are_erased_with_one_retrain_and_the_store_shrinks() {
+    let site = Site::trained();
+    for name in ["ana", "ben"] {
+        site.learn(&mbox(Kind::Letter, 1500), &["--ham", "--mailbox", name]);
+    }
+    let size = || site.path("state/store.sqlite").metadata().unwrap().len();
+    let (before, model) = (size(), site.status()["model"].as_i64().unwrap());
+    assert!(site.refusal(&["erase", "ana", "nobody", "ben"]).contains("mailbox \"nobody\""));
+    assert_eq!((site.lessons(), site.status()["model"].as_i64()), ([60, 60, 120], Some(model + 1)));
+    assert!(size() < before / 2, "{} of {before}", size());
 }

@@ -20,7 +20,7 @@ fn a_sound_site_has_nothing_to_mend() {
     let _daemon = site.watch(&[]);
     let report = site.run(&["doctor"]);
     assert!(report.lines().all(|line| line.starts_with("ok")), "{report}");
-    has_line(&report, &["1 Maildirs", "the daemon"]);
+    has_line(&report, &["Maildirs: 1", "the daemon"]);
     has_line(&report, &["take 6 of", "inotify"]);
 }
 
@@ -65,7 +65,7 @@ fn root_is_told_what_the_daemon_may_not_do() {
     std::os::unix::fs::chown(site.path("state"), Some(65534), None).unwrap();
     let ana = site.maildir("ana");
     let _daemon = Daemon::start(&site, &mut as_nobody(&site), &["--maildir", &text(&ana.root)]);
-    has_line(&site.diagnosis(), &["FAIL", "cannot move messages in", "user 65534", "homes.conf"]);
+    has_line(&site.diagnosis(), &["FAIL", "cannot move messages in", "as nobody", "homes.conf"]);
     for folder in ["", "new", "cur"] {
         std::fs::set_permissions(ana.root.join(folder), PermissionsExt::from_mode(0o777)).unwrap();
     }

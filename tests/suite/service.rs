@@ -193,7 +193,7 @@ fn an_unreadable_maildir_is_named_with_its_owner_and_the_remedy() {
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(
         complaint.contains("we run as nobody")
-            && complaint.contains("belongs to user 0 with mode 700"),
+            && complaint.contains("belongs to root with mode 700"),
         "{complaint}"
     );
 }
