@@ -1,7 +1,7 @@
 //! Takes lessons one at a time, between retrains.
 //!
 //! A lesson is one step of the SVM's solver on the new example and on a few dozen earlier ones,
-//! which repair what that step broke. Each lesson's dual is kept, so any can be withdrawn exactly.
+//! which repair what that step broke. Each lesson's dual is kept, so any can be withdrawn.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -32,6 +32,9 @@ const FIRST_COST: f32 = 10.0;
 const MAX_CHANGES: usize = 20_000;
 /// Gradients smaller than this are not worth a step.
 const SLACK: f32 = 0.02;
+
+/// A withdrawal takes its message no further than this margin into the other class.
+const MAX_RECOIL: f32 = 1.25;
 
 /// A lesson's number in the store.
 pub type LessonId = i64;
@@ -113,14 +116,15 @@ impl Learner {
 
     /// Whether enough has changed to be worth a retrain.
     pub fn wants_retrain(&self) -> bool {
-        let (changes, held) = (self.memory.changes, self.memory.held.len());
-        // With one class there is no contrast to fit, and only retention needs a retrain now and then.
-        changes
-            >= if self.model.summary.line.is_none() {
-                MAX_CHANGES
-            } else {
-                (held / 7).clamp(5, MAX_CHANGES)
-            }
+        self.memory.changes >= self.changes_for_retrain()
+    }
+
+    fn changes_for_retrain(&self) -> usize {
+        match self.model.summary.line {
+            // With one class there is no contrast to fit, and only retention needs a retrain now and then.
+            None => MAX_CHANGES,
+            Some(_) => (self.memory.held.len() / 7).clamp(5, MAX_CHANGES),
+        }
     }
 
     /// How many lessons have changed since the last retrain.
@@ -158,10 +162,19 @@ impl Learner {
     }
 
     /// Takes a lesson out of the weights. Returns whether they held it.
+    ///
+    /// Lessons that contradict each other have large duals, which cancel. Taking one out whole would let the
+    /// other pull all mail its way. So what would recoil too far stays in, and a retrain becomes due.
     pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> bool {
         let Some(held) = self.memory.held.remove(&id) else { return false };
         let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.say);
-        self.model.fisher.add(&vector, -held.dual * held.class.sign());
+        let (fisher, sign) = (&mut self.model.fisher, held.class.sign());
+        let room = (sign * fisher.dot(&vector) + MAX_RECOIL).max(0.0);
+        let effect = held.dual * fisher.norm(&vector);
+        fisher.add(&vector, -sign * held.dual * if effect > room { room / effect } else { 1.0 });
+        if effect > room + SLACK {
+            self.memory.changes = self.memory.changes.max(self.changes_for_retrain());
+        }
         self.at_hand.iter_mut().for_each(|examples| examples.retain(|(kept, _)| *kept != id));
         self.model.summary.lessons[held.class as usize] -= u32::from(is_heard(held.say));
         self.memory.standings.count(owner, -1);

@@ -47,14 +47,9 @@ fn train(corpus: &Examples) -> Candidate {
 
 #[test]
 fn withdrawing_every_lesson_leaves_no_weight() {
-    let mut corpus = corpus(100);
+    let corpus = corpus(100);
     let mut learner = train(&corpus).learner;
     assert!(learner.model.components() > 1);
-    for id in 100..120 {
-        let Sample { class, tokens, .. } = sample(Kind::Campaign, Class::BOTH[id % 2]);
-        learner.teach(&lesson(id, class), tokens.clone());
-        corpus.tokens.push(tokens);
-    }
     (0..)
         .zip(&corpus.tokens)
         .for_each(|(id, tokens)| assert!(learner.withdraw(id, owner(0), tokens)));
@@ -66,6 +61,24 @@ fn withdrawing_every_lesson_leaves_no_weight() {
             .abs()
             < 1e-3)
     );
+}
+
+#[test]
+fn withdrawing_one_side_of_a_contradiction_leaves_other_mail_alone() {
+    let mut learner = train(&corpus(400)).learner;
+    let disputed: Vec<_> =
+        (400..420).map(|id| (id, sample(Kind::Campaign, Class::BOTH[id % 2]))).collect();
+    for (id, Sample { class, tokens, .. }) in &disputed {
+        learner.teach(&lesson(*id, *class), tokens.clone());
+    }
+    assert!(!learner.wants_retrain());
+    for (id, sample) in disputed.iter().filter(|(_, sample)| sample.class == Class::Ham) {
+        learner.withdraw(*id as i64, owner(0), &sample.tokens);
+    }
+    for Sample { class, tokens, .. } in (0..100).map(usual) {
+        assert_eq!(learner.model.score_tokens(&tokens, owner(1)).class(), class);
+    }
+    assert!(learner.wants_retrain());
 }
 
 #[test]
