@@ -150,6 +150,13 @@ impl Store {
         rows.iter().map(|row| Ok((row.try_get(0)?, (row.try_get(1)?, decoded(row, 2)?)))).collect()
     }
 
+    /// How many copies a folder has.
+    pub async fn count_copies(&self, folder: FolderId) -> Result<usize> {
+        let rows =
+            self.select("SELECT COUNT(*) FROM copies WHERE folder = $1", &[folder.into()]).await?;
+        Ok(rows[0].try_get::<i64, _>(0)? as usize)
+    }
+
     /// Stores changes to a mailbox.
     pub async fn put_changes(
         &self,

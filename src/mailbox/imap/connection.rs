@@ -1,4 +1,4 @@
-//! The IMAP commands that we use (RFC 3501, 2177, 4315 and 6851).
+//! The IMAP commands that we use (RFC 3501, 2177, 4315, 6851 and 7162).
 //!
 //! async-imap's own commands take a refused FETCH for an empty one, which here would mean that every
 //! message has gone. So it only sends and parses, and each command's outcome is checked here.
@@ -51,6 +51,8 @@ pub(super) struct Opened {
     is_writable: bool,
     pub validity: u32,
     pub exists: u32,
+    /// Its highest mod-sequence when it was opened, if the server keeps them.
+    pub modseq: Option<u64>,
 }
 
 pub(super) struct Connection {
@@ -137,11 +139,13 @@ impl Connection {
             (Response::Expunge(_), Some(opened)) => {
                 (opened.exists, self.has_news) = (opened.exists.saturating_sub(1), true)
             }
-            (Response::Data { outcome, .. }, Some(opened)) => {
-                if let Some(ResponseCode::UidValidity(validity)) = outcome.code {
-                    opened.validity = validity;
+            (Response::Data { outcome, .. }, Some(opened)) => match outcome.code {
+                Some(ResponseCode::UidValidity(validity)) => opened.validity = validity,
+                Some(ResponseCode::HighestModSeq(modseq)) => {
+                    _ = opened.modseq.get_or_insert(modseq)
                 }
-            }
+                _ => {}
+            },
             _ => {}
         }
         Ok(look(response.parsed()))
@@ -192,6 +196,21 @@ impl Connection {
 
     /// Fetches items of these messages in the open folder.
     pub async fn fetch(&mut self, uids: &str, items: &str) -> Result<HashMap<u32, Fetched>> {
+        self.run_fetch(&format!("UID FETCH {uids} (UID {items})")).await
+    }
+
+    /// The flags of the open folder's messages that are new or have changed since a mod-sequence. Nothing,
+    /// if any came or went meanwhile.
+    pub async fn fetch_changed(&mut self, since: u64) -> Result<Option<HashMap<u32, Fetched>>> {
+        let had_news = std::mem::take(&mut self.has_news);
+        let changed =
+            self.run_fetch(&format!("UID FETCH 1:* (UID FLAGS) (CHANGEDSINCE {since})")).await?;
+        let is_steady = !self.has_news;
+        self.has_news |= had_news;
+        Ok(is_steady.then_some(changed))
+    }
+
+    async fn run_fetch(&mut self, command: &str) -> Result<HashMap<u32, Fetched>> {
         let mut found: HashMap<u32, Fetched> = HashMap::new();
         let note = |response: &Response<'_>| {
             let Response::Fetch(_, attributes) = response else { return };
@@ -207,7 +226,7 @@ impl Connection {
                 });
             }
         };
-        self.run(&format!("UID FETCH {uids} (UID {items})"), note).await?;
+        self.run(command, note).await?;
         Ok(found)
     }
 

@@ -6,6 +6,7 @@ mod account;
 mod connect;
 mod connection;
 mod folders;
+mod listing;
 mod shelf;
 mod trust;
 mod worker;

@@ -11,6 +11,10 @@ use crate::store::{Copy, Folder, FolderId};
 pub(in crate::mailbox) struct ImapShelf(pub(super) Connection);
 
 /// A copy is named by its UID and that UID's validity, so none is mistaken for another after a change.
+pub(super) fn copy_name(validity: u32, uid: u32) -> String {
+    format!("{validity}.{uid}")
+}
+
 pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> Copy {
     let Flags { seen, answered, deleted, keyword } = flags;
     let marks = [(seen, 'S'), (answered, 'R'), (deleted, 'T')]
@@ -18,7 +22,7 @@ pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> C
         .filter_map(|(is_set, mark)| is_set.then_some(mark));
     Copy {
         folder,
-        name: format!("{validity}.{uid}"),
+        name: copy_name(validity, uid),
         detail: marks.chain(keyword.map_or("", |class| class.name()).chars()).collect(),
         flags,
     }

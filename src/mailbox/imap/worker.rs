@@ -13,7 +13,8 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::LoginRefused;
-use super::connection::{FETCHED_BYTES, Fetched, Refused};
+use super::connection::{FETCHED_BYTES, Fetched, Opened, Refused};
+use super::listing::Listing;
 use super::shelf::copy;
 use super::{Account, ImapShelf};
 use crate::engine::now;
@@ -50,6 +51,8 @@ pub(in crate::mailbox) struct Worker {
     horizon: Time,
     /// The Inbox's highest UID that has been listed.
     newest: u32,
+    /// How each folder was when it last agreed with the store.
+    agreed: HashMap<FolderId, Opened>,
 }
 
 /// Works until it is stopped, and connects again after any failure.
@@ -101,7 +104,7 @@ pub(in crate::mailbox) async fn watch(
 impl Worker {
     pub fn new(tracker: Tracker, shelf: ImapShelf) -> Self {
         let horizon = (tracker.mailbox.since / 1_000_000_000).max(now() - 3 * DAY) - SKEW;
-        Self { tracker, shelf, unclear: HashMap::new(), horizon, newest: 0 }
+        Self { tracker, shelf, unclear: HashMap::new(), horizon, newest: 0, agreed: HashMap::new() }
     }
 
     /// Finds the folders as they are now, and returns each one's stamp by its name.
@@ -165,9 +168,17 @@ impl Worker {
         let mut listed: Vec<_> = self.tracker.folders.values().filter_map(changed).collect();
         let (mut known, mut strangers, mut refused) =
             (Observed::default(), Vec::new(), HashMap::new());
+        let mut compared = HashMap::new();
         for folder in &listed {
-            match self.differences(folder, &mut known).await {
-                Ok(found) => strangers.extend(found),
+            let compare = async {
+                let opened = self.shelf.0.reopen_folder(&folder.name).await?;
+                anyhow::Ok((self.differences(folder, &opened, &mut known).await?, opened))
+            };
+            match compare.await {
+                Ok((found, opened)) => {
+                    strangers.extend(found);
+                    compared.insert(folder.id, opened);
+                }
                 Err(cause) if cause.is::<Refused>() => _ = refused.insert(folder.id, cause),
                 Err(cause) => return Err(cause),
             }
@@ -214,6 +225,7 @@ impl Worker {
             !refused.contains_key(&folder.id)
                 && !self.unclear.keys().any(|(id, _)| *id == folder.id)
         });
+        self.agreed.extend(listed.iter().filter_map(|folder| compared.remove_entry(&folder.id)));
         let is_first = self.tracker.finish_look(listed).await?;
         if is_first {
             self.tracker.rescore(&mut self.shelf).await?;
@@ -226,17 +238,14 @@ impl Worker {
     async fn differences(
         &mut self,
         folder: &Folder,
+        opened: &Opened,
         known: &mut Observed,
     ) -> Result<Vec<Stranger>> {
-        let mut stored = self.tracker.engine.store.copies(folder.id, None).await?;
-        let opened = self.shelf.0.reopen_folder(&folder.name).await?;
-        let listing = if opened.exists == 0 {
-            HashMap::new()
-        } else {
-            self.shelf.0.fetch("1:*", "FLAGS").await?
-        };
+        let (store, agreed) = (&self.tracker.engine.store, self.agreed.remove(&folder.id));
+        let Listing { on_server, mut stored } =
+            self.shelf.0.list(store, folder.id, opened, agreed.as_ref()).await?;
         let mut new = Vec::new();
-        for Fetched { uid, flags, .. } in listing.into_values() {
+        for Fetched { uid, flags, .. } in on_server.into_values() {
             let copy = copy(folder.id, opened.validity, uid, flags.unwrap_or_default());
             match stored.remove(&copy.name) {
                 Some((detail, digest)) if detail != copy.detail => {
