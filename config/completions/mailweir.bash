@@ -188,16 +188,12 @@ _mailweir() {
             return 0
             ;;
         mailweir__subcmd__erase)
-            opts="-h --mailbox --config --state --help"
+            opts="-h --config --state --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --mailbox)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -214,7 +210,7 @@ _mailweir() {
             return 0
             ;;
         mailweir__subcmd__eval)
-            opts="-h --ham --spam --by-folder --split --folds --warm-up --mistakes-only --compare --kernel --learner --cost --gamma --offset --json --report --export --train --save --config --state --help"
+            opts="-h --ham --spam --by-folder --split --folds --warm-up --mistakes-only --compare --learner --cost --gamma --offset --json --report --export --train --save --config --state --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -241,10 +237,6 @@ _mailweir() {
                     return 0
                     ;;
                 --learner)
-                    COMPREPLY=($(compgen -W "svm rvm fisher linear polynomial rbf sigmoid" -- "${cur}"))
-                    return 0
-                    ;;
-                --kernel)
                     COMPREPLY=($(compgen -W "svm rvm fisher linear polynomial rbf sigmoid" -- "${cur}"))
                     return 0
                     ;;

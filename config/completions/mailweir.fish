@@ -42,7 +42,7 @@ complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "status" -d 'Say w
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "doctor" -d 'Check the configuration, permissions, store, listeners and model, and say how to mend each'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "models" -d 'List the stored models, or roll back to one'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "undo" -d 'Move what mailweir filed in Junk or sorted into folders back to the Inbox'
-complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "erase" -d 'Delete all that is stored of a mailbox, and retrain without it'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "erase" -d 'Delete all that is stored of some mailboxes, and retrain without them'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "backup" -d 'Copy the store to a file, also while the daemon runs'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "restore" -d 'Load a backup into the store, whether that is SQLite or PostgreSQL'
 complete -c mailweir -n "__fish_mailweir_using_subcommand demo" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
@@ -82,7 +82,7 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l spam -d 'File
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l split -d 'Train on the first N messages and score the rest, in place of a replay' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l folds -d 'Cross-validate in K folds, in place of a replay' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l warm-up -d 'Teach the first N messages without counting them' -r
-complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l learner -l kernel -d 'What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test' -r -f -a "svm\t'The sorter\'s multi-class SVM'
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l learner -d 'What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test' -r -f -a "svm\t'The sorter\'s multi-class SVM'
 rvm\t'The sorter\'s relevance vector machine'
 fisher\t'An SVM with the Fisher kernel; on spam and ham, the filter itself'
 linear\t'An SVM with the kernel x·y'
@@ -95,7 +95,7 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l offset -d 'Wh
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l report -d 'Write one HTML page with the curves and the worst mistakes, or with the confusion matrix' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l export -d 'Only write the vectors as a LIBSVM file, and print each class\'s number. With --split, the weights are fitted to the first N messages and their classes; without, to no classes' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l train -d 'If INDEX holds `TOKEN<tab>TAG` lines: train both taggers of names on these files, and compare them on it' -r -F
-complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l save -d 'Write the better of the two taggers to this file' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l save -d 'Write the better of the two taggers to this file, to be built in' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand eval" -l by-folder -d 'Take a Maildir\'s folders for the classes, and leave out its spam'
@@ -137,7 +137,6 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand undo" -l mailbox -d 'O
 complete -c mailweir -n "__fish_mailweir_using_subcommand undo" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand undo" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand undo" -s h -l help -d 'Print help'
-complete -c mailweir -n "__fish_mailweir_using_subcommand erase" -l mailbox -d 'The same, spelled as for the other commands' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand erase" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand erase" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand erase" -s h -l help -d 'Print help'
