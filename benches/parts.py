@@ -6,7 +6,7 @@ MAILWEIR = str(Path(__file__).parent.parent / "target/release/mailweir")
 
 
 def entries(index: Path) -> list[tuple[str, Path]]:
-    lines = [line.split() for line in index.read_text().splitlines()]
+    lines = [line.split(" ", 1) for line in index.read_text().splitlines()]
     return [(label, index.parent.resolve() / path) for label, path in lines]
 
 

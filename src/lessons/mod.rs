@@ -9,6 +9,7 @@ mod first_scan;
 mod label;
 mod record;
 mod role;
+mod sighting;
 #[cfg(test)]
 mod tests;
 
@@ -16,8 +17,9 @@ pub use burst::Bursts;
 pub use filing::{Destination, MAX_FILINGS, choose_filings, destination, is_archive};
 pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
-pub use record::{Action, Again, Flags, Opinion, Origin, Record, Side, Sighting};
+pub use record::{Action, Again, Opinion, Record};
 pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
+pub use sighting::{Flags, Origin, Side, Sighting};
 
 /// Seconds since 1970.
 pub type Time = i64;

@@ -8,7 +8,8 @@ use tracing::info;
 
 use super::filing::{Mover, Planned};
 use super::is_listed;
-use super::tracker::{Shelf, Tracker};
+use super::shelf::Shelf;
+use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::{Role, Side};
 use crate::model::Class;

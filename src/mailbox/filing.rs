@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::is_listed;
-use super::tracker::{Moved, Round, Shelf, Tracker};
+use super::shelf::{Moved, Shelf};
+use super::tracker::{Round, Tracker};
 use crate::engine::{Part, now};
 use crate::lessons::{Action, Record, Role, Side, shown_name};
 use crate::message::Digest;

@@ -11,6 +11,7 @@ mod folders;
 mod imap;
 mod maildir;
 mod register;
+mod shelf;
 mod sorting;
 mod task;
 mod tracker;

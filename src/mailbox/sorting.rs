@@ -8,7 +8,8 @@ use tracing::info;
 
 use super::filing::{Mover, Planned};
 use super::is_listed;
-use super::tracker::{Round, Shelf, Tracker};
+use super::shelf::Shelf;
+use super::tracker::{Round, Tracker};
 use crate::engine::{STAYS, folder_taught, now};
 use crate::lessons::{MAX_FILINGS, Record, Role, Side};
 use crate::message::Digest;

@@ -11,7 +11,8 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::sleep;
 
 use super::maildir::Events;
-use super::tracker::{Shelf, Tracker};
+use super::shelf::Shelf;
+use super::tracker::Tracker;
 use crate::engine::{Engine, Part};
 use crate::lessons::first_scan_limit;
 use crate::store::MailboxId;

@@ -318,6 +318,8 @@ fn dovecot_with_mdbox_teaches_through_doveadm_and_imapsieve() {
                     imap.append(folder, flags, &(invent(kind) + "From here on\ntext:\nTo: you\n"))
                 });
             }
+            let tagged = feed(site.command().arg("filter"), invent(Kind::Offer).as_bytes());
+            imap.append("Junk", "", &succeeded(tagged));
             let etc = text(dovecot_config().parent().unwrap());
             let script = recipe("dovecot")
                 .replace("/etc/dovecot", &etc)

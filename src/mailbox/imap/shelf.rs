@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Account;
 use super::connection::{Connection, Refused};
 use crate::lessons::Flags;
-use crate::mailbox::tracker::{Moved, Shelf};
+use crate::mailbox::shelf::{Moved, Shelf};
 use crate::store::{Copy, Folder, FolderId};
 
 pub(in crate::mailbox) struct ImapShelf(pub(super) Connection);

@@ -20,8 +20,9 @@ use super::{Account, ImapShelf};
 use crate::engine::now;
 use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
 use crate::mailbox::backlog::{self, Waiting};
+use crate::mailbox::shelf::{Appearance, Observed};
 use crate::mailbox::task::{Inbox, Presence, Shared};
-use crate::mailbox::tracker::{Appearance, Observed, Tracker};
+use crate::mailbox::tracker::Tracker;
 use crate::store::{Copy, Folder, FolderId};
 
 /// Other folders than the Inbox are asked about this often,

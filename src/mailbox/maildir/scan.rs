@@ -15,7 +15,7 @@ use super::worker::Worker;
 use crate::engine::now_nanos;
 use crate::lessons::{DAY, MINUTE, Origin, Sighting, Time};
 use crate::mailbox::backlog::{self, Waiting};
-use crate::mailbox::tracker::{Appearance, Observed};
+use crate::mailbox::shelf::{Appearance, Observed};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, FolderId};
 

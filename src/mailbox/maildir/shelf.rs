@@ -14,7 +14,7 @@ use super::disk::{Maildir, OpenFolder};
 use super::names;
 use crate::engine::user_name;
 use crate::lessons::Role;
-use crate::mailbox::tracker::{Moved, Shelf};
+use crate::mailbox::shelf::{Moved, Shelf};
 use crate::store::{Copy, Folder};
 
 /// Dovecot goes on showing a message that was renamed out of `new` until `cur` changes, and notices
