@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::HumanBytes;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::config::Config;
 use super::peer::speak_for_the_service;
@@ -150,16 +150,30 @@ async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u6
 }
 
 /// Moves the state folder's SQLite store into PostgreSQL, if that has just been named and is still empty.
-/// The caller has locked the state.
+/// The caller has locked the state, and must not go on after an error, or it would learn from nothing.
 pub(super) async fn move_to_server(config: &Config) -> Result<()> {
     let (state, file) = (config.state(), config.state().store_file());
     let server = Store::new(state.store_place(&config.store))?;
-    if !server.is_shared() || !file.exists() || census(server).await? != (0, 0) {
+    if !server.is_shared() || !file.exists() {
         return Ok(());
     }
-    info!("moving {} into PostgreSQL", file.display());
-    let lessons = load(&file, config, drop).await?;
+    let name = file.display();
+    let take = async {
+        let is_empty = census(server).await? == (0, 0);
+        if is_empty {
+            info!("moving {name} into PostgreSQL");
+            load(&file, config, drop).await?;
+        }
+        anyhow::Ok(is_empty)
+    };
+    let is_moved = take.await.with_context(|| format!("cannot move {name} into PostgreSQL"))?;
     let kept = state.retire_store()?;
-    info!(lessons, "moved to PostgreSQL; {} can be deleted", kept.display());
+    match is_moved {
+        true => info!("moved to PostgreSQL; {} can be deleted", kept.display()),
+        false => warn!(
+            "PostgreSQL is in use already, so {name} was not moved into it; to replace what it holds, run `mailweir restore --replace {}`",
+            kept.display()
+        ),
+    }
     Ok(())
 }

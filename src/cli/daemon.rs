@@ -106,11 +106,7 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     let listeners = Listeners::bind(&config.listen, inherited)?;
     let _claim = claim.map_or_else(|| state.claim(), Ok)?;
     let _lock = lock_unless(&state, || Ok(false))?;
-    if let Err(cause) = super::backup::move_to_server(&config).await {
-        warn!(
-            "cannot move store.sqlite to PostgreSQL: {cause:#}; mend that, and load it with `mailweir restore --replace`"
-        );
-    }
+    super::backup::move_to_server(&config).await?;
     let engine = Engine::open(state.clone(), config.engine()).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -98,7 +98,7 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
     if config.store.url.is_some() && state.store_file().exists() {
         let file = state.store_file();
         let text = format!(
-            "{} is no longer used; delete it, or load it with `mailweir restore` if PostgreSQL lacks its lessons",
+            "{} is not in use; the next start moves it into PostgreSQL, if that is still empty",
             file.display()
         );
         report.say(Grade::Warn, "store", text);

@@ -49,9 +49,10 @@ pub(super) fn name_of(path: &Path) -> String {
     if path.as_os_str().is_empty() { "-".into() } else { path.to_string_lossy().into_owned() }
 }
 
-/// Whether a directory has at least two of a Maildir's three.
+/// A copy may lack its empty folders, but `new` alone is a common name.
 pub(super) fn is_maildir(folder: &Path) -> bool {
-    ["cur", "new", "tmp"].iter().filter(|name| folder.join(name).is_dir()).count() >= 2
+    let has = |name: &str| folder.join(name).is_dir();
+    has("cur") || (has("new") && has("tmp"))
 }
 
 /// A Maildir's file is one message, whatever its lines look like.

@@ -92,7 +92,7 @@ pub(super) async fn register(
             (None, None) => new(name),
         };
         engine.know_mailbox(&mailbox.name);
-        by_name.insert(mailbox.name.clone(), mailbox.clone());
+        by_name.insert(mailbox.name.clone(), Mailbox { location, ..mailbox.clone() });
         mailboxes.push(mailbox);
     }
     let new: Vec<_> = mailboxes.iter().filter(|mailbox| mailbox.id == 0).cloned().collect();

@@ -29,6 +29,8 @@ fn starts_message(separator: &[u8], next: &[u8]) -> bool {
 /// Thunderbird keeps deleted mail until it compacts a folder, and UW-IMAP and Dovecot keep a note of their own.
 fn is_no_mail(message: &[u8]) -> bool {
     let start = &message[..message.len().min(BOOKKEEPING_BYTES)];
+    let blank = memmem::find(start, b"\n\n").or_else(|| memmem::find(start, b"\n\r\n"));
+    let start = &start[..blank.unwrap_or(start.len())];
     let after = |name: &[u8]| memmem::find(start, name).map(|at| &start[at + name.len()..]);
     // The last of four hex digits has the flag 8 for a deleted message.
     let last_digit =
@@ -42,12 +44,13 @@ pub struct Mbox<R> {
     source: Option<R>,
     /// Lines that were read but belong to the next message.
     carried: Vec<u8>,
+    is_first: bool,
 }
 
 impl<R: BufRead> Mbox<R> {
     /// Starts reading at the first message's `From ` line.
     pub fn new(source: R) -> Self {
-        Self { source: Some(source), carried: Vec::new() }
+        Self { source: Some(source), carried: Vec::new(), is_first: true }
     }
 
     /// It is empty at the end.
@@ -87,8 +90,10 @@ impl<R: BufRead> Iterator for Mbox<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
+            let is_first = std::mem::take(&mut self.is_first);
             match self.next_message() {
-                Ok(message) if is_no_mail(&message) => {}
+                // One that stands alone was saved or piped on purpose.
+                Ok(message) if is_no_mail(&message) && !(is_first && self.carried.is_empty()) => {}
                 Ok(message) => return (!message.is_empty()).then_some(Ok(message)),
                 Err(cause) => {
                     self.source = None;

@@ -116,15 +116,12 @@ impl Learner {
 
     /// Whether enough has changed to be worth a retrain.
     pub fn wants_retrain(&self) -> bool {
-        self.memory.changes >= self.changes_for_retrain()
-    }
-
-    fn changes_for_retrain(&self) -> usize {
-        match self.model.summary.line {
-            // With one class there is no contrast to fit, and only retention needs a retrain now and then.
-            None => MAX_CHANGES,
-            Some(_) => (self.memory.held.len() / 7).clamp(5, MAX_CHANGES),
-        }
+        self.memory.changes
+            >= match self.model.summary.line {
+                // With one class there is no contrast to fit, and only retention needs a retrain now and then.
+                None => MAX_CHANGES,
+                Some(_) => (self.memory.held.len() / 7).clamp(5, MAX_CHANGES),
+            }
     }
 
     /// How many lessons have changed since the last retrain.
@@ -139,11 +136,11 @@ impl Learner {
 
     /// Teaches a lesson, in place of any earlier one with its number.
     pub fn teach(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
-        let is_new = !self.withdraw(lesson.id, lesson.owner, &tokens);
+        let replaced = self.take_out(lesson.id, lesson.owner, &tokens);
         let (image, common_margin) = self.model.fisher.project(&tokens);
         let standings = &mut self.memory.standings;
         standings.count(lesson.owner, 1);
-        if is_new {
+        if replaced.is_none() {
             if self.model.summary.lessons.iter().all(|&count| count >= MIN_LESSONS) {
                 standings.judge(lesson.owner, lesson.class, common_margin);
             }
@@ -157,38 +154,42 @@ impl Learner {
         self.memory.held.insert(lesson.id, Held { class: lesson.class, dual: 0.0, say });
         let vector = Vector { tokens, image, owner: lesson.owner, say };
         self.keep_at_hand(lesson.id, lesson.example(vector, &self.model.summary));
-        self.step();
+        self.step_on(0, 0);
+        if self.at_hand[0][0].1.dual > 0.0 || replaced > Some(0.0) {
+            self.repair();
+        }
         self.place_line();
     }
 
-    /// Takes a lesson out of the weights. Returns whether they held it.
-    ///
-    /// Lessons that contradict each other have large duals, which cancel. Taking one out whole would let the
-    /// other pull all mail its way. So what would recoil too far stays in, and a retrain becomes due.
+    /// Withdraws a lesson, and repairs what that breaks. Returns whether the weights held it.
     pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> bool {
-        let Some(held) = self.memory.held.remove(&id) else { return false };
-        let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.say);
-        let (fisher, sign) = (&mut self.model.fisher, held.class.sign());
-        let room = (sign * fisher.dot(&vector) + MAX_RECOIL).max(0.0);
-        let effect = held.dual * fisher.norm(&vector);
-        fisher.add(&vector, -sign * held.dual * if effect > room { room / effect } else { 1.0 });
-        if effect > room + SLACK {
-            self.memory.changes = self.memory.changes.max(self.changes_for_retrain());
+        let Some(dual) = self.take_out(id, owner, tokens) else { return false };
+        if dual > 0.0 {
+            self.repair();
         }
-        self.at_hand.iter_mut().for_each(|examples| examples.retain(|(kept, _)| *kept != id));
-        self.model.summary.lessons[held.class as usize] -= u32::from(is_heard(held.say));
-        self.memory.standings.count(owner, -1);
-        self.memory.changes += 1;
         self.place_line();
         true
     }
 
-    /// Steps on the newest lesson, on recent and random others, and on the newest again.
-    fn step(&mut self) {
-        self.step_on(0, 0);
-        if self.at_hand[0][0].1.dual == 0.0 {
-            return;
-        }
+    /// Takes a lesson out of the weights, and returns the dual that it had.
+    ///
+    /// Lessons that contradict each other have large duals, which cancel. Taking one out whole would let the
+    /// other pull all mail its way, so what would recoil too far stays in until the next retrain.
+    fn take_out(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> Option<f32> {
+        let held = self.memory.held.remove(&id)?;
+        let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.say);
+        let (fisher, sign) = (&mut self.model.fisher, held.class.sign());
+        let room = (sign * fisher.dot(&vector) + MAX_RECOIL).max(0.0) / fisher.norm(&vector);
+        fisher.add(&vector, -sign * held.dual.min(room));
+        self.at_hand.iter_mut().for_each(|examples| examples.retain(|(kept, _)| *kept != id));
+        self.model.summary.lessons[held.class as usize] -= u32::from(is_heard(held.say));
+        self.memory.standings.count(owner, -1);
+        self.memory.changes += 1;
+        Some(held.dual)
+    }
+
+    /// Steps on random and recent lessons, and last on the newest.
+    fn repair(&mut self) {
         let [recent, reserve] = [0, 1].map(|list| self.at_hand[list].len());
         for _ in 0..RANDOM_STEPS.min(reserve) {
             let index = self.rng.usize(..reserve);

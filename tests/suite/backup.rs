@@ -56,6 +56,9 @@ fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
     daemon.stop();
 
     let site = postgres.join(site);
+    postgres.crash();
+    assert!(site.refusal(&["run", "--http", "127.0.0.1:0"]).contains("cannot move"));
+    postgres.start();
     let daemon = site.watch(&[]);
     assert!(!site.path("state/store.sqlite").exists());
     assert!(daemon.has_logged(&["scan complete", "messages=0"]));

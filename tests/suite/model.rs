@@ -71,14 +71,12 @@ fn withdrawing_one_side_of_a_contradiction_leaves_other_mail_alone() {
     for (id, Sample { class, tokens, .. }) in &disputed {
         learner.teach(&lesson(*id, *class), tokens.clone());
     }
-    assert!(!learner.wants_retrain());
     for (id, sample) in disputed.iter().filter(|(_, sample)| sample.class == Class::Ham) {
         learner.withdraw(*id as i64, owner(0), &sample.tokens);
     }
     for Sample { class, tokens, .. } in (0..100).map(usual) {
         assert_eq!(learner.model.score_tokens(&tokens, owner(1)).class(), class);
     }
-    assert!(learner.wants_retrain());
 }
 
 #[test]

@@ -169,7 +169,6 @@ impl Worker {
         let mut listed: Vec<_> = self.tracker.folders.values().filter_map(changed).collect();
         let (mut known, mut strangers, mut refused) =
             (Observed::default(), Vec::new(), HashMap::new());
-        let mut compared = HashMap::new();
         for folder in &listed {
             let compare = async {
                 let opened = self.shelf.0.reopen_folder(&folder.name).await?;
@@ -178,7 +177,7 @@ impl Worker {
             match compare.await {
                 Ok((found, opened)) => {
                     strangers.extend(found);
-                    compared.insert(folder.id, opened);
+                    self.agreed.insert(folder.id, opened);
                 }
                 Err(cause) if cause.is::<Refused>() => _ = refused.insert(folder.id, cause),
                 Err(cause) => return Err(cause),
@@ -222,11 +221,12 @@ impl Worker {
                 looked = Instant::now();
             }
         }
-        listed.retain(|folder| {
-            !refused.contains_key(&folder.id)
-                && !self.unclear.keys().any(|(id, _)| *id == folder.id)
-        });
-        self.agreed.extend(listed.iter().filter_map(|folder| compared.remove_entry(&folder.id)));
+        let is_settled = |folder: &FolderId| {
+            !refused.contains_key(folder) && !self.unclear.keys().any(|(id, _)| id == folder)
+        };
+        listed.retain(|folder| is_settled(&folder.id));
+        self.agreed.retain(|folder, _| is_settled(folder));
+
         let is_first = self.tracker.finish_look(listed).await?;
         if is_first {
             self.tracker.rescore(&mut self.shelf).await?;
@@ -339,6 +339,10 @@ impl Worker {
                 continue;
             };
             let mut bodies = self.bodies(&folder, strangers, refused).await?;
+            // One that is not stored would hide an expunge from the count.
+            if bodies.values().filter(|fetched| fetched.bytes.is_some()).count() < strangers.len() {
+                self.agreed.remove(&folder.id);
+            }
             let appearance = |Stranger { copy, fetched, origin }: &Stranger| {
                 let (bytes, arrived) =
                     (bodies.remove(&fetched.uid)?.bytes?, fetched.arrived.unwrap_or(0).min(now()));

@@ -101,7 +101,8 @@ impl Keywords {
 
     /// Those of the folder in this directory, once it lists these too.
     pub fn including(directory: &File, wanted: &[&str]) -> io::Result<Self> {
-        let mut listed = Self::of(directory);
+        // A list that we cannot read must not be replaced, nor hold up the move.
+        let Ok(mut listed) = Self::read(directory) else { return Ok(Self::default()) };
         if !listed.extend(wanted) {
             return Ok(listed);
         }
