@@ -129,8 +129,8 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         ""
     };
     row("state", format!("{}{absence}", state.path().display()))?;
-    if config.store.url.is_some() {
-        row("store", format!("{store}, shared by {nodes} running nodes"))?;
+    if store.starts_with("postgres") {
+        row("store", format!("{store}; running nodes: {nodes}"))?;
     }
     let mode = if dry_run { ", with --dry-run: it moves nothing" } else { "" };
     row(

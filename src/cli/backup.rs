@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::HumanBytes;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::config::Config;
 use super::peer::speak_for_the_service;
@@ -78,7 +78,11 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
             is_empty || is_backup(file).await,
             "{name} exists and is not a backup; name another file"
         );
-        state.store_place(&config.store).back_up(&draft, |rows| bar.inc(rows)).await
+        // Until it has been moved to PostgreSQL, the file is the store.
+        let own = Some(state.store_file()).filter(|own| own.exists()).map(Place::File);
+        own.unwrap_or_else(|| state.store_place(&config.store))
+            .back_up(&draft, |rows| bar.inc(rows))
+            .await
     })?;
     bar.finish_and_clear();
     let written = std::fs::File::open(&draft)?;
@@ -122,6 +126,9 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         }
         load(file, config, |rows| bar.inc(rows)).await
     })?;
+    if place.is_shared() && state.store_file().exists() {
+        state.retire_store()?;
+    }
     bar.finish_and_clear();
     Ok(writeln!(stdout(), "restored {lessons} lessons into {place}")?)
 }
@@ -149,7 +156,7 @@ async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u6
     Ok(lessons)
 }
 
-/// Moves the state folder's SQLite store into PostgreSQL, if that has just been named and is still empty.
+/// Moves the state folder's SQLite store into PostgreSQL, if that has just been named.
 /// The caller has locked the state, and must not go on after an error, or it would learn from nothing.
 pub(super) async fn move_to_server(config: &Config) -> Result<()> {
     let (state, file) = (config.state(), config.state().store_file());
@@ -159,21 +166,19 @@ pub(super) async fn move_to_server(config: &Config) -> Result<()> {
     }
     let name = file.display();
     let take = async {
-        let is_empty = census(server).await? == (0, 0);
-        if is_empty {
+        if census(server).await? == (0, 0) {
             info!("moving {name} into PostgreSQL");
-            load(&file, config, drop).await?;
+            return load(&file, config, drop).await.map(drop);
         }
-        anyhow::Ok(is_empty)
+        let (lessons, _) = census(Store::new(Place::File(file.clone()))?).await?;
+        ensure!(
+            lessons == 0,
+            "that is in use already; to keep what it holds, delete the file and its {lessons} lessons, \
+             and to keep those, run `mailweir restore --replace {name}`"
+        );
+        Ok(())
     };
-    let is_moved = take.await.with_context(|| format!("cannot move {name} into PostgreSQL"))?;
-    let kept = state.retire_store()?;
-    match is_moved {
-        true => info!("moved to PostgreSQL; {} can be deleted", kept.display()),
-        false => warn!(
-            "PostgreSQL is in use already, so {name} was not moved into it; to replace what it holds, run `mailweir restore --replace {}`",
-            kept.display()
-        ),
-    }
+    take.await.with_context(|| format!("cannot move {name} into PostgreSQL"))?;
+    info!("the store is in PostgreSQL; {} can be deleted", state.retire_store()?.display());
     Ok(())
 }

@@ -98,7 +98,7 @@ fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> 
     if config.store.url.is_some() && state.store_file().exists() {
         let file = state.store_file();
         let text = format!(
-            "{} is not in use; the next start moves it into PostgreSQL, if that is still empty",
+            "{} has not been moved into PostgreSQL yet; restart the daemon",
             file.display()
         );
         report.say(Grade::Warn, "store", text);

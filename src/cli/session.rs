@@ -81,6 +81,7 @@ impl Session {
         };
         super::peer::speak_for_the_service(config)?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        runtime.block_on(super::backup::move_to_server(config))?;
         let engine = runtime.block_on(Engine::open(state, config.engine()))?;
         let control = Control { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
         Ok(Self { link: Link::Own { control, _lock }, runtime })

@@ -81,6 +81,11 @@ fn a_site_moves_to_postgresql_and_back_without_reading_its_mail_again() {
     site.configure("");
     site.run(&["restore", "copy"]);
     assert_eq!(site.lessons(), [61, 60, 121]);
+
+    let site = postgres.join(site);
+    assert!(site.refusal(&["status"]).contains("its 121 lessons"));
+    site.run(&["restore", "--replace", "state/store.sqlite"]);
+    assert_eq!(site.lessons(), [61, 60, 121]);
 }
 
 #[test]
