@@ -159,14 +159,14 @@ async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u6
 /// Moves the state folder's SQLite store into PostgreSQL, if that has just been named.
 /// The caller has locked the state, and must not go on after an error, or it would learn from nothing.
 pub(super) async fn move_to_server(config: &Config) -> Result<()> {
-    let (state, file) = (config.state(), config.state().store_file());
-    let server = Store::new(state.store_place(&config.store))?;
+    let state = config.state();
+    let (server, file) = (state.store_place(&config.store), state.store_file());
     if !server.is_shared() || !file.exists() {
         return Ok(());
     }
     let name = file.display();
     let take = async {
-        if census(server).await? == (0, 0) {
+        if census(Store::new(server)?).await? == (0, 0) {
             info!("moving {name} into PostgreSQL");
             return load(&file, config, drop).await.map(drop);
         }

@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 
 use super::Places;
 use super::config::Config;
-use super::session::{IfMissing, Session, unexpected};
+use super::session::{IfMissing, Session, lock_unless, unexpected};
 use crate::engine::{StateDir, Verdict};
 use crate::features::Envelope;
 use crate::message::limits::MAX_BYTES;
@@ -65,19 +65,11 @@ fn from_file(config: &Config, message: &[u8]) -> Option<Verdict> {
 
 /// Whether another command, such as a long `learn`, keeps the state to itself.
 fn is_taken(state: &StateDir) -> bool {
-    let is_held = || {
-        matches!(state.exists(), Ok(true))
-            && matches!(state.daemon(), Ok(None))
-            && matches!(state.try_lock(), Ok(None))
-    };
     let started = Instant::now();
-    while is_held() {
-        if started.elapsed() > QUEUEING {
-            return true;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    false
+    let ends_wait = || Ok(state.daemon()?.is_some() || started.elapsed() > QUEUEING);
+    matches!(state.exists(), Ok(true))
+        && matches!(lock_unless(state, ends_wait), Ok(None))
+        && matches!(state.daemon(), Ok(None))
 }
 
 /// Asks on a thread of its own, so that neither a crash nor a hang can keep the message.

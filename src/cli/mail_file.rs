@@ -134,15 +134,18 @@ fn is_utf16(start: &[u8]) -> bool {
         .is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8)
 }
 
+/// Up to `most` bytes. A packed stream that is cut short gives what came before, and fails again when it is read on.
+fn read_up_to(source: &mut impl Read, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match source.take(most).read_to_end(&mut bytes) {
+        Err(cause) if bytes.is_empty() => Err(cause),
+        _ => Ok(bytes),
+    }
+}
+
 /// A stream's first bytes, and the whole of it.
 fn peeked(mut source: impl Read + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead>)> {
-    let mut start = Vec::new();
-    // A packed stream that is cut short gives what came before, and fails again when it is read on.
-    if let Err(cause) = source.by_ref().take(START_BYTES).read_to_end(&mut start)
-        && start.is_empty()
-    {
-        return Err(cause);
-    }
+    let start = read_up_to(&mut source, START_BYTES)?;
     Ok((
         start.clone(),
         Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(source))),
@@ -163,12 +166,7 @@ pub(super) fn messages(
     }
     refuse_foreign(&start)?;
     if !holds_several(path, &start) {
-        let mut bytes = Vec::new();
-        if let Err(cause) = source.by_ref().take(MAX_BYTES as u64).read_to_end(&mut bytes)
-            && bytes.is_empty()
-        {
-            return Err(cause);
-        }
+        let bytes = read_up_to(&mut source, MAX_BYTES as u64)?;
         if path.as_os_str().is_empty() {
             // Whoever writes to us must not meet a closed pipe.
             io::copy(&mut io::stdin().take(MAX_WHOLE_BYTES), &mut io::sink())?;

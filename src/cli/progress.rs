@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Work that is done sooner shows nothing.
-const QUIET: Duration = Duration::from_millis(300);
+/// A bar is drawn at each step. After this long it is also drawn this often without one.
+const TICK: Duration = Duration::from_millis(300);
 
 /// It is drawn only on a terminal, and cleared when it is dropped.
 fn shown(bar: ProgressBar, doing: &'static str, template: &str) -> ProgressBar {
@@ -17,8 +17,8 @@ fn shown(bar: ProgressBar, doing: &'static str, template: &str) -> ProgressBar {
     if !bar.is_hidden() {
         let weak = bar.downgrade();
         std::thread::spawn(move || {
-            std::thread::sleep(QUIET);
-            weak.upgrade().inspect(|bar| bar.enable_steady_tick(QUIET));
+            std::thread::sleep(TICK);
+            weak.upgrade().inspect(|bar| bar.enable_steady_tick(TICK));
         });
     }
     bar

@@ -8,6 +8,8 @@ use memchr::memchr;
 use super::entity::is_surely_header;
 use super::limits::MAX_BYTES;
 
+/// UTF-8's byte-order mark.
+pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 const DOVECOT_LZ4: &[u8] = b"Dovecot-LZ4\x0d\x2a\x9b\xc5";
 const DOVECOT_CRYPT: &[u8] = b"CRYPTED\x03\x07";
 
@@ -99,7 +101,7 @@ fn inflate_lz4(frame: &[u8], plain: &mut Vec<u8>) -> io::Result<usize> {
 
 /// Undoes what saving a message may do to it: a byte-order mark, bare CRs, an mbox `From ` line.
 pub(super) fn as_transmitted(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes);
     let start = &bytes[..bytes.len().min(8 << 10)];
     let converted: Vec<u8> = if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(bytes) {
         encoding.decode(bytes).0.into_owned().into()

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 use memchr::memmem;
 
 use super::entity::{header_name, is_surely_header};
-use super::file::is_separator;
+use super::file::{BOM, is_separator};
 use super::limits::{MAX_BYTES, MAX_WHOLE_BYTES};
 
 /// A mail program's own headers are within this many bytes of a message's start.
@@ -15,7 +15,7 @@ const BOOKKEEPING_BYTES: usize = 400;
 
 /// Whether a file that starts like this is an mbox.
 pub fn is_mbox(start: &[u8]) -> bool {
-    is_separator(start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start())
+    is_separator(start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start())
 }
 
 /// Some writers do not quote "From " in a body, so a header has to follow a separator.

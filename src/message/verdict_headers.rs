@@ -1,7 +1,7 @@
 //! The headers in which filters and mail clients leave their opinion of a message.
 
 use super::Message;
-use super::file::is_separator;
+use super::file::{BOM, is_separator};
 
 /// Whether a header, named in lower case, carries a spam filter's verdict.
 pub fn is_verdict(name: &str) -> bool {
@@ -79,7 +79,6 @@ pub fn stamp(
     message: &[u8],
     headers: impl FnOnce(bool) -> Option<Vec<(&'static str, String)>>,
 ) -> (Vec<u8>, usize) {
-    const BOM: &[u8] = b"\xef\xbb\xbf";
     let (mark, message) = message.split_at(if message.starts_with(BOM) { BOM.len() } else { 0 });
     let length: usize = header_lines(message).map(<[u8]>::len).sum();
     let blank =

@@ -254,3 +254,22 @@ fn mending_the_host_and_the_password_takes_a_reload_and_leaves_one_mailbox() {
         assert_eq!(site.status()["mailboxes"], serde_json::json!([ANA]));
     });
 }
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn a_private_authority_vouches_only_for_the_name_in_the_certificate() {
+    let folder = Site::new();
+    let [authority, key] = self_signed(&folder, "authority", "");
+    let signing = format!("-CA {authority} -CAkey {key} -addext basicConstraints=CA:FALSE");
+    let [signed, key] = self_signed(&folder, "signed", &signing);
+    with_tls(&format!("ssl_cert = <{signed}\nssl_key = <{key}\n#authority {authority}"), |_| {
+        // This is another process, whose own files the server does not know.
+        let settings = std::fs::read_to_string(dovecot_config()).unwrap();
+        let authority = settings.lines().find_map(|line| line.strip_prefix("#authority ")).unwrap();
+        let site = Site::new();
+        let config = configure(&site, authority, 1993);
+        assert!(!watch(&site).has_logged(&["WARN"]));
+        site.configure(&config.replace("127.0.0.1", "localhost"));
+        site.start(&[]).wait_for_log("TLS failed");
+    });
+}

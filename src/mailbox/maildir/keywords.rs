@@ -161,6 +161,7 @@ mod tests {
     #[test]
     fn keywords_get_the_letters_of_their_new_folder() {
         let (from, mut into) = (Keywords::parse("0 Work\n1 $Junk\n"), Keywords::parse("0 $junk\n"));
+        assert_eq!(from.translate("Fab", &into), "Fa");
         assert!(into.extend(&from.named("Fab").collect::<Vec<_>>()));
         assert_eq!(into.keyword('b'), Some("Work"));
         assert_eq!([from.translate("Fa", &into), from.translate("Sb", &into)], ["Fb", "Sa"]);
