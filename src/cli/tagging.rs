@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::eval;
-use super::text_file::read_text;
+use super::text_file::{read_start, read_text};
 use crate::entities::labelled::{self, Sentence};
 use crate::entities::{Learner, Measures, Tagger, Tally};
 use crate::evaluate::Protocol;
@@ -45,7 +45,7 @@ impl Args {
     pub fn source<'a>(&self, source: Option<&'a Path>) -> Result<Option<&'a Path>> {
         // A pipe can be read only once, so it is not looked at.
         let is_labelled = |path: &Path| {
-            path.is_file() && read_text(path).is_ok_and(|text| labelled::is_labelled(&text))
+            path.is_file() && read_start(path).is_ok_and(|text| labelled::is_labelled(&text))
         };
         ensure!(
             source.is_some() || self.train.is_empty(),

@@ -10,9 +10,20 @@ use crate::message::file::unpacking;
 const MAX_LINE_BYTES: u64 = 16 << 20;
 /// and so is a longer file.
 const MAX_BYTES: usize = 2 << 30;
+/// This much of a file tells what kind it is.
+const START_BYTES: u64 = 1 << 20;
 
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
-    let (mut source, mut bytes) = (unpacking(BufReader::new(File::open(path)?))?, Vec::new());
+    read_up_to(path, u64::MAX)
+}
+
+pub(super) fn read_start(path: &Path) -> io::Result<String> {
+    read_up_to(path, START_BYTES)
+}
+
+fn read_up_to(path: &Path, most: u64) -> io::Result<String> {
+    let mut source = unpacking(BufReader::new(File::open(path)?))?.take(most);
+    let mut bytes = Vec::new();
     loop {
         match source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
             0 => return Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),

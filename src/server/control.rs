@@ -196,6 +196,9 @@ impl Control {
             Request::Undo { mailbox, since } => {
                 let mailbox = Some(engine.mailbox_for(&mailbox)).filter(|name| !name.is_empty());
                 let moves = mailbox::moves_to_undo(engine, mailbox.as_deref(), since).await?;
+                if moves.is_empty() {
+                    return Ok(Reply::Undone(Vec::new(), None));
+                }
                 let names: Vec<_> = moves.iter().map(|(mailbox, _)| mailbox.name.clone()).collect();
                 let undo = async |settings| Ok(mailbox::undo(engine, settings, moves).await);
                 let (undone, failure) = self.keeper.paused(&names, undo).await?;
