@@ -3,6 +3,7 @@
 //! Each bounds its connections, the memory of messages in flight, and how long a client may be silent.
 
 mod activation;
+mod caller;
 mod control;
 mod conversation;
 mod guesses;

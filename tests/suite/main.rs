@@ -15,6 +15,7 @@ mod files;
 mod http;
 mod imap;
 mod mail_server;
+mod milter_clients;
 mod model;
 mod monitoring;
 mod nodes;

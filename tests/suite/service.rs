@@ -9,7 +9,7 @@ use rustix::process::Signal;
 
 use crate::support::{BINARY, Daemon, Kind, PASSWORD, Site, feed, invent, succeeded, text};
 
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 
 #[test]
 fn start_up_errors_name_the_cause_and_the_remedy() {

@@ -41,7 +41,7 @@ fn fill(maildir: &Maildir, folder: &str, topic: &str) -> Vec<String> {
 }
 
 /// A Maildir with bills and choir mail in folders, and letters in the Inbox.
-fn filled(site: &Site, user: &str) -> Maildir {
+pub fn filled(site: &Site, user: &str) -> Maildir {
     let maildir = site.maildir(user);
     maildir.fill("", "S", Kind::Letter, 20);
     fill(&maildir, ".Bills", BILLS);

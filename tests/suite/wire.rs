@@ -10,7 +10,7 @@ use crate::support::mutated;
 #[path = "../fuzz/parsers.rs"]
 mod parsers;
 
-fn frames(frames: &[(u8, &[u8])]) -> Vec<u8> {
+pub fn frames(frames: &[(u8, &[u8])]) -> Vec<u8> {
     frames
         .iter()
         .flat_map(|(command, data)| {
