@@ -14,14 +14,14 @@ const MAX_BYTES: usize = 2 << 30;
 const START_BYTES: u64 = 1 << 20;
 
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
-    read_up_to(path, u64::MAX)
+    text_up_to(path, u64::MAX)
 }
 
 pub(super) fn read_start(path: &Path) -> io::Result<String> {
-    read_up_to(path, START_BYTES)
+    text_up_to(path, START_BYTES)
 }
 
-fn read_up_to(path: &Path, most: u64) -> io::Result<String> {
+fn text_up_to(path: &Path, most: u64) -> io::Result<String> {
     let mut source = unpacking(BufReader::new(File::open(path)?))?.take(most);
     let mut bytes = Vec::new();
     loop {

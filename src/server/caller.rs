@@ -11,6 +11,7 @@ use netlink_packet_sock_diag::inet::{
 use netlink_packet_sock_diag::{AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage, TCP_ESTABLISHED};
 use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_SOCK_DIAG;
+use rustix::process::geteuid;
 use tokio::net::TcpStream;
 use tokio_util::either::Either;
 
@@ -24,7 +25,7 @@ static POSTFIX: LazyLock<Option<u32>> =
     LazyLock::new(|| uzers::get_user_by_name("postfix").map(|user| user.uid()));
 
 fn is_service(user: u32) -> bool {
-    user < FIRST_PERSON || user == uzers::get_effective_uid() || Some(user) == *POSTFIX
+    user < FIRST_PERSON || user == geteuid().as_raw() || Some(user) == *POSTFIX
 }
 
 /// Whether the client runs as a service or as our own user, or has come by a network that the admin has opened.

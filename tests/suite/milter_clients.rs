@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 
-use mailweir::internals::store::{Place, Store};
+use mailweir::internals::store::Place;
 use rustix::process::Uid;
 
 use crate::service::NOBODY;
@@ -54,9 +54,9 @@ fn a_person_gets_a_verdict_but_no_folder_name() {
     }
 }
 
-#[test]
+#[tokio::test]
 #[ignore = "needs root"]
-fn a_person_cannot_give_a_mailbox_correspondents() {
+async fn a_person_cannot_give_a_mailbox_correspondents() {
     let site = Site::new();
     let daemon = site.start(&["--milter", "127.0.0.1:0"]);
     for (user, recipient) in [(NOBODY, "<x@pests.example>\0"), (A_SERVICE, "<jo@far.example>\0")] {
@@ -68,10 +68,6 @@ fn a_person_cannot_give_a_mailbox_correspondents() {
         answer(user, &daemon.address("milter"), &envelope, "\n\nHello\n");
     }
     daemon.stop();
-    let count = async {
-        let store = Store::new(Place::File(site.path("state/store.sqlite"))).unwrap();
-        store.reach().await.unwrap();
-        store.correspondents(0).await.unwrap().len()
-    };
-    assert_eq!(tokio::runtime::Runtime::new().unwrap().block_on(count), 1);
+    let store = crate::store::open(Place::File(site.path("state/store.sqlite"))).await;
+    assert_eq!(store.correspondents(0).await.unwrap().len(), 1);
 }

@@ -11,7 +11,7 @@ use mailweir::internals::store::*;
 
 use crate::support::{Kind, Postgres, Site, invent};
 
-async fn open(place: Place) -> Store {
+pub async fn open(place: Place) -> Store {
     let store = Store::new(place).unwrap();
     store.reach().await.unwrap();
     store
