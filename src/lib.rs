@@ -6,17 +6,18 @@
 mod cli;
 mod console;
 mod engine;
-mod entities;
 mod evaluate;
-mod features;
-mod learning;
 mod lessons;
 mod mailbox;
-mod message;
-mod model;
-mod search;
 mod server;
 mod store;
+
+use mailweir_entities as entities;
+use mailweir_features as features;
+use mailweir_learning as learning;
+use mailweir_message as message;
+use mailweir_model as model;
+use mailweir_search as search;
 
 pub use cli::main;
 

@@ -49,7 +49,7 @@ impl Inputs {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let folder =
                 FOLDER_ENDS.iter().fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
-            let fits = class.may_lie_in(names.role(&[folder]));
+            let fits = names.role(&[folder]).may_hold(class);
             if !fits {
                 let (path, class) = (path.display(), class.name());
                 super::complain(&anyhow!(

@@ -20,11 +20,11 @@ pub enum Role {
     Trash,
 }
 
-impl Class {
-    /// Whether a folder with this role, met below one that was named as this class, is of it too.
+impl Role {
+    /// Whether a folder with this role, met below one that was named as a class, is of that class too.
     /// Pointed at a whole account, ham must not take in its Junk, nor spam its Inbox.
-    pub fn may_lie_in(self, role: Role) -> bool {
-        role == Role::Kept || role == if self == Self::Spam { Role::Junk } else { Role::Inbox }
+    pub fn may_hold(self, class: Class) -> bool {
+        self == Self::Kept || self == if class == Class::Spam { Self::Junk } else { Self::Inbox }
     }
 }
 

@@ -105,7 +105,7 @@ fn a_kind_is_known_by_its_name_and_by_other_words() {
 #[test]
 fn the_built_in_tagger_is_under_three_megabytes() {
     let files =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/entities/model")).unwrap();
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/crates/entities/model")).unwrap();
     assert!(files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 3_000_000);
 }
 

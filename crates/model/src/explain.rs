@@ -1,0 +1,103 @@
+//! Says which words and facts made a score, in the message's own words.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::fisher::rows_of;
+use super::{Model, Owner, Score};
+use mailweir_features::{Field, Reading};
+
+/// A score and its reasons. The reasons' points and the baseline add up to the score.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    /// The score.
+    pub score: Score,
+    /// From the most spammy to the most hammy.
+    pub reasons: Vec<Reason>,
+    /// The points that come from the message's length and kind, and from no one token.
+    pub baseline: f64,
+    /// The part of the reasons' points that only this mailbox has taught.
+    pub personal: f64,
+}
+
+/// One word, phrase or fact.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reason {
+    /// Where in the message it is.
+    pub place: String,
+    /// What it is.
+    pub text: String,
+    /// Its part of the score: positive for spam.
+    pub points: f64,
+}
+
+fn place(field: Field) -> &'static str {
+    match field {
+        Field::Subject => "subject",
+        Field::Sender => "sender",
+        Field::Headers => "headers",
+        Field::Words | Field::Pairs | Field::Grams => "text",
+        Field::Links => "links",
+        Field::Markup => "markup",
+        Field::Facts => "facts",
+        Field::Pictures => "pictures",
+    }
+}
+
+impl Model {
+    /// Scores a message and says why.
+    pub fn explain(&self, reading: &Reading, owner: Option<Owner>) -> Explanation {
+        let (tokens, names) = reading.named_tokens(self.summary.key);
+        let (fisher, score) = (&self.fisher, self.score_tokens(&tokens, owner));
+        let image = fisher.project(&tokens).0;
+        let mut in_mixture = vec![0.0; fisher.shape.common_tokens + 1];
+        for &(lane, projection) in &image.nearest {
+            let (block, rows) =
+                (&fisher.shape.components[lane].1, &fisher.rows[fisher.component_rows(lane)]);
+            block
+                .parts(rows, image.common.get(0), projection)
+                .for_each(|(token, part)| in_mixture[token + 1] += part);
+        }
+        let mut parts: HashMap<(&str, &str), f32> = HashMap::new();
+        let mut credit = |field: Field, token: u32, part: f32| {
+            *parts.entry((place(field), names.get(field, token))).or_default() += part;
+        };
+        for (index, field) in Field::ALL.into_iter().enumerate() {
+            let (rows, common_names) =
+                (&fisher.rows[rows_of(field)], &fisher.common_names[rows_of(field)]);
+            for (token, part) in
+                fisher.shape.fields[index].parts(rows, tokens.get(index), image.fields[index])
+            {
+                credit(
+                    field,
+                    token as u32,
+                    part + std::mem::take(&mut in_mixture[usize::from(common_names[token])]),
+                );
+            }
+        }
+        fisher
+            .private
+            .parts(&tokens, owner)
+            .for_each(|(field, token, part)| credit(field, token, part));
+
+        // Points are the margin stretched, and a margin of zero is no points, so they share it out alike.
+        let stretch =
+            if score.margin == 0.0 { 0.0 } else { score.points / f64::from(score.margin) };
+        let reason = |((place, text), margin): ((&str, &str), f32)| Reason {
+            place: place.into(),
+            text: text.into(),
+            points: stretch * f64::from(margin),
+        };
+        let mut reasons: Vec<_> =
+            parts.into_iter().filter(|&(_, margin)| margin != 0.0).map(reason).collect();
+        reasons.sort_by(|a, b| b.points.total_cmp(&a.points).then_with(|| a.text.cmp(&b.text)));
+        let baseline = score.points - reasons.iter().map(|reason| reason.points).sum::<f64>();
+        Explanation {
+            score,
+            reasons,
+            baseline,
+            personal: stretch * f64::from(fisher.private.margin(&tokens, owner)),
+        }
+    }
+}

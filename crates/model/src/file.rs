@@ -1,0 +1,181 @@
+//! The model's file format.
+//!
+//! A header, then six sections: the summary and shape, four tables as they lie in memory, and the
+//! memory of lessons. The tables are mapped and not read, so scoring one message touches little of
+//! the file. Numbers in the tables are in the machine's byte order, so on a machine of the other
+//! kind the file passes for one of another version.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytemuck::{Pod, Zeroable, cast_slice};
+use memmap2::MmapOptions;
+
+use super::fisher::{FIELD_ROWS, Fisher, Shape};
+use super::private::Private;
+use super::{Learner, Model, Settings, Summary};
+use mailweir_learning::counts::MAX_COUNT;
+use mailweir_learning::mixture::MAX_COMPONENTS;
+use mailweir_learning::slab::Slab;
+
+const MAGIC: [u8; 8] = *b"mailweir";
+/// It also covers the constants that scoring applies to the weights, in `fit`, `fisher` and `private`.
+const FORMAT: u32 = 1;
+const SECTIONS: usize = 6;
+/// Each section starts on a cache line.
+const ALIGNMENT: usize = 64;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    magic: [u8; 8],
+    format: u32,
+    tokenizer: u32,
+    lengths: [u64; SECTIONS],
+    /// Of all sections. Only a load that reads them all checks it.
+    checksum: [u8; 32],
+}
+
+impl Header {
+    fn parse(bytes: &[u8], file_size: u64) -> Result<Self> {
+        let header: Self = bytemuck::pod_read_unaligned(
+            bytes.get(..size_of::<Self>()).context("it is cut short")?,
+        );
+        ensure!(header.magic == MAGIC, "it is not a mailweir model");
+        if (header.format, header.tokenizer) != (FORMAT, mailweir_features::VERSION) {
+            bail!(
+                "it was written by another version of mailweir (format {}, tokenizer {})",
+                header.format,
+                header.tokenizer
+            );
+        }
+        let is_whole = header.lengths.iter().all(|&length| length <= file_size)
+            && header.section(SECTIONS - 1).end as u64 <= file_size;
+        ensure!(is_whole, "it is cut short");
+        Ok(header)
+    }
+
+    fn section(&self, index: usize) -> std::ops::Range<usize> {
+        let before = [size_of::<Self>() as u64].into_iter().chain(self.lengths).take(index + 1);
+        let start = before.map(|length| (length as usize).next_multiple_of(ALIGNMENT)).sum();
+        start..start + self.lengths[index] as usize
+    }
+}
+
+fn checksum(sections: [&[u8]; SECTIONS]) -> [u8; 32] {
+    let mut hasher = blake3::Hasher::new();
+    for section in sections {
+        hasher.update(section);
+    }
+    hasher.finalize().into()
+}
+
+/// Where the tables come from.
+pub(super) trait Source {
+    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>>;
+}
+
+impl Source for File {
+    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>> {
+        if range.is_empty() {
+            return Ok(Slab::zeroed(0));
+        }
+        // SAFETY: a model file is never changed in place; a new one is renamed over it.
+        #[allow(unsafe_code)]
+        let pages = unsafe {
+            MmapOptions::new().offset(range.start as u64).len(range.len()).map_copy(self)
+        };
+        pages.map(Slab::from_pages)
+    }
+}
+
+impl Source for [u8] {
+    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>> {
+        let mut table = Slab::<T>::zeroed(range.len() / size_of::<T>());
+        let room: &mut [u8] = bytemuck::cast_slice_mut(&mut table);
+        room.copy_from_slice(&self[range][..room.len()]);
+        Ok(table)
+    }
+}
+
+impl Model {
+    /// Opens a model file for scoring, in a time that does not depend on its size.
+    pub fn map(file: &File) -> Result<Self> {
+        let mut start = [0; size_of::<Header>()];
+        file.read_exact_at(&mut start, 0).context("it is cut short")?;
+        let header = Header::parse(&start, file.metadata()?.len())?;
+        let mut first = vec![0; header.section(0).len()];
+        file.read_exact_at(&mut first, header.section(0).start as u64)?;
+        Self::assemble(&header, &first, file)
+    }
+
+    /// Copies a mapped model's largest tables into memory, where lookups are quicker.
+    pub fn load(&mut self) {
+        self.fisher.rows = Slab::copied(&self.fisher.rows);
+        self.fisher.common_names = Slab::copied(&self.fisher.common_names);
+    }
+
+    fn assemble(header: &Header, first: &[u8], source: &(impl Source + ?Sized)) -> Result<Self> {
+        let (summary, shape): (Summary, Shape) =
+            postcard::from_bytes(first).context("it is damaged")?;
+        let fisher = Fisher {
+            rows: source.table(header.section(1))?,
+            common_names: source.table(header.section(2))?,
+            logs: source.table(header.section(3))?,
+            private: Private(source.table(header.section(4))?),
+            shape,
+        };
+        let (common, components) = (fisher.shape.common_tokens, fisher.shape.components.len());
+        let fits = components <= MAX_COMPONENTS
+            && common <= usize::from(u16::MAX)
+            && fisher.rows.len() == FIELD_ROWS + common * components
+            && fisher.common_names.len() == FIELD_ROWS
+            && fisher.logs.len() == MAX_COUNT * common
+            && fisher.private.0.len() == Private::SIZE;
+        ensure!(fits, "it is damaged");
+        Ok(Self { summary, fisher })
+    }
+}
+
+impl Learner {
+    /// The model as a file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let Model { summary, fisher } = &self.model;
+        let (first, memory) =
+            (postcard::to_stdvec(&(summary, &fisher.shape))?, postcard::to_stdvec(&self.memory)?);
+        let sections = [
+            &first,
+            cast_slice(&fisher.rows),
+            cast_slice(&fisher.common_names),
+            cast_slice(&fisher.logs),
+            cast_slice(&fisher.private.0),
+            &memory[..],
+        ];
+        let lengths = sections.map(|section| section.len() as u64);
+        let header = Header {
+            magic: MAGIC,
+            format: FORMAT,
+            tokenizer: mailweir_features::VERSION,
+            lengths,
+            checksum: checksum(sections),
+        };
+        let mut bytes = Vec::with_capacity(header.section(SECTIONS - 1).end + ALIGNMENT);
+        for piece in [bytemuck::bytes_of(&header)].into_iter().chain(sections) {
+            bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
+            bytes.write_all(piece)?;
+        }
+        Ok(bytes)
+    }
+
+    /// Reads and checks a whole model file.
+    pub fn from_bytes(bytes: &[u8], settings: Settings) -> Result<Self> {
+        let header = Header::parse(bytes, bytes.len() as u64)?;
+        let sections: [&[u8]; SECTIONS] =
+            std::array::from_fn(|index| &bytes[header.section(index)]);
+        ensure!(checksum(sections) == header.checksum, "it is damaged: its checksum is wrong");
+        let memory = postcard::from_bytes(sections[SECTIONS - 1]).context("it is damaged")?;
+        Ok(Self::new(Model::assemble(&header, sections[0], bytes)?, memory, settings))
+    }
+}
