@@ -10,45 +10,56 @@ use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 
-use super::Place;
-use super::link::check_format;
+use super::migrate::{HISTORY, check_format};
 use super::place::file_url;
 use super::rows::{Value, insertion};
+use super::{FORMAT, Place};
 
 /// Rows are copied this many bytes at a time, at most.
 const BATCH_BYTES: usize = 4 << 20;
 
-/// A table, and the declared types of its columns.
+/// A table, and the name and the declared type of each of its columns.
 struct Table {
     name: String,
-    types: Vec<String>,
+    columns: Vec<(String, String)>,
 }
 
 /// The tables of an SQLite store, each after those that it refers to. Leases belong to running nodes.
 async fn tables(file: &mut AnyConnection) -> Result<Vec<Table>> {
-    let sql = "SELECT t.name, group_concat(c.type ORDER BY c.cid) FROM sqlite_schema t, pragma_table_info(t.name) c \
-               WHERE t.type = 'table' AND t.name NOT IN ('format', 'nodes', 'leases') AND t.name NOT LIKE 'sqlite%' \
-               GROUP BY t.name ORDER BY t.rowid";
-    let found: Vec<(String, String)> = sqlx::query_as(sql).fetch_all(file).await?;
-    let table = |(name, types): (String, String)| {
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        ensure!(is_plain, "it has a table {name:?}, which is not mailweir's");
-        Ok(Table { name, types: types.split(',').map(str::to_owned).collect() })
-    };
-    found.into_iter().map(table).collect()
+    let sql = "SELECT t.name AS owner, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c \
+               WHERE t.type = 'table' AND t.name NOT IN ('format', 'nodes', 'leases', $1) \
+               AND t.name NOT LIKE 'sqlite%' ORDER BY t.rowid, c.cid";
+    let mut tables = Vec::<Table>::new();
+    for row in sqlx::query(sql).bind(HISTORY).fetch_all(file).await? {
+        let (name, column): (String, String) = (row.try_get("owner")?, row.try_get("name")?);
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        ensure!(
+            name.bytes().chain(column.bytes()).all(is_plain),
+            "it has a table {name:?}, which is not mailweir's"
+        );
+        let column = (column, row.try_get("type")?);
+        match tables.last_mut().filter(|table| table.name == name) {
+            Some(table) => table.columns.push(column),
+            None => tables.push(Table { name, columns: vec![column] }),
+        }
+    }
+    Ok(tables)
 }
 
 fn values<'a>(table: &Table, row: &'a AnyRow) -> Result<Vec<Value<'a>>> {
-    let value = |(column, declared): (usize, &String)| {
+    let value = |(column, declared): &(String, String)| {
+        let column = column.as_str();
         let value = match declared.as_str() {
-            "TEXT" => Value::Text(row.try_get(column)?),
-            "BLOB" => Value::Blob(row.try_get::<&[u8], _>(column)?.into()),
+            "TEXT" => row.try_get::<Option<&str>, _>(column)?.map_or(Value::NullText, Value::Text),
+            "BLOB" => row
+                .try_get::<Option<&[u8]>, _>(column)?
+                .map_or(Value::NullBlob, |bytes| Value::Blob(bytes.into())),
             "DOUBLE PRECISION" => Value::Float(row.try_get(column)?),
             _ => Value::Integer(row.try_get(column)?),
         };
         Ok(value)
     };
-    table.types.iter().enumerate().map(value).collect()
+    table.columns.iter().map(value).collect()
 }
 
 /// Makes `to`'s tables hold what `from`'s do. `progress` hears how many more rows are done.
@@ -62,14 +73,16 @@ async fn copy(
         sqlx::raw_sql(AssertSqlSafe(format!("DELETE FROM {name}"))).execute(&mut *to).await?;
     }
     for table in tables {
+        let columns =
+            Vec::from_iter(table.columns.iter().map(|(name, _)| name.as_str())).join(", ");
         let (select, insert) = (
-            format!("SELECT * FROM {}", table.name),
-            format!("INSERT INTO {} VALUES ..", table.name),
+            format!("SELECT {columns} FROM {}", table.name),
+            format!("INSERT INTO {} ({columns}) VALUES ..", table.name),
         );
         let mut rows = sqlx::query(AssertSqlSafe(select)).fetch(&mut *from);
         loop {
             let (mut batch, mut bytes) = (Vec::new(), 0);
-            while batch.len() < Value::rows_at_once(table.types.len())
+            while batch.len() < Value::rows_at_once(table.columns.len())
                 && bytes < BATCH_BYTES
                 && let Some(row) = rows.try_next().await?
             {
@@ -80,7 +93,7 @@ async fn copy(
                 break;
             }
             let all = batch.iter().map(|row| values(table, row)).collect::<Result<Vec<_>>>()?;
-            insertion(&insert, table.types.len(), &all.concat()).execute(&mut *to).await?;
+            insertion(&insert, table.columns.len(), &all.concat()).execute(&mut *to).await?;
             progress(batch.len() as u64);
         }
     }
@@ -110,14 +123,17 @@ impl Place {
                 Self::File(path) => open_to_read(path).await?,
                 Self::Server(..) => self.connect().await?,
             };
-            check_format(&mut source).await?;
+            let format = check_format(&mut source).await?;
             if !self.is_shared() {
                 let target = std::path::absolute(target)?;
                 let target = target.to_str().context("the backup's path is not UTF-8")?;
                 sqlx::query("VACUUM INTO $1").bind(target).execute(&mut source).await?;
                 return Ok(source.close().await?);
             }
-            let mut file = Self::File(target.into()).prepare().await?;
+            // The copy has the format of the original, which a backup never upgrades.
+            let target = Self::File(target.into());
+            target.migrate(format).await?;
+            let mut file = target.connect().await?;
             // One file, which can be read from a read-only disk.
             sqlx::raw_sql("PRAGMA journal_mode = MEMORY").execute(&mut file).await?;
             let snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0";
@@ -134,7 +150,8 @@ impl Place {
     /// Replaces all that a PostgreSQL store holds by what an SQLite store of this version's format does.
     pub async fn load(&self, backup: &Path, progress: impl Fn(u64)) -> Result<()> {
         let load = async {
-            let (mut file, mut server) = (open_to_read(backup).await?, self.prepare().await?);
+            self.migrate(FORMAT).await?;
+            let (mut file, mut server) = (open_to_read(backup).await?, self.connect().await?);
             check_format(&mut server).await?;
             let mut write = server.begin_with(self.begin_write()).await?;
             let sql = "SET LOCAL idle_in_transaction_session_timeout = 0; DELETE FROM nodes";

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::lessons::label_at;
-use super::rows::{Value, decoded};
+use super::lessons::label_in;
+use super::rows::{Value, digest_in};
 use super::{FolderId, Mail, Setting, Store};
 use crate::lessons::{Label, Time};
 use crate::message::Digest;
@@ -77,7 +77,7 @@ pub enum Outcome {
     Failed,
 }
 
-fn class_at(row: &AnyRow, column: usize) -> Result<Class> {
+fn class_at(row: &AnyRow, column: &str) -> Result<Class> {
     Class::BOTH
         .get(row.try_get::<i64, _>(column)? as usize)
         .copied()
@@ -86,29 +86,29 @@ fn class_at(row: &AnyRow, column: usize) -> Result<Class> {
 
 fn decided(row: &AnyRow) -> Result<Decided> {
     Ok(Decided {
-        decision: row.try_get(0)?,
-        mailbox: row.try_get(1)?,
-        digest: decoded(row, 2)?,
-        message_id: row.try_get(3)?,
-        was: label_at(row, 4)?,
-        is_return: row.try_get::<i64, _>(6)? == 2,
-        origin: row.try_get(7)?,
-        class: class_at(row, 9)?,
+        decision: row.try_get("decision")?,
+        mailbox: row.try_get("mailbox")?,
+        digest: digest_in(row, "digest")?,
+        message_id: row.try_get("message_id")?,
+        was: label_in(row)?,
+        is_return: row.try_get::<i64, _>("errand")? == 2,
+        origin: row.try_get("origin")?,
+        class: class_at(row, "decided_class")?,
     })
 }
 
 fn decision(row: &AnyRow) -> Result<Decision> {
     Ok(Decision {
-        id: row.try_get(0)?,
-        at: row.try_get(1)?,
-        class: class_at(row, 2)?,
-        is_undone: row.try_get::<i64, _>(3)? != 0,
-        messages: row.try_get(4)?,
-        mailboxes: row.try_get(5)?,
-        waiting: row.try_get(6)?,
-        moved: row.try_get(7)?,
-        returned: row.try_get(8)?,
-        failed: row.try_get(9)?,
+        id: row.try_get("id")?,
+        at: row.try_get("at")?,
+        class: class_at(row, "class")?,
+        is_undone: row.try_get::<i64, _>("is_undone")? != 0,
+        messages: row.try_get("messages")?,
+        mailboxes: row.try_get("mailboxes")?,
+        waiting: row.try_get("waiting")?,
+        moved: row.try_get("moved")?,
+        returned: row.try_get("returned")?,
+        failed: row.try_get("failed")?,
     })
 }
 
@@ -129,7 +129,7 @@ impl Store {
         let mut write = self.write().await?;
         let id = write.reserve(Setting::LastId, 1).await?;
         let row = [id.into(), now.into(), (class as i64).into(), 0.into()];
-        write.insert("INSERT INTO decisions VALUES ..", &[row]).await?;
+        write.insert("INSERT INTO decisions (id, at, class, is_undone) VALUES ..", &[row]).await?;
         let mut rows = Vec::new();
         for &(mail, message_id) in mail {
             let [was, source] =
@@ -146,7 +146,9 @@ impl Store {
                 (Outcome::Left as i64).into(),
             ]);
         }
-        write.insert("INSERT INTO decided VALUES ..", &rows).await?;
+        let sql = "INSERT INTO decided \
+                   (decision, mailbox, digest, message_id, class, source, errand, origin, outcome) VALUES ..";
+        write.insert(sql, &rows).await?;
         let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox IN (SELECT name FROM mailboxes)";
         write.execute(sql, &[id.into()]).await?;
         write.reserve(Setting::Errands, 1).await?;
@@ -155,17 +157,21 @@ impl Store {
 
     /// The newest `most` decisions with numbers up to `last`. An erasure takes its messages out of them.
     pub async fn decisions(&self, last: DecisionId, most: i64) -> Result<Vec<Decision>> {
-        let sql = "SELECT d.id, d.at, d.class, d.is_undone, COUNT(*), COUNT(DISTINCT m.mailbox), \
-                   COUNT(CASE WHEN m.errand <> 0 THEN 1 END), COUNT(CASE WHEN m.outcome = 1 THEN 1 END), \
-                   COUNT(CASE WHEN m.outcome = 2 THEN 1 END), COUNT(CASE WHEN m.outcome = 3 THEN 1 END) \
-                   FROM (SELECT * FROM decisions WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d \
+        let sql = "SELECT d.id, d.at, d.class, d.is_undone, COUNT(*) AS messages, \
+                   COUNT(DISTINCT m.mailbox) AS mailboxes, \
+                   COUNT(CASE WHEN m.errand <> 0 THEN 1 END) AS waiting, \
+                   COUNT(CASE WHEN m.outcome = 1 THEN 1 END) AS moved, \
+                   COUNT(CASE WHEN m.outcome = 2 THEN 1 END) AS returned, \
+                   COUNT(CASE WHEN m.outcome = 3 THEN 1 END) AS failed \
+                   FROM (SELECT id, at, class, is_undone FROM decisions WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d \
                    JOIN decided m ON m.decision = d.id GROUP BY d.id, d.at, d.class, d.is_undone ORDER BY d.id DESC";
         self.select(sql, &[last.into(), most.into()]).await?.iter().map(decision).collect()
     }
 
     /// A decision's messages, by mailbox, but for those on which a later decision stands.
     pub async fn decided(&self, decision: DecisionId) -> Result<Vec<Decided>> {
-        let sql = "SELECT m.*, d.class FROM decided m JOIN decisions d ON d.id = m.decision WHERE d.id = $1 \
+        let sql = "SELECT m.decision, m.mailbox, m.digest, m.message_id, m.class, m.source, m.errand, m.origin, \
+                   d.class AS decided_class FROM decided m JOIN decisions d ON d.id = m.decision WHERE d.id = $1 \
                    AND NOT EXISTS (SELECT 1 FROM decisions e JOIN decided n ON n.decision = e.id \
                    WHERE e.id > $1 AND e.is_undone = 0 AND n.mailbox = m.mailbox AND n.digest = m.digest) \
                    ORDER BY m.mailbox";
@@ -218,12 +224,13 @@ impl Store {
     pub async fn mailboxes_with_errands(&self) -> Result<HashSet<String>> {
         let rows =
             self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
     }
 
     /// The errands that wait in a mailbox, oldest first.
     pub async fn errands(&self, mailbox: &str) -> Result<Vec<Decided>> {
-        let sql = "SELECT m.*, d.class FROM decided m JOIN decisions d ON d.id = m.decision \
+        let sql = "SELECT m.decision, m.mailbox, m.digest, m.message_id, m.class, m.source, m.errand, m.origin, \
+                   d.class AS decided_class FROM decided m JOIN decisions d ON d.id = m.decision \
                    WHERE m.mailbox = $1 AND m.errand <> 0 ORDER BY m.decision";
         self.select(sql, &[mailbox.into()]).await?.iter().map(decided).collect()
     }

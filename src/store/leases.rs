@@ -19,16 +19,16 @@ const TRAINING: i64 = 0;
 
 impl Write<'_> {
     async fn clock(&mut self) -> Result<Time> {
-        Ok(self.select(self.store.place.clock(), &[]).await?[0].try_get(0)?)
+        Ok(self.select(self.store.place.clock(), &[]).await?[0].try_get("now")?)
     }
 
     /// Says that this node is alive. Returns the time, and since when it has been so without a gap.
     async fn check_in(&mut self) -> Result<(Time, Time)> {
-        let sql = "INSERT INTO nodes VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE SET seen = $2, \
+        let sql = "INSERT INTO nodes (id, since, seen) VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE SET seen = $2, \
                    since = CASE WHEN nodes.seen < $2 - $3 THEN $2 ELSE nodes.since END RETURNING since";
         let now = self.clock().await?;
         let values = [self.store.node.into(), now.into(), (LEASE_SECONDS / 2).into()];
-        Ok((now, self.select(sql, &values).await?[0].try_get(0)?))
+        Ok((now, self.select(sql, &values).await?[0].try_get("since")?))
     }
 
     async fn note_vacancies(&mut self, count: u64) -> Result<()> {
@@ -41,10 +41,11 @@ impl Write<'_> {
     /// Takes those of these leases that are free, and returns all that this node has.
     async fn claim(&mut self, leases: impl Iterator<Item = i64>) -> Result<HashSet<i64>> {
         let rows: Vec<_> = leases.map(|lease| [lease.into(), self.store.node.into()]).collect();
-        self.insert("INSERT INTO leases VALUES .. ON CONFLICT DO NOTHING", &rows).await?;
+        self.insert("INSERT INTO leases (lease, node) VALUES .. ON CONFLICT DO NOTHING", &rows)
+            .await?;
         let sql = "SELECT lease FROM leases WHERE node = $1";
         let rows = self.select(sql, &[self.store.node.into()]).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("lease")?)).collect()
     }
 }
 
@@ -62,7 +63,7 @@ impl Store {
             let lapsed = write.execute(sql, &[(now - LEASE_SECONDS).into()]).await?;
             write.note_vacancies(lapsed).await?;
         }
-        let sql = "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (lease) \
+        let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
                    DO UPDATE SET node = $2 WHERE leases.node = $2";
         let is_trainer = write.execute(sql, &[TRAINING.into(), self.node.into()]).await? > 0;
         write.commit().await.map(|()| is_trainer)
@@ -96,7 +97,7 @@ impl Store {
         }
         let mut write = self.write().await?;
         write.check_in().await?;
-        let sql = "INSERT INTO leases VALUES ($1, $2) ON CONFLICT (lease) \
+        let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
                    DO UPDATE SET node = $2 WHERE leases.node <> $2";
         let taken = write.execute(sql, &[mailbox.into(), self.node.into()]).await?;
         write.note_vacancies(taken).await?;
@@ -118,7 +119,7 @@ impl Store {
 
     /// How many nodes hold their leases.
     pub async fn count_nodes(&self) -> Result<u64> {
-        let now: Time = self.select(self.place.clock(), &[]).await?[0].try_get(0)?;
+        let now: Time = self.select(self.place.clock(), &[]).await?[0].try_get("now")?;
         let sql = "SELECT id FROM nodes WHERE seen >= $1";
         Ok(self.select(sql, &[(now - LEASE_SECONDS).into()]).await?.len() as u64)
     }

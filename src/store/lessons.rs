@@ -3,60 +3,30 @@
 //! A withdrawn lesson stays as a tombstone until the next retrain, since a model needs its reading
 //! to take it out of the weights.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, decoded};
-use super::{Setting, Settings, Store};
-use crate::features::Reading;
+use super::rows::{Value, digest_in};
+use super::{PackedReading, Setting, Settings, Store};
 use crate::lessons::{Label, Source, Time};
 use crate::message::Digest;
 use crate::model::{Class, LessonId, Score};
 
-/// No reading comes near this size.
-const MAX_READING_BYTES: usize = 1 << 20;
 /// Lessons are listed this many at a time, since a database row is far larger than a lesson.
 const PAGE: i64 = 5000;
 
-/// A reading, compressed.
-#[derive(Clone, Debug)]
-pub struct PackedReading(pub(super) Vec<u8>);
-
-thread_local! {
-    static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::new(zstd::bulk::Compressor::new(1).unwrap_or_default());
-    static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
-}
-
-impl PackedReading {
-    /// Compresses a reading.
-    pub fn new(reading: &Reading) -> Result<Self> {
-        let plain = postcard::to_stdvec(reading)?;
-        anyhow::ensure!(
-            plain.len() <= MAX_READING_BYTES,
-            "a reading of {} bytes is too large to keep",
-            plain.len()
-        );
-        Ok(Self(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&plain))?))
-    }
-
-    /// As it is stored.
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    /// The reading.
-    pub fn unpack(&self) -> Result<Reading> {
-        let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok().flatten().unwrap_or(0);
-        let room = MAX_READING_BYTES.min(size as usize);
-        let plain =
-            DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(&self.0, room));
-        postcard::from_bytes(&plain.context("a lesson in the store is damaged")?)
-            .context("a lesson in the store is damaged")
-    }
+/// SQL with the columns that [`lesson`] reads and [`columns`] writes between its two halves.
+macro_rules! with_columns {
+    ($before:literal, $after:literal) => {
+        concat!(
+            $before,
+            "id, mailbox, digest, revision, class, source, arrived, taught, points, margin, alias",
+            $after
+        )
+    };
 }
 
 /// A lesson, without its reading.
@@ -82,26 +52,27 @@ pub struct StoredLesson {
     pub alias: i64,
 }
 
-/// The label whose class is in this column, and whose source is in the next.
-pub(super) fn label_at(row: &AnyRow, column: usize) -> Result<Option<Label>> {
-    let Some(class) = row.try_get::<Option<i64>, _>(column)? else { return Ok(None) };
-    let source = Source::ALL.get(row.try_get::<i64, _>(column + 1)? as usize);
+/// The label in the columns `class` and `source`.
+pub(super) fn label_in(row: &AnyRow) -> Result<Option<Label>> {
+    let Some(class) = row.try_get::<Option<i64>, _>("class")? else { return Ok(None) };
+    let source = Source::ALL.get(row.try_get::<i64, _>("source")? as usize);
     let class = if class == 0 { Class::Ham } else { Class::Spam };
     Ok(Some(Label { class, source: *source.context("the store is damaged")? }))
 }
 
 fn lesson(row: &AnyRow) -> Result<StoredLesson> {
-    let score = row.try_get::<Option<f64>, _>(8)?.zip(row.try_get::<Option<f64>, _>(9)?);
+    let score =
+        row.try_get::<Option<f64>, _>("points")?.zip(row.try_get::<Option<f64>, _>("margin")?);
     Ok(StoredLesson {
-        id: row.try_get(0)?,
-        mailbox: row.try_get(1)?,
-        digest: decoded(row, 2)?,
-        revision: row.try_get(3)?,
-        label: label_at(row, 4)?,
-        arrived: row.try_get(6)?,
-        taught: row.try_get(7)?,
+        id: row.try_get("id")?,
+        mailbox: row.try_get("mailbox")?,
+        digest: digest_in(row, "digest")?,
+        revision: row.try_get("revision")?,
+        label: label_in(row)?,
+        arrived: row.try_get("arrived")?,
+        taught: row.try_get("taught")?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
-        alias: row.try_get(10)?,
+        alias: row.try_get("alias")?,
     })
 }
 
@@ -109,31 +80,40 @@ impl Store {
     /// A mailbox's lessons on these messages.
     pub async fn lessons_on(&self, mailbox: &str, digests: &[Digest]) -> Result<Vec<StoredLesson>> {
         let list: Vec<_> = digests.iter().map(Value::from).collect();
-        let sql = "SELECT * FROM lessons WHERE mailbox = $1 AND digest IN (..)";
+        let sql = with_columns!("SELECT ", " FROM lessons WHERE mailbox = $1 AND digest IN (..)");
         self.select_in(sql, &[mailbox.into()], &list).await?.iter().map(lesson).collect()
     }
 
     /// The lessons with these numbers, oldest first.
     pub async fn lessons_numbered(&self, ids: &[LessonId]) -> Result<Vec<StoredLesson>> {
         let list: Vec<_> = ids.iter().map(|&id| id.into()).collect();
-        self.select_in("SELECT * FROM lessons WHERE id IN (..) ORDER BY id", &[], &list)
-            .await?
-            .iter()
-            .map(lesson)
-            .collect()
+        self.select_in(
+            with_columns!("SELECT ", " FROM lessons WHERE id IN (..) ORDER BY id"),
+            &[],
+            &list,
+        )
+        .await?
+        .iter()
+        .map(lesson)
+        .collect()
     }
 
     /// The first page of the lessons that changed after a revision, in the order of their changes.
     pub async fn lessons_after(&self, revision: i64) -> Result<Vec<StoredLesson>> {
-        let sql = "SELECT * FROM lessons WHERE revision > $1 ORDER BY revision LIMIT $2";
+        let sql = with_columns!(
+            "SELECT ",
+            " FROM lessons WHERE revision > $1 ORDER BY revision LIMIT $2"
+        );
         self.select(sql, &[revision.into(), PAGE.into()]).await?.iter().map(lesson).collect()
     }
 
     /// The readings of these lessons.
     pub async fn readings(&self, ids: &[LessonId]) -> Result<HashMap<LessonId, PackedReading>> {
-        self.readings_by("SELECT * FROM readings WHERE lesson IN (..)", ids).await
+        self.readings_by("SELECT lesson AS id, reading FROM readings WHERE lesson IN (..)", ids)
+            .await
     }
 
+    /// The readings that a query gives in its columns `id` and `reading`.
     pub(super) async fn readings_by(
         &self,
         sql: &'static str,
@@ -141,7 +121,9 @@ impl Store {
     ) -> Result<HashMap<i64, PackedReading>> {
         let list: Vec<_> = ids.iter().map(|&id| id.into()).collect();
         let rows = self.select_in(sql, &[], &list).await?;
-        rows.iter().map(|row| Ok((row.try_get(0)?, PackedReading(row.try_get(1)?)))).collect()
+        rows.iter()
+            .map(|row| Ok((row.try_get("id")?, PackedReading(row.try_get("reading")?))))
+            .collect()
     }
 
     /// Stores new and changed lessons, and gives them their numbers and revisions.
@@ -157,7 +139,7 @@ impl Store {
         let ids = write.reserve(Setting::LastId, lessons.len()).await?..;
         let revisions = write.reserve(Setting::Revision, lessons.len()).await?..;
         if revisions.start > seen + 1 {
-            let sql = "SELECT * FROM lessons WHERE revision > $1";
+            let sql = with_columns!("SELECT ", " FROM lessons WHERE revision > $1");
             let since = write.select(sql, &[seen.into()]).await?;
             let since = since.iter().map(lesson).collect::<Result<Vec<_>>>()?;
             let changed: HashSet<_> =
@@ -172,15 +154,23 @@ impl Store {
             lesson.revision = revision;
         }
         let rows: Vec<_> = lessons.iter().map(|(lesson, _)| columns(lesson)).collect();
-        let sql = "INSERT INTO lessons VALUES .. ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, \
+        let sql = with_columns!(
+            "INSERT INTO lessons (",
+            ") VALUES .. ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, \
                    class = excluded.class, source = excluded.source, taught = excluded.taught, \
-                   points = excluded.points, margin = excluded.margin";
+                   points = excluded.points, margin = excluded.margin"
+        );
         write.insert(sql, &rows).await?;
         let readings: Vec<_> = lessons
             .iter()
             .map(|(lesson, reading)| [lesson.id.into(), Value::Blob(reading.0[..].into())])
             .collect();
-        write.insert("INSERT INTO readings VALUES .. ON CONFLICT DO NOTHING", &readings).await?;
+        write
+            .insert(
+                "INSERT INTO readings (lesson, reading) VALUES .. ON CONFLICT DO NOTHING",
+                &readings,
+            )
+            .await?;
         write.commit().await.map(|()| true)
     }
 
@@ -213,12 +203,12 @@ impl Store {
         let mut counts = [[0; 2]; 2];
         for row in self
             .select(
-                "SELECT class, source, COUNT(*) FROM lessons WHERE class IS NOT NULL GROUP BY 1, 2",
+                "SELECT class, source, COUNT(*) AS count FROM lessons WHERE class IS NOT NULL GROUP BY class, source",
                 &[],
             )
             .await?
         {
-            let [class, source, count] = [0, 1, 2].map(|column| row.try_get::<i64, _>(column));
+            let [class, source, count] = ["class", "source", "count"].map(|column| row.try_get::<i64, _>(column));
             counts[usize::from(class? != 0)][usize::from(source? == Source::Correction as i64)] +=
                 count? as u64;
         }

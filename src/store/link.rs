@@ -5,11 +5,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use sqlx::any::AnyPoolOptions;
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Transaction};
 use tokio::sync::{Mutex, MutexGuard, watch};
 
+use super::migrate::{check_format, format_of};
 use super::rows::Value;
 use super::{FORMAT, Place, Setting, Store};
 
@@ -69,16 +70,6 @@ impl Write<'_> {
     }
 }
 
-/// Refuses the tables of a newer mailweir.
-pub(super) async fn check_format(connection: &mut AnyConnection) -> Result<()> {
-    let found: i64 = sqlx::query_scalar("SELECT version FROM format").fetch_one(connection).await?;
-    ensure!(
-        found <= FORMAT,
-        "it has format {found}, and this mailweir knows only up to {FORMAT}; upgrade mailweir"
-    );
-    Ok(())
-}
-
 impl Place {
     /// A connection to the database as it is.
     pub(super) async fn connect(&self) -> Result<AnyConnection> {
@@ -87,31 +78,9 @@ impl Place {
         Ok(connection)
     }
 
-    /// A connection to the database, with its tables made if it had none.
-    pub(super) async fn prepare(&self) -> Result<AnyConnection> {
-        let mut connection = self.connect().await?;
-        if sqlx::raw_sql("SELECT version FROM format").execute(&mut connection).await.is_ok() {
-            return Ok(connection);
-        }
-        sqlx::raw_sql(self.groundwork()).execute(&mut connection).await?;
-        let mut write = connection.begin_with(self.begin_write()).await?;
-        let sql = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL); SELECT version FROM format";
-        // Another node may have got there first.
-        if sqlx::raw_sql(sql).fetch_all(&mut *write).await?.is_empty() {
-            let seed = getrandom::u64().map_err(anyhow::Error::msg)? as i64;
-            let sql = format!(
-                "{} INSERT INTO format VALUES ({FORMAT}); INSERT INTO settings VALUES ('{}', {seed})",
-                self.schema(),
-                Setting::Seed.name()
-            );
-            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *write).await?;
-        }
-        write.commit().await.map(|()| connection).map_err(Into::into)
-    }
-
     /// Names the store, the cause and, if that is known, the remedy.
     pub(super) fn cannot(&self, action: &str, cause: &anyhow::Error) -> anyhow::Error {
-        let cause = match cause.downcast_ref::<sqlx::Error>() {
+        let cause = match cause.chain().find_map(|inner| inner.downcast_ref::<sqlx::Error>()) {
             Some(inner @ sqlx::Error::Database(said)) => {
                 format!("{}{}", said.message(), self.remedy(inner))
             }
@@ -125,29 +94,47 @@ impl Place {
 
 impl Store {
     /// Connects, or finds out whether the connection still holds. Returns the seed of the tokens' key.
+    ///
+    /// A store that is empty or of an older format is migrated first, however long that takes.
     pub async fn reach(&self) -> Result<i64> {
         let mut sentinel = self.link.sentinel.lock().await;
         let reach = async {
             let (is_new, mut connection) = match sentinel.take().filter(|_| self.is_open()) {
                 Some(connection) => (false, connection),
-                None => (true, self.place.prepare().await?),
+                None => (true, self.promptly(self.place.connect()).await?),
             };
-            check_format(&mut connection).await?;
-            let seed = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1");
-            let seed = seed.bind(Setting::Seed.name()).fetch_one(&mut connection).await?;
+            if self.promptly(async { Ok(format_of(&mut connection).await) }).await? < Some(FORMAT) {
+                if is_new {
+                    Box::pin(self.place.migrate(FORMAT)).await?;
+                } else {
+                    // The connection is broken, or an older backup was loaded behind our back.
+                    self.promptly(check_format(&mut connection)).await?;
+                    anyhow::bail!("it was replaced by one of an older format");
+                }
+            }
+            let seed = self.promptly(async {
+                check_format(&mut connection).await?;
+                let seed = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1");
+                Ok(seed.bind(Setting::Seed.name()).fetch_one(&mut connection).await?)
+            });
+            let seed = seed.await?;
             if is_new {
                 self.link.pool.send_replace(Ok(self.new_pool()?)).ok();
             }
             *sentinel = Some(connection);
             Ok(seed)
         };
-        let patience = self.place.patience(PATIENCE);
-        let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
-        tokio::time::timeout(patience, reach).await.unwrap_or_else(silent).map_err(|cause| {
+        reach.await.map_err(|cause| {
             let cause = self.place.cannot("open", &cause);
             self.link.pool.send_replace(Err(cause.to_string())).ok();
             cause
         })
+    }
+
+    /// Waits for an answer that a server which is there gives at once.
+    async fn promptly<T>(&self, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
+        tokio::time::timeout(self.place.patience(PATIENCE), answer).await.unwrap_or_else(silent)
     }
 
     fn new_pool(&self) -> Result<AnyPool> {

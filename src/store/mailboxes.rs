@@ -4,7 +4,7 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, decoded};
+use super::rows::{Value, decoded, digest_in};
 use super::{Setting, Store};
 use crate::lessons::{Role, Time};
 use crate::message::Digest;
@@ -59,23 +59,26 @@ pub struct Move {
 
 pub(super) fn mailbox(row: &AnyRow) -> Result<Mailbox> {
     Ok(Mailbox {
-        id: row.try_get(0)?,
-        name: row.try_get(1)?,
-        location: row.try_get(2)?,
-        since: row.try_get(3)?,
-        scanned: row.try_get::<i64, _>(4)? != 0,
-        active_at: row.try_get(5)?,
+        id: row.try_get("id")?,
+        name: row.try_get("name")?,
+        location: row.try_get("location")?,
+        since: row.try_get("since")?,
+        scanned: row.try_get::<i64, _>("scanned")? != 0,
+        active_at: row.try_get("active")?,
     })
 }
 
 impl Store {
     /// All mailboxes, by name.
     pub async fn mailboxes(&self) -> Result<Vec<Mailbox>> {
-        self.select("SELECT * FROM mailboxes ORDER BY name", &[])
-            .await?
-            .iter()
-            .map(mailbox)
-            .collect()
+        self.select(
+            "SELECT id, name, location, since, scanned, active FROM mailboxes ORDER BY name",
+            &[],
+        )
+        .await?
+        .iter()
+        .map(mailbox)
+        .collect()
     }
 
     /// Stores new mailboxes under new numbers. One whose name another node has just stored is passed over.
@@ -96,7 +99,9 @@ impl Store {
                 ]
             })
             .collect();
-        write.insert("INSERT INTO mailboxes VALUES .. ON CONFLICT DO NOTHING", &rows).await?;
+        let sql = "INSERT INTO mailboxes (id, name, location, since, scanned, active) \
+                   VALUES .. ON CONFLICT DO NOTHING";
+        write.insert(sql, &rows).await?;
         write.reserve(Setting::Mailboxes, 1).await?;
         write.commit().await
     }
@@ -126,11 +131,11 @@ impl Store {
             .await?;
         let folder = |row: &AnyRow| {
             Ok(Folder {
-                id: row.try_get(0)?,
-                name: row.try_get(1)?,
-                identity: row.try_get(2)?,
-                stamp: row.try_get(3)?,
-                role: decoded(row, 4)?,
+                id: row.try_get("id")?,
+                name: row.try_get("name")?,
+                identity: row.try_get("identity")?,
+                stamp: row.try_get("stamp")?,
+                role: decoded(row, "role")?,
             })
         };
         rows.iter().map(folder).collect()
@@ -163,7 +168,8 @@ impl Store {
                 (*stamp).into(),
             ]);
         }
-        let sql = "INSERT INTO folders VALUES .. ON CONFLICT (id) DO UPDATE SET \
+        let sql = "INSERT INTO folders (id, mailbox, name, role, identity, stamp) \
+                   VALUES .. ON CONFLICT (id) DO UPDATE SET \
                    name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp";
         write.insert(sql, &rows).await?;
         let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
@@ -173,12 +179,20 @@ impl Store {
 
     /// The moves made since a time and not undone, oldest first.
     pub async fn moves(&self, since: Time) -> Result<Vec<(MailboxId, Move)>> {
-        let rows =
-            self.select("SELECT * FROM moves WHERE at >= $1 ORDER BY at", &[since.into()]).await?;
+        let rows = self
+            .select(
+                "SELECT mailbox, digest, at, message_id FROM moves WHERE at >= $1 ORDER BY at",
+                &[since.into()],
+            )
+            .await?;
         let entry = |row: &AnyRow| {
             Ok((
-                row.try_get(0)?,
-                Move { digest: decoded(row, 1)?, at: row.try_get(2)?, message_id: row.try_get(3)? },
+                row.try_get("mailbox")?,
+                Move {
+                    digest: digest_in(row, "digest")?,
+                    at: row.try_get("at")?,
+                    message_id: row.try_get("message_id")?,
+                },
             ))
         };
         rows.iter().map(entry).collect()

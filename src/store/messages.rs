@@ -6,7 +6,7 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, decoded};
+use super::rows::{Value, decoded, digest_in};
 use super::{FolderId, MailboxId, Move, Store};
 use crate::lessons::{Flags, Record, Time};
 use crate::message::Digest;
@@ -51,7 +51,7 @@ pub struct Changes {
 }
 
 pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
-    rows.iter().map(|row| decoded(row, 0)).collect()
+    rows.iter().map(|row| digest_in(row, "digest")).collect()
 }
 
 impl Store {
@@ -67,8 +67,12 @@ impl Store {
         let mut found = HashMap::new();
         for row in self.select_in(sql, &fixed, &list).await? {
             found.insert(
-                decoded(&row, 0)?,
-                Known { alias: row.try_get(1)?, record: decoded(&row, 2)?, copies: Vec::new() },
+                digest_in(&row, "digest")?,
+                Known {
+                    alias: row.try_get("alias")?,
+                    record: decoded(&row, "record")?,
+                    copies: Vec::new(),
+                },
             );
         }
         let digests: Vec<Digest> = found.keys().copied().collect();
@@ -77,12 +81,12 @@ impl Store {
                    WHERE digest IN (..) AND folder IN (SELECT id FROM folders WHERE mailbox = $1)";
         for row in self.select_in(sql, &fixed, &list).await? {
             let copy = Copy {
-                folder: row.try_get(0)?,
-                name: row.try_get(1)?,
-                detail: row.try_get(2)?,
-                flags: decoded(&row, 3)?,
+                folder: row.try_get("folder")?,
+                name: row.try_get("name")?,
+                detail: row.try_get("detail")?,
+                flags: decoded(&row, "flags")?,
             };
-            found.entry(decoded(&row, 4)?).and_modify(|known| known.copies.push(copy));
+            found.entry(digest_in(&row, "digest")?).and_modify(|known| known.copies.push(copy));
         }
         Ok(found)
     }
@@ -113,9 +117,12 @@ impl Store {
     /// The mailboxes that have a message whose time has come.
     pub async fn mailboxes_due(&self, now: Time) -> Result<HashSet<MailboxId>> {
         let rows = self
-            .select("SELECT DISTINCT mailbox + 0 FROM messages WHERE due <= $1", &[now.into()])
+            .select(
+                "SELECT DISTINCT mailbox + 0 AS id FROM messages WHERE due <= $1",
+                &[now.into()],
+            )
             .await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
     }
 
     /// The newest `most` messages that came since a time and may yet be filed.
@@ -147,14 +154,19 @@ impl Store {
         } else {
             self.select("SELECT name, detail, digest FROM copies WHERE folder = $1", &fixed).await?
         };
-        rows.iter().map(|row| Ok((row.try_get(0)?, (row.try_get(1)?, decoded(row, 2)?)))).collect()
+        rows.iter()
+            .map(|row| {
+                Ok((row.try_get("name")?, (row.try_get("detail")?, digest_in(row, "digest")?)))
+            })
+            .collect()
     }
 
     /// How many copies a folder has.
     pub async fn count_copies(&self, folder: FolderId) -> Result<usize> {
-        let rows =
-            self.select("SELECT COUNT(*) FROM copies WHERE folder = $1", &[folder.into()]).await?;
-        Ok(rows[0].try_get::<i64, _>(0)? as usize)
+        let rows = self
+            .select("SELECT COUNT(*) AS count FROM copies WHERE folder = $1", &[folder.into()])
+            .await?;
+        Ok(rows[0].try_get::<i64, _>("count")? as usize)
     }
 
     /// Stores changes to a mailbox.
@@ -219,14 +231,18 @@ impl Store {
                 )
                 .await?;
         }
-        let sql = "INSERT INTO messages VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
+        let sql = "INSERT INTO messages (mailbox, digest, alias, due, unfiled, gone, record, is_deleted) \
+                   VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record, \
                    is_deleted = excluded.is_deleted";
         write.insert(sql, &messages).await?;
-        let sql = "INSERT INTO copies VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
+        let sql = "INSERT INTO copies (folder, name, detail, flags, digest) \
+                   VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
                    detail = excluded.detail, flags = excluded.flags, digest = excluded.digest";
         write.insert(sql, &copies).await?;
-        write.insert("INSERT INTO moves VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at", &moves).await?;
+        let sql = "INSERT INTO moves (mailbox, digest, at, message_id) VALUES .. \
+                   ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at";
+        write.insert(sql, &moves).await?;
         write
             .execute_in(
                 "DELETE FROM moves WHERE mailbox = $1 AND digest IN (..)",

@@ -4,12 +4,15 @@
 //! for the few statements in `place`.
 
 mod backup;
+mod blob;
 mod decisions;
+mod format_1;
 mod leases;
 mod lessons;
 mod link;
 mod mailboxes;
 mod messages;
+mod migrate;
 mod models;
 mod password;
 mod place;
@@ -28,11 +31,13 @@ use serde::Deserialize;
 use sqlx::Row;
 
 pub use backup::is_backup;
+pub use blob::PackedReading;
 pub use decisions::{Decided, Decision, DecisionId, Outcome};
 pub use leases::LEASE_SECONDS;
-pub use lessons::{PackedReading, StoredLesson};
+pub use lessons::StoredLesson;
 pub use mailboxes::{Folder, FolderId, Mailbox, MailboxId, Move};
 pub use messages::{Changes, Copy, Known};
+pub use migrate::FORMAT;
 pub use models::ModelEntry;
 pub use password::password_in;
 pub use place::Place;
@@ -44,8 +49,6 @@ pub use verdicts::NewVerdict;
 use crate::lessons::{DAY, Time};
 use link::{Link, Write};
 
-/// The layout of the tables, and of what their blobs hold.
-const FORMAT: i64 = 1;
 /// Moves, verdicts and the records of deleted messages are dropped after this long.
 const KEEP: Time = 35 * DAY;
 
@@ -101,13 +104,14 @@ impl Store {
 
     /// How many bytes it takes.
     pub async fn size(&self) -> Result<i64> {
-        Ok(self.select(self.place.size(), &[]).await?[0].try_get(0)?)
+        Ok(self.select(self.place.size(), &[]).await?[0].try_get("bytes")?)
     }
 
     /// Says what is wrong, if it cannot be written to or a page of its file is damaged.
     pub async fn verify(&self) -> Result<()> {
         self.probe().await?;
-        let found: String = self.select(self.place.self_check(), &[]).await?[0].try_get(0)?;
+        let found: String =
+            self.select(self.place.self_check(), &[]).await?[0].try_get("quick_check")?;
         anyhow::ensure!(
             found == "ok",
             "the store {} is damaged ({found}); load a backup with `mailweir restore --replace`",
@@ -152,8 +156,7 @@ impl Store {
             + write.execute("DELETE FROM decided WHERE mailbox = $1", &name).await?
             + write.execute("DELETE FROM mailboxes WHERE name = $1", &name).await?;
         if lessons + others > 0 {
-            let sql =
-                "INSERT INTO erased VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
+            let sql = "INSERT INTO erased (mailbox, at) VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
             write.execute(sql, &[hash.into(), nanos.into()]).await?;
             write.reserve(Setting::Erasures, 1).await?;
             write.reserve(Setting::Vacancies, 1).await?;

@@ -60,7 +60,7 @@ impl Store {
             return Ok(false);
         }
         let row = [entry.version.into(), summary.as_str().into(), Value::Blob(packed.into())];
-        write.insert("INSERT INTO models VALUES ..", &[row]).await?;
+        write.insert("INSERT INTO models (version, summary, model) VALUES ..", &[row]).await?;
         let sql = "DELETE FROM models WHERE version NOT IN (SELECT version FROM models ORDER BY version DESC LIMIT $1)";
         write.execute(sql, &[KEPT_MODELS.into()]).await?;
         write.make_live(entry.version, None).await?;
@@ -86,7 +86,9 @@ impl Store {
     pub async fn models(&self) -> Result<Vec<ModelEntry>> {
         let rows = self.select("SELECT summary FROM models ORDER BY version DESC", &[]).await?;
         rows.iter()
-            .map(|row| serde_json::from_str(row.try_get(0)?).context("the store is damaged"))
+            .map(|row| {
+                serde_json::from_str(row.try_get("summary")?).context("the store is damaged")
+            })
             .collect()
     }
 
@@ -94,6 +96,6 @@ impl Store {
     pub async fn model(&self, version: i64) -> Result<Option<Vec<u8>>> {
         let rows =
             self.select("SELECT model FROM models WHERE version = $1", &[version.into()]).await?;
-        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+        Ok(rows.first().map(|row| row.try_get("model")).transpose()?)
     }
 }

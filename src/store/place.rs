@@ -85,26 +85,38 @@ impl Place {
         )
     }
 
-    pub(super) fn schema(&self) -> String {
-        let schema = include_str!("schema.sql");
+    /// A migration's SQL, which is written with PostgreSQL's types, for this database.
+    pub(super) fn in_dialect(&self, sql: &str) -> String {
         match self {
             // SQLite gives an unknown type numeric affinity, which sqlx cannot read.
             Self::File(_) => {
-                schema.replace("BYTEA", "BLOB").replace("BIGINT PRIMARY", "INTEGER PRIMARY")
+                sql.replace("BYTEA", "BLOB").replace("BIGINT PRIMARY", "INTEGER PRIMARY")
             }
-            Self::Server(..) => schema.into(),
+            Self::Server(..) => sql.into(),
         }
+    }
+
+    /// Lets a connection wait for a lock, and work, for as long as it takes.
+    pub(super) fn lift_time_limits(&self) -> &'static str {
+        self.either(
+            "PRAGMA busy_timeout = 2000000000",
+            "SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN ('lock_timeout', \
+             'statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')",
+        )
     }
 
     /// The database's own time, so that nodes' clocks need not agree.
     pub(super) fn clock(&self) -> &'static str {
-        self.either("SELECT unixepoch()", "SELECT extract(epoch FROM clock_timestamp())::BIGINT")
+        self.either(
+            "SELECT unixepoch() AS now",
+            "SELECT extract(epoch FROM clock_timestamp())::BIGINT AS now",
+        )
     }
 
     pub(super) fn size(&self) -> &'static str {
         self.either(
-            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-            "SELECT COALESCE(SUM(pg_total_relation_size(oid)), 0)::BIGINT FROM pg_class \
+            "SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size",
+            "SELECT COALESCE(SUM(pg_total_relation_size(oid)), 0)::BIGINT AS bytes FROM pg_class \
              WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace",
         )
     }
@@ -121,7 +133,7 @@ impl Place {
 
     /// Gives `ok`, or the first damage. PostgreSQL looks after its own files.
     pub(super) fn self_check(&self) -> &'static str {
-        self.either("PRAGMA quick_check(1)", "SELECT 'ok'")
+        self.either("PRAGMA quick_check(1)", "SELECT 'ok' AS quick_check")
     }
 
     /// Runs after an erasure. Until a checkpoint, SQLite has the erased pages in its file and its log.

@@ -5,6 +5,7 @@ use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr};
 
+use super::blob::{self, Blob};
 use super::{Store, Write};
 use crate::message::Digest;
 
@@ -18,6 +19,8 @@ pub(super) enum Value<'a> {
     Float(Option<f64>),
     Text(&'a str),
     Blob(std::borrow::Cow<'a, [u8]>),
+    NullText,
+    NullBlob,
 }
 
 impl From<i64> for Value<'_> {
@@ -39,13 +42,13 @@ impl<'a> From<&'a Digest> for Value<'a> {
 }
 
 impl Value<'_> {
-    pub fn encoded(value: &impl serde::Serialize) -> Result<Self> {
-        Ok(Self::Blob(postcard::to_stdvec(value)?.into()))
+    pub fn encoded(value: &impl Blob) -> Result<Self> {
+        Ok(Self::Blob(blob::encode(value)?.into()))
     }
 
     pub fn size(&self) -> usize {
         match self {
-            Self::Integer(_) | Self::Float(_) => 8,
+            Self::Integer(_) | Self::Float(_) | Self::NullText | Self::NullBlob => 8,
             Self::Text(text) => text.len(),
             Self::Blob(bytes) => bytes.len(),
         }
@@ -57,8 +60,13 @@ impl Value<'_> {
     }
 }
 
-pub(super) fn decoded<T: serde::de::DeserializeOwned>(row: &AnyRow, column: usize) -> Result<T> {
-    postcard::from_bytes(row.try_get(column)?).context("the store is damaged")
+/// The value that [`Value::encoded`] put in a column.
+pub(super) fn decoded<T: Blob>(row: &AnyRow, column: &str) -> Result<T> {
+    blob::decode(row.try_get(column)?).context("the store is damaged")
+}
+
+pub(super) fn digest_in(row: &AnyRow, column: &str) -> Result<Digest> {
+    Ok(Digest(row.try_get::<&[u8], _>(column)?.try_into().context("the store is damaged")?))
 }
 
 fn bound<'a, 'q>(
@@ -72,6 +80,8 @@ fn bound<'a, 'q>(
         Value::Text(value) if value.contains('\0') => query.bind(value.replace('\0', "\u{fffd}")),
         Value::Text(value) => query.bind(*value),
         Value::Blob(value) => query.bind(&**value),
+        Value::NullText => query.bind(None::<String>),
+        Value::NullBlob => query.bind(None::<Vec<u8>>),
     })
 }
 

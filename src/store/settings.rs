@@ -80,10 +80,10 @@ impl Index<Setting> for Marks {
 impl Write<'_> {
     /// Raises a counter by `count`, and returns the first of the new numbers.
     pub(super) async fn reserve(&mut self, counter: Setting, count: usize) -> Result<i64> {
-        let sql = "INSERT INTO settings VALUES ($1, $2) \
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) \
                    ON CONFLICT (name) DO UPDATE SET value = settings.value + $2 RETURNING value";
         let rows = self.select(sql, &[counter.name().into(), (count as i64).into()]).await?;
-        Ok(rows[0].try_get::<i64, _>(0)? - count as i64 + 1)
+        Ok(rows[0].try_get::<i64, _>("value")? - count as i64 + 1)
     }
 
     pub(super) async fn current(&mut self, counter: Setting) -> Result<i64> {
@@ -91,8 +91,7 @@ impl Write<'_> {
     }
 
     pub(super) async fn set(&mut self, setting: Setting, value: i64) -> Result<()> {
-        let sql =
-            "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
         self.execute(sql, &[setting.name().into(), value.into()]).await.map(drop)
     }
 }
@@ -101,7 +100,7 @@ impl Store {
     /// All of the numbers.
     pub async fn marks(&self) -> Result<Marks> {
         let rows = self.select("SELECT name, value FROM settings", &[]).await?;
-        let pairs = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let pairs = rows.iter().map(|row| Ok((row.try_get("name")?, row.try_get("value")?)));
         pairs.collect::<Result<_>>().map(Marks)
     }
 

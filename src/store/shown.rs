@@ -1,6 +1,6 @@
 //! The mail that may be shown: that of recent verdicts and of lessons, unless its owner has deleted it.
 //!
-//! The views in `schema.sql` decide that from the mailboxes' records, so a deletion counts once it is seen.
+//! The views in `migrations` decide that from the mailboxes' records, so a deletion counts once it is seen.
 
 use std::collections::HashMap;
 
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::lessons::label_at;
-use super::rows::{Value, decoded};
+use super::lessons::label_in;
+use super::rows::{Value, decoded, digest_in};
 use super::{PackedReading, Setting, Store};
 use crate::lessons::{Label, Role, Source, Time};
 use crate::message::Digest;
@@ -74,15 +74,33 @@ pub struct Selection {
     pub before: Option<MailId>,
 }
 
+/// A query for the columns that [`mail`] reads. A lesson has no points and no entrance.
+macro_rules! shown {
+    (verdicts $rest:literal) => {
+        concat!(
+            "SELECT id, mailbox, digest, at AS arrived, class, source, points, entrance ",
+            "FROM shown_verdicts ",
+            $rest
+        )
+    };
+    (lessons $rest:literal) => {
+        concat!(
+            "SELECT id, mailbox, digest, arrived, class, source, CAST(NULL AS DOUBLE PRECISION) AS points, ",
+            "CAST(NULL AS TEXT) AS entrance FROM shown_lessons ",
+            $rest
+        )
+    };
+}
+
 fn mail(row: &AnyRow) -> Result<Mail> {
-    let is_verdict = row.len() > 6;
+    let points: Option<f64> = row.try_get("points")?;
     Ok(Mail {
-        id: row.try_get(0)?,
-        mailbox: row.try_get(1)?,
-        digest: decoded(row, 2)?,
-        arrived: row.try_get(3)?,
-        label: label_at(row, 4)?,
-        verdict: if is_verdict { Some((row.try_get(6)?, row.try_get(7)?)) } else { None },
+        id: row.try_get("id")?,
+        mailbox: row.try_get("mailbox")?,
+        digest: digest_in(row, "digest")?,
+        arrived: row.try_get("arrived")?,
+        label: label_in(row)?,
+        verdict: points.zip(row.try_get("entrance")?),
     })
 }
 
@@ -98,10 +116,7 @@ impl Store {
     /// Those of these messages that may be shown.
     pub async fn mail(&self, ids: &[MailId]) -> Result<HashMap<MailId, Mail>> {
         let mut found = HashMap::new();
-        for sql in [
-            "SELECT * FROM shown_verdicts WHERE id IN (..)",
-            "SELECT * FROM shown_lessons WHERE id IN (..)",
-        ] {
+        for sql in [shown!(verdicts "WHERE id IN (..)"), shown!(lessons "WHERE id IN (..)")] {
             let missing = ids.iter().copied().filter(|id| !found.contains_key(id));
             for row in self.select_in(sql, &[], &numbers(&missing.collect::<Vec<_>>())).await? {
                 mail(&row).map(|mail| found.insert(mail.id, mail))?;
@@ -121,8 +136,11 @@ impl Store {
             [verdicts, lessons].map(|some| Vec::from_iter(some.iter().map(|mail| mail.id)));
         let mut readings = self.readings(&lessons).await?;
         readings.extend(
-            self.readings_by("SELECT * FROM verdict_readings WHERE verdict IN (..)", &verdicts)
-                .await?,
+            self.readings_by(
+                "SELECT verdict AS id, reading FROM verdict_readings WHERE verdict IN (..)",
+                &verdicts,
+            )
+            .await?,
         );
         Ok(readings)
     }
@@ -131,8 +149,8 @@ impl Store {
     pub async fn mail_stamps(&self) -> Result<HashMap<MailId, u64>> {
         let mut stamps = HashMap::new();
         for sql in [
-            "SELECT * FROM shown_verdicts WHERE id > $1 ORDER BY id LIMIT $2",
-            "SELECT * FROM shown_lessons WHERE id > $1 ORDER BY id LIMIT $2",
+            shown!(verdicts "WHERE id > $1 ORDER BY id LIMIT $2"),
+            shown!(lessons "WHERE id > $1 ORDER BY id LIMIT $2"),
         ] {
             let mut after: MailId = 0;
             while let page @ [.., last] =
@@ -160,7 +178,7 @@ impl Store {
         let sql = "SELECT id FROM kept_verdicts WHERE id > $1 UNION ALL SELECT COALESCE(v.id, l.id) FROM lessons l \
                    LEFT JOIN kept_verdicts v ON v.mailbox = l.mailbox AND v.digest = l.digest WHERE l.revision > $2";
         let rows = self.select(sql, &[since.last_id.into(), since.revision.into()]).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
     }
 
     /// The newest `most` verdicts of a selection.
@@ -171,8 +189,8 @@ impl Store {
             None => [f64::MIN, f64::MAX],
         }
         .map(|points| Value::Float(Some(points)));
-        let sql = "SELECT * FROM shown_verdicts WHERE id < $1 AND ($2 = '' OR mailbox = $2) \
-                   AND points >= $3 AND points < $4 ORDER BY id DESC LIMIT $5";
+        let sql = shown!(verdicts "WHERE id < $1 AND ($2 = '' OR mailbox = $2) \
+                   AND points >= $3 AND points < $4 ORDER BY id DESC LIMIT $5");
         let before = selection.before.unwrap_or(MailId::MAX).into();
         self.select_mail(
             sql,
@@ -183,14 +201,14 @@ impl Store {
 
     /// The `most` verdicts that were least sure, of the messages that nobody has filed or taught.
     pub async fn doubtful_verdicts(&self, most: i64) -> Result<Vec<Mail>> {
-        let sql = "SELECT * FROM shown_verdicts WHERE class IS NULL OR source < $1 \
-                   ORDER BY ABS(points - 2.5), id DESC LIMIT $2";
+        let sql = shown!(verdicts "WHERE class IS NULL OR source < $1 \
+                   ORDER BY ABS(points - 2.5), id DESC LIMIT $2");
         self.select_mail(sql, &[(Source::Tidying as i64).into(), most.into()]).await
     }
 
     /// The newest `most` verdicts on the message with this alias, in any mailbox.
     pub async fn verdicts_aliased(&self, alias: i64, most: i64) -> Result<Vec<Mail>> {
-        let sql = "SELECT * FROM shown_verdicts WHERE alias = $1 ORDER BY id + 0 DESC LIMIT $2";
+        let sql = shown!(verdicts "WHERE alias = $1 ORDER BY id + 0 DESC LIMIT $2");
         self.select_mail(sql, &[alias.into(), most.into()]).await
     }
 
@@ -199,6 +217,11 @@ impl Store {
         let sql = "SELECT DISTINCT f.role FROM mailboxes b JOIN folders f ON f.mailbox = b.id \
                    JOIN copies c ON c.folder = f.id WHERE b.name = $1 AND c.digest = $2";
         let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
-        rows.iter().map(|row| decoded(row, 0)).collect()
+        // A role may be stored in an old and in a new encoding.
+        let mut roles =
+            rows.iter().map(|row| decoded(row, "role")).collect::<Result<Vec<Role>>>()?;
+        roles.sort_by_key(|&role| role as u8);
+        roles.dedup();
+        Ok(roles)
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use sqlx::Row;
 
 use super::messages::digests;
-use super::rows::{Value, decoded};
+use super::rows::{Value, digest_in};
 use super::{Mailbox, MailboxId, PackedReading, Store};
 use crate::message::Digest;
 
@@ -19,14 +19,15 @@ impl Store {
         let rows = self
             .select("SELECT complete FROM sorted WHERE mailbox = $1", &[mailbox.into()])
             .await?;
-        rows.first().map(|row| Ok(row.try_get::<i64, _>(0)? != 0)).transpose()
+        rows.first().map(|row| Ok(row.try_get::<i64, _>("complete")? != 0)).transpose()
     }
 
     /// Notes whether a mailbox's filings are complete. With nothing, they are all deleted.
     pub async fn mark_filings(&self, mailbox: MailboxId, complete: Option<bool>) -> Result<()> {
         let mut write = self.write_to(mailbox).await?;
         if let Some(complete) = complete {
-            let sql = "INSERT INTO sorted VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
+            let sql = "INSERT INTO sorted (mailbox, complete) VALUES ($1, $2) \
+                       ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
             write.execute(sql, &[mailbox.into(), i64::from(complete).into()]).await?;
         } else {
             write.execute("DELETE FROM sorted WHERE mailbox = $1", &[mailbox.into()]).await?;
@@ -55,7 +56,12 @@ impl Store {
                 [mailbox.into(), digest.into(), Value::Blob(packed.0[..].into())]
             })
             .collect();
-        write.insert("INSERT INTO filings VALUES .. ON CONFLICT DO NOTHING", &rows).await?;
+        write
+            .insert(
+                "INSERT INTO filings (mailbox, digest, reading) VALUES .. ON CONFLICT DO NOTHING",
+                &rows,
+            )
+            .await?;
         let surplus: Vec<_> = surplus.iter().map(Value::from).collect();
         write
             .execute_in(
@@ -78,7 +84,12 @@ impl Store {
 
     /// The mailbox with this name, if there is one.
     pub async fn mailbox_named(&self, name: &str) -> Result<Option<Mailbox>> {
-        let rows = self.select("SELECT * FROM mailboxes WHERE name = $1", &[name.into()]).await?;
+        let rows = self
+            .select(
+                "SELECT id, name, location, since, scanned, active FROM mailboxes WHERE name = $1",
+                &[name.into()],
+            )
+            .await?;
         rows.first().map(super::mailboxes::mailbox).transpose()
     }
 
@@ -112,7 +123,7 @@ impl Store {
                 .map(Value::from)
                 .collect();
             for row in self.select_in(sql, &[owner], &list).await? {
-                found.insert(decoded(&row, 0)?, PackedReading(row.try_get(1)?));
+                found.insert(digest_in(&row, "digest")?, PackedReading(row.try_get("reading")?));
             }
         }
         Ok(found)
@@ -121,6 +132,6 @@ impl Store {
     /// The hashes of the names of all mailboxes that were ever erased.
     pub async fn erased_mailboxes(&self) -> Result<Vec<i64>> {
         let rows = self.select("SELECT mailbox FROM erased", &[]).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
     }
 }

@@ -17,7 +17,7 @@ impl Store {
     pub async fn correspondents(&self, after: i64) -> Result<Vec<(i64, Time)>> {
         let sql = "SELECT pair, since FROM correspondents WHERE revision > $1";
         let rows = self.select(sql, &[after.into()]).await?;
-        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+        rows.iter().map(|row| Ok((row.try_get("pair")?, row.try_get("since")?))).collect()
     }
 
     /// Stores pairs, each with its mailbox and time. No pair may be given twice.
@@ -30,7 +30,8 @@ impl Store {
                 [mailbox.as_str().into(), (*pair).into(), (*since).into(), revision.into()]
             })
             .collect();
-        let sql = "INSERT INTO correspondents VALUES .. ON CONFLICT (mailbox, pair) DO UPDATE SET \
+        let sql = "INSERT INTO correspondents (mailbox, pair, since, revision) \
+                   VALUES .. ON CONFLICT (mailbox, pair) DO UPDATE SET \
                    since = excluded.since, revision = excluded.revision WHERE excluded.since < correspondents.since";
         write.insert(sql, &rows).await?;
         write.commit().await
@@ -42,7 +43,7 @@ impl Store {
         let mut write = self.write().await?;
         write
             .insert(
-                "INSERT INTO tagged VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
+                "INSERT INTO tagged (alias, at) VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
                 &rows,
             )
             .await?;
@@ -54,7 +55,7 @@ impl Store {
         let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
         let rows =
             self.select_in("SELECT alias FROM tagged WHERE alias IN (..)", &[], &list).await?;
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        rows.iter().map(|row| Ok(row.try_get("alias")?)).collect()
     }
 
     /// The mailbox and the points of each kept verdict on these aliases.
@@ -63,7 +64,10 @@ impl Store {
         let sql = "SELECT alias, mailbox, points FROM kept_verdicts WHERE alias IN (..)";
         let mut given = HashMap::<i64, Vec<_>>::new();
         for row in self.select_in(sql, &[], &list).await? {
-            given.entry(row.try_get(0)?).or_default().push((row.try_get(1)?, row.try_get(2)?));
+            given
+                .entry(row.try_get("alias")?)
+                .or_default()
+                .push((row.try_get("mailbox")?, row.try_get("points")?));
         }
         Ok(given)
     }

@@ -67,7 +67,7 @@ impl Store {
         for row in
             write.select("SELECT mailbox, at FROM erased WHERE at >= $1", &[oldest.into()]).await?
         {
-            erased.insert(row.try_get(0)?, row.try_get(1)?);
+            erased.insert(row.try_get("mailbox")?, row.try_get("at")?);
         }
         let mut seen = HashSet::new();
         let latest = verdicts.iter().map(AsRef::as_ref).rev().filter(|verdict| {
@@ -78,7 +78,8 @@ impl Store {
         latest.reverse();
         let rows: Vec<_> =
             latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
-        let sql = "INSERT INTO kept_verdicts VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
+        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, alias, at, points, entrance, in_transit, size) \
+                   VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
         write.insert(sql, &rows).await?;
         // A message that had a verdict keeps its number and its reading.
@@ -86,11 +87,13 @@ impl Store {
         for row in
             write.select("SELECT id FROM kept_verdicts WHERE id >= $1", &[first.into()]).await?
         {
-            let id: i64 = row.try_get(0)?;
+            let id: i64 = row.try_get("id")?;
             let reading = latest.get((id - first) as usize).map(|verdict| verdict.reading.bytes());
             readings.extend(reading.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
         }
-        write.insert("INSERT INTO verdict_readings VALUES ..", &readings).await?;
+        write
+            .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &readings)
+            .await?;
         let aliases: Vec<_> = latest.iter().map(|verdict| verdict.alias.into()).collect();
         let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND EXISTS (\
                    SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 \
@@ -112,7 +115,7 @@ impl Store {
                    FROM kept_verdicts WINDOW newer AS (ORDER BY id DESC)) AS sums \
                    WHERE count > $1 OR bytes > $2 ORDER BY id DESC LIMIT 1";
         let last = self.select(sql, &[count.into(), bytes.into()]).await?;
-        let last: i64 = last.first().map_or(Ok(0), |row| row.try_get(0))?;
+        let last: i64 = last.first().map_or(Ok(0), |row| row.try_get("id"))?;
         let sql = "DELETE FROM kept_verdicts WHERE id IN (\
                    SELECT id FROM kept_verdicts WHERE id <= $1 OR at < $2 LIMIT $3)";
         let values = [last.into(), horizon.into(), DELETED_AT_ONCE.into()];
@@ -127,13 +130,14 @@ impl Store {
         step: Time,
         count: usize,
     ) -> Result<Vec<[u64; 2]>> {
-        let sql = "SELECT (at - $1) / $2, COUNT(*), COUNT(CASE WHEN points >= $3 THEN 1 END) \
+        let sql = "SELECT (at - $1) / $2 AS stretch, COUNT(*) AS total, COUNT(CASE WHEN points >= $3 THEN 1 END) AS spam \
                    FROM kept_verdicts WHERE at >= $1 GROUP BY 1";
         let mut counts = vec![[0; 2]; count];
         for row in
             self.select(sql, &[start.into(), step.into(), Value::Float(Some(SPAM_POINTS))]).await?
         {
-            let [stretch, all, spam] = [0, 1, 2].map(|column| row.try_get::<i64, _>(column));
+            let [stretch, all, spam] =
+                ["stretch", "total", "spam"].map(|column| row.try_get::<i64, _>(column));
             let (all, spam) = (all? as u64, spam? as u64);
             if let Some(counts) = counts.get_mut(stretch? as usize) {
                 *counts = [all - spam, spam];

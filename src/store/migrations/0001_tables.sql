@@ -1,4 +1,4 @@
--- Format 1. Times are Unix seconds. Columns named `record`, `flags` and `role` hold postcard, and `summary` JSON.
+-- Format 1, as 0.1.0 made it. Times are Unix seconds. `record`, `flags`, `role` and `reading` are blobs, and `summary` is JSON.
 
 CREATE TABLE settings (
     name TEXT PRIMARY KEY,
