@@ -1,13 +1,21 @@
-"""An index of many classes, and the parts into which `mailweir eval` and `mailweir tune` deal rows."""
+"""An index of labelled files, and the parts into which `mailweir eval` and `mailweir tune` deal rows."""
 
 from pathlib import Path
-
-MAILWEIR = str(Path(__file__).parent.parent / "target/release/mailweir")
 
 
 def entries(index: Path) -> list[tuple[str, Path]]:
     lines = [line.split(" ", 1) for line in index.read_text().splitlines()]
     return [(label, index.parent.resolve() / path) for label, path in lines]
+
+
+def read_index(index: Path) -> list[tuple[Path, bool]]:
+    """Each message's file, and whether it is spam."""
+    return [(path, label == "spam") for label, path in entries(index)]
+
+
+def read_mail(index: Path) -> list[tuple[bytes, bool]]:
+    """Each message, and whether it is spam."""
+    return [(path.read_bytes(), spam) for path, spam in read_index(index)]
 
 
 def by_class(labels: list[str]) -> list[int]:
