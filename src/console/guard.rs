@@ -20,7 +20,7 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use super::page::{Failure, Fields, Frame};
-use super::{Console, HOME, Shared, sessions};
+use super::{Console, HOME, Shared, decision, sessions};
 use crate::server::header_text;
 
 /// A form that takes longer than this to come is refused.
@@ -135,10 +135,10 @@ pub(super) async fn require_password(
     let here =
         if is_post { fields.back().to_owned() } else { fields.link(request.uri().path(), "done") };
     let done = match fields.number("done") {
-        Some(id) => console.engine().decision(id).await?,
+        Some(id) => decision::notice(&console, id, fields.all("again").next().is_some()).await?,
         None => None,
     };
-    request.extensions_mut().insert(Frame { token, here, done });
+    request.extensions_mut().insert(Frame { token, here, serial: fastrand::u64(..), done });
     if !is_post {
         return Ok(next.run(request).await);
     }

@@ -4,6 +4,7 @@
 //! `guard` stands before every route. `docs/console.md` is the manual.
 
 mod deciding;
+mod decision;
 mod guard;
 mod message;
 mod page;
@@ -27,7 +28,7 @@ use sessions::Sessions;
 
 const HOME: &str = "/console";
 const SIGN_IN: &str = "/console/sign-in";
-/// A larger form is refused. One that names the most messages allowed is half this size.
+/// A larger form is refused. One that names the most messages allowed fits well within it.
 const MAX_FORM_BYTES: usize = 64 << 10;
 
 struct Console {
@@ -54,7 +55,8 @@ pub fn routes(service: Arc<Service>, hosts: Vec<String>) -> Router {
         .route("/console/verdicts", get(pages::verdicts))
         .route("/console/review", get(pages::review))
         .route("/console/message/{id}", get(message::show))
-        .route("/console/search", get(search::show))
+        .route("/console/search", get(search::show).post(search::rank))
+        .route("/console/decision/{id}", get(decision::show))
         .route("/console/models", get(pages::models).post(pages::change_model))
         .route("/console/decide", post(deciding::decide))
         .route("/console/undo", post(deciding::undo))

@@ -6,8 +6,9 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::HOME;
 use super::show::in_url;
+use crate::engine::Listed;
 use crate::model::Class;
-use crate::store::Decision;
+use crate::store::{Decision, MailId};
 
 /// The fields of a form or of a query string, in order.
 #[derive(Clone, Default)]
@@ -31,6 +32,12 @@ impl Fields {
         Class::named(self.get("class"))
     }
 
+    /// The messages that have this judgement, in fields such as `12=like`.
+    pub fn judged(&self, judgement: &str) -> Vec<MailId> {
+        let given = self.0.iter().filter(|(_, value)| value == judgement);
+        given.filter_map(|(name, _)| name.parse().ok()).collect()
+    }
+
     /// Where to go afterwards, which is always within the console.
     pub fn back(&self) -> &str {
         let back = self.get("back");
@@ -40,7 +47,8 @@ impl Fields {
 
     /// A link to a path with these fields but one. It ends in `?` or `&`, so that another can follow.
     pub fn link(&self, path: &str, without: &str) -> String {
-        let kept = self.0.iter().filter(|(name, _)| name != without && name != "done");
+        let kept =
+            self.0.iter().filter(|(name, _)| ![without, "done", "again"].contains(&name.as_str()));
         kept.fold(format!("{path}?"), |link, (name, value)| {
             format!("{link}{}={}&", in_url(name), in_url(value))
         })
@@ -54,8 +62,20 @@ pub(super) struct Frame {
     pub token: String,
     /// The page's own link, to come back to.
     pub here: String,
-    /// The decision that has just been made or undone.
-    pub done: Option<Decision>,
+    /// Differs for each page that is served, so that a form that is sent twice is known.
+    pub serial: u64,
+    /// What has just been done.
+    pub done: Option<Notice>,
+}
+
+/// Tells of a decision that has just been made or undone.
+#[derive(Clone)]
+pub(super) struct Notice {
+    pub decision: Decision,
+    /// The request had been carried out before, so it changed nothing.
+    pub is_repeat: bool,
+    /// The first of the near-copies that followed it.
+    pub near_copies: Vec<Listed>,
 }
 
 /// Why there is no page.

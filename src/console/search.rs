@@ -1,5 +1,6 @@
 //! Search, with relevance feedback. All that the admin has judged is in the page's link.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -7,14 +8,14 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Redirect};
 
 use super::page::{Fields, Frame, Page, render};
 use super::pages::ROWS;
 use super::{Shared, show};
 use crate::engine::{Listed, Results};
 use crate::search::BadQuery;
-use crate::store::MailId;
+use crate::store::{MailId, Spared};
 
 /// While the index is being built, a search waits this long, and then answers from what there is.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -36,6 +37,8 @@ struct SearchPage<'a> {
     results: Option<&'a Results>,
     /// Each message is in one of them at most.
     sections: Vec<Section<'a>>,
+    /// The messages that junking a campaign leaves alone.
+    spared: HashMap<MailId, Spared>,
     /// The link to the next page.
     more: Option<String>,
     /// The link to the same judgements without the query.
@@ -50,7 +53,10 @@ impl SearchPage<'_> {
     }
 
     fn campaign(&self, results: &Results) -> String {
-        let ticked = || results.judged[0].iter().chain(&results.relevant);
+        let ticked = || {
+            let relevant = results.judged[0].iter().chain(&results.relevant);
+            relevant.filter(|listed| !self.spared.contains_key(&listed.mail.id))
+        };
         let is_cut = results.relevant.len() == crate::search::CANDIDATES;
         let more = if is_cut {
             " There may be more: junk these, and search again with is:ham."
@@ -62,9 +68,17 @@ impl SearchPage<'_> {
 
     /// Whether it is proposed as one of the campaign.
     fn is_ticked(&self, listed: &Listed) -> bool {
-        self.results.is_some_and(|results| {
-            has(&results.judged[0], listed) || has(&results.relevant, listed)
-        })
+        !self.spared.contains_key(&listed.mail.id)
+            && self.results.is_some_and(|results| {
+                has(&results.judged[0], listed) || has(&results.relevant, listed)
+            })
+    }
+
+    /// The numbers of the page's messages that it ticks, or of those that it does not.
+    fn numbers(&self, ticked: bool) -> String {
+        let all = self.sections.iter().flat_map(|section| &section.messages);
+        let some = all.filter(|listed| self.is_ticked(listed) == ticked);
+        show::numbers(&Vec::from_iter(some.map(|listed| listed.mail.id)))
     }
 }
 
@@ -75,8 +89,8 @@ fn has(messages: &[Listed], listed: &Listed) -> bool {
 /// The query, with a term for each field such as `12=like`.
 fn with_judgements(fields: &Fields) -> String {
     let mut query = fields.get("q").to_owned();
-    for (name, judgement) in &fields.0 {
-        if let (Ok(id), "like" | "unlike") = (name.parse::<MailId>(), judgement.as_str()) {
+    for judgement in ["like", "unlike"] {
+        for id in fields.judged(judgement) {
             let _ = write!(query, " {judgement}:{id}");
         }
     }
@@ -114,6 +128,7 @@ pub(super) async fn show(
         complaint: "",
         results: None,
         sections: Vec::new(),
+        spared: HashMap::new(),
         more: None,
         everywhere,
     };
@@ -135,5 +150,16 @@ pub(super) async fn show(
     };
     page.more = (number * ROWS < results.total && number < MAX_PAGE)
         .then(|| format!("{}page={}", fields.link("/console/search", "page"), number + 1));
-    render(&SearchPage { results: Some(&results), sections: sections(&results), ..page })
+    let sections = sections(&results);
+    let shown = sections.iter().flat_map(|section| &section.messages).map(|listed| &listed.mail);
+    let relevant: Vec<_> = results.judged[0].iter().map(|listed| listed.mail.id).collect();
+    let spared = console.engine().spared(shown.collect(), &relevant).await?;
+    render(&SearchPage { results: Some(&results), sections, spared, ..page })
+}
+
+/// Leads to the page for a form's query and judgements. They share a form with the ticks, so that junking
+/// knows of a "Not" that was never ranked by, and that form's token must not get into a link.
+pub(super) async fn rank(Extension(Fields(mut fields)): Extension<Fields>) -> Redirect {
+    fields.retain(|(name, _)| name == "q" || name.parse::<MailId>().is_ok());
+    Redirect::to(Fields(fields).link("/console/search", "page").trim_end_matches(['?', '&']))
 }

@@ -11,7 +11,7 @@ use crate::entities::Kind;
 use crate::lessons::{Label, Source, Time};
 use crate::message::{addresses, printable};
 use crate::model::{Class, Score};
-use crate::store::Decision;
+use crate::store::{Decision, MailId, Spared};
 
 /// What `askama.toml` passes every value of these pages through: markup, controls and changes of
 /// direction all become harmless text.
@@ -85,22 +85,69 @@ pub(super) fn spread<'a>(messages: impl Iterator<Item = &'a Listed>) -> String {
     format!("{} in {}", count(mailboxes.len(), "message"), count(distinct, "mailbox"))
 }
 
-/// What a decision did, in words.
-pub(super) fn outcome(decision: &Decision) -> String {
+/// Numbers of messages, as one field of a form.
+pub(super) fn numbers(ids: &[MailId]) -> String {
+    ids.iter().map(MailId::to_string).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn spared(reason: &Spared) -> &'static str {
+    match reason {
+        Spared::Refused => "judged “Not” or unticked",
+        Spared::Rescued => "rescued by its owner",
+        Spared::CorrectedToHam => "corrected to ham",
+    }
+}
+
+/// What a decision did, in words. If the last request for it only repeated an earlier one, it says so.
+pub(super) fn outcome(decision: &Decision, is_repeat: bool) -> String {
     let Decision {
-        class, is_undone, messages, mailboxes, waiting, moved, returned, failed, ..
+        class,
+        is_undone,
+        messages,
+        mailboxes,
+        waiting,
+        moved,
+        followed,
+        returned,
+        failed,
+        ..
     } = *decision;
     let spread = if mailboxes > 1 { format!(" in {mailboxes} mailboxes") } else { String::new() };
     let what = format!("{}{spread} taught as {}", count(messages, "message"), class.name());
-    let mut parts = vec![if is_undone { format!("Undone: {what}") } else { what }];
-    let there = if class == Class::Spam { "moved to Junk" } else { "moved to the Inbox" };
+    let has_undone = (decision.undid_lessons && !decision.is_pending) || returned > 0;
+    let mut parts = vec![match (is_undone, is_repeat) {
+        (false, false) => what,
+        (false, true) => format!("This had been done already: {what}"),
+        (true, true) => format!("Nothing changed, since this had been taken back already: {what}"),
+        (true, false) if has_undone => format!("Undone: {what}"),
+        (true, false) if !decision.is_finished() || failed > 0 => {
+            format!("Not yet taken back: {what}")
+        }
+        (true, false) => {
+            format!("Nothing to take back: {what} had that label before, or had been judged since")
+        }
+    }];
+    let there = match (class, followed) {
+        _ if is_undone => "not moved back, having been moved or judged since".to_owned(),
+        (Class::Ham, _) => "moved to the Inbox".to_owned(),
+        (Class::Spam, 0) => "moved to Junk".to_owned(),
+        (Class::Spam, 1) => "moved to Junk, including 1 near-copy that followed".to_owned(),
+        (Class::Spam, _) => {
+            format!("moved to Junk, including {followed} near-copies that followed")
+        }
+    };
     for (number, state) in [
-        (if is_undone { 0 } else { moved }, there),
         (returned, "moved back"),
+        (moved, &there),
         (waiting, "waiting to be moved"),
         (failed, "could not be moved"),
     ] {
         parts.extend((number > 0).then(|| format!("{number} {state}")));
     }
-    parts.join("; ") + "."
+    if decision.is_pending && !is_undone && class == Class::Spam {
+        parts.push("more may be waiting to be moved".into());
+    }
+    let ending =
+        if decision.is_finished() { "." } else { ". Not finished yet: load the page again." };
+    parts.join("; ") + ending
 }

@@ -3,7 +3,7 @@
 //! A crash between the two loses nothing. Every change to the lessons has a revision, the model
 //! knows the last that it holds, and it catches up when it is loaded.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -166,18 +166,20 @@ impl Engine {
 
     /// Teaches the live model changes that the store has. The caller holds `teaching`.
     fn teach_live(&self, changes: Vec<(StoredLesson, Arc<Bags>)>) {
-        let mut corrected = BTreeSet::new();
+        let mut corrected = BTreeMap::<_, Vec<_>>::new();
         block_in_place(|| {
             for (lesson, tokens) in changes {
                 self.apply(&mut self.learner.write(), &lesson, tokens);
                 if lesson.label == Some(Label::correction(Class::Spam)) {
-                    corrected.insert(lesson.mailbox);
+                    corrected.entry(lesson.mailbox).or_default().push(lesson.digest);
                 }
             }
         });
         self.unsaved.store(true, Ordering::Relaxed);
         self.taught.notify_one();
-        corrected.into_iter().for_each(|mailbox| _ = self.events.send(Event::Corrected(mailbox)));
+        for (mailbox, digests) in corrected {
+            let _ = self.events.send(Event::Corrected(mailbox, digests));
+        }
     }
 
     fn report(&self, lesson: &StoredLesson, was: Option<Class>, alias: i64, message_id: &str) {

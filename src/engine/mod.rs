@@ -7,6 +7,7 @@ mod allowance;
 mod check;
 mod corrections;
 mod correspondents;
+mod decisions;
 mod folders;
 mod follow;
 mod indexing;
@@ -14,7 +15,9 @@ mod journal;
 mod learn;
 pub(crate) mod memory;
 mod metrics;
+mod near_copies;
 mod problems;
+mod rescoring;
 mod retrain;
 mod review;
 mod rules;
@@ -38,6 +41,7 @@ use tokio::sync::{Notify, broadcast};
 
 pub use allowance::Allowance;
 pub use check::Entrance;
+pub use decisions::Choice;
 pub use follow::local_model;
 pub use journal::Delivered;
 pub use learn::{Learned, Teaching};
@@ -54,6 +58,7 @@ pub use verdict::Verdict;
 
 use crate::features::{self, Key};
 use crate::lessons::Time;
+use crate::message::Digest;
 use crate::model::{self, Learner, Owner};
 use crate::store::{self, Store};
 use correspondents::Correspondents;
@@ -74,8 +79,8 @@ pub struct Settings {
 /// Something that the watcher of mailboxes has to act on.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// This mailbox has a new correction to spam.
-    Corrected(String),
+    /// This mailbox has new corrections to spam, on these messages.
+    Corrected(String, Vec<Digest>),
     /// A retrain has taken in a large share of new lessons.
     Retrained,
     /// The lease on some mailbox has ended or changed hands.

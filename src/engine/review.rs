@@ -1,21 +1,14 @@
-//! What an admin reviews, and the corrections that follow.
-//!
-//! A decision is stored before it teaches, so whatever a crash leaves of it can be undone. Its moves
-//! are made by the mailboxes' watchers.
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! What an admin reviews: recent verdicts, the least sure ones, and single messages.
 
 use anyhow::Result;
 use tokio::task::block_in_place;
-use tracing::info;
 
-use super::{Engine, Event, Listed, Teaching, now};
+use super::{Engine, Listed};
 use crate::features::Reading;
-use crate::lessons::{Label, Role};
-use crate::model::{Class, Explanation};
+use crate::lessons::Role;
+use crate::model::Explanation;
 use crate::search::Highlighter;
-use crate::store::{Decided, Decision, DecisionId, Mail, MailId, Selection};
+use crate::store::{Mail, MailId, Selection};
 
 /// These points lie midway between plain ham and plain spam. `schema.sql` has an index on them.
 const LEAST_SURE: f64 = 2.5;
@@ -47,9 +40,14 @@ impl Engine {
     }
 
     /// Those of these messages that may be shown, in order and each once.
-    async fn numbered(&self, ids: &[MailId]) -> Result<Vec<Mail>> {
+    pub(super) async fn numbered(&self, ids: &[MailId]) -> Result<Vec<Mail>> {
         let mut mail = self.store.mail(ids).await?;
         Ok(ids.iter().filter_map(|id| mail.remove(id)).collect())
+    }
+
+    /// The same, with their readings.
+    pub(super) async fn read_numbered(&self, ids: &[MailId]) -> Result<Vec<(Mail, Reading)>> {
+        self.with_readings(self.numbered(ids).await?).await
     }
 
     /// Lists those of these messages that may be shown.
@@ -79,8 +77,7 @@ impl Engine {
 
     /// One message, if it may be shown.
     pub async fn case(&self, id: MailId) -> Result<Option<Case>> {
-        let Some((mail, reading)) = self.with_readings(self.numbered(&[id]).await?).await?.pop()
-        else {
+        let Some((mail, reading)) = self.read_numbered(&[id]).await?.pop() else {
             return Ok(None);
         };
         let mut copies = self.store.verdicts_aliased(reading.message.alias(), MAX_COPIES).await?;
@@ -92,102 +89,5 @@ impl Engine {
             reading,
             copies,
         }))
-    }
-
-    /// Teaches these messages as a class, and has those in watched mailboxes moved to match.
-    /// Returns nothing if none of them is still there.
-    pub async fn decide(
-        self: &Arc<Self>,
-        class: Class,
-        ids: &[MailId],
-    ) -> Result<Option<DecisionId>> {
-        let read = self.with_readings(self.numbered(ids).await?).await?;
-        if read.is_empty() {
-            return Ok(None);
-        }
-        let named: Vec<_> =
-            read.iter().map(|(mail, reading)| (mail, reading.message.id())).collect();
-        let decision = self.store.put_decision(class, &named, now()).await?;
-        info!(decision, class = %class.name(), messages = read.len(), "decided");
-        // Before the lessons, which would have the same messages filed as mere spam.
-        let _ = self.events.send(Event::Errands);
-        let mut teachings = BTreeMap::<String, Vec<Teaching>>::new();
-        for (Mail { mailbox, digest, arrived, .. }, reading) in read {
-            let (label, reading) = (Some(Label::correction(class)), Some(reading));
-            teachings.entry(mailbox).or_default().push(Teaching {
-                digest,
-                label,
-                reading,
-                arrived,
-            });
-        }
-        for (mailbox, teachings) in teachings {
-            self.learn(&mailbox, teachings).await?;
-        }
-        Ok(Some(decision))
-    }
-
-    /// Learns what a mailbox's owner was seen to do. A correction of theirs outlasts the undoing of a
-    /// decision that said the same.
-    pub async fn learn_from_owner(
-        self: &Arc<Self>,
-        mailbox: &str,
-        teachings: Vec<Teaching>,
-    ) -> Result<()> {
-        for label in Class::BOTH.map(Label::correction) {
-            let given = teachings.iter().filter(|teaching| teaching.label == Some(label));
-            let digests: Vec<_> = given.map(|teaching| teaching.digest).collect();
-            self.store.put_owners_label(mailbox, &digests, label).await?;
-        }
-        self.learn(mailbox, teachings).await.map(drop)
-    }
-
-    /// A decision, unless it has expired.
-    pub async fn decision(&self, id: DecisionId) -> Result<Option<Decision>> {
-        Ok(self.store.decisions(id, 1).await?.pop().filter(|decision| decision.id == id))
-    }
-
-    /// Gives a decision's messages their earlier labels, and has them moved back. One that its owner
-    /// or a later decision has judged otherwise since is left alone.
-    pub async fn undo_decision(self: &Arc<Self>, decision: &Decision) -> Result<()> {
-        // A move that failed may be tried again.
-        if decision.is_undone && decision.failed == 0 {
-            return Ok(());
-        }
-        let id = decision.id;
-        let messages = self.store.decided(id).await?;
-        for in_mailbox in
-            messages.chunk_by(|a, b| a.mailbox == b.mailbox).filter(|_| !decision.is_undone)
-        {
-            self.learn(&in_mailbox[0].mailbox, self.earlier_labels(in_mailbox).await?).await?;
-        }
-        self.store.put_undoing(id, &messages).await?;
-        info!(decision = id, "undone");
-        let _ = self.events.send(Event::Errands);
-        Ok(())
-    }
-
-    /// What takes back the lessons on these messages, which are in one mailbox.
-    async fn earlier_labels(&self, messages: &[Decided]) -> Result<Vec<Teaching>> {
-        let digests: Vec<_> = messages.iter().map(|message| message.digest).collect();
-        let lessons = self.store.lessons_on(&messages[0].mailbox, &digests).await?;
-        let readings =
-            self.store.readings(&Vec::from_iter(lessons.iter().map(|one| one.id))).await?;
-        let mut teachings = Vec::new();
-        for Decided { digest, class, was, .. } in messages {
-            let ours = Some(Label::correction(*class));
-            let lesson =
-                lessons.iter().find(|lesson| lesson.digest == *digest && lesson.label == ours);
-            let Some(lesson) = lesson.filter(|_| *was != ours) else { continue };
-            // A weak label takes the place of a correction only once that is withdrawn.
-            let withdrawal =
-                Teaching { digest: *digest, label: None, reading: None, arrived: lesson.arrived };
-            teachings.push(withdrawal.clone());
-            if was.is_some() {
-                let reading = readings.get(&lesson.id).map(|packed| packed.unpack()).transpose()?;
-                teachings.push(Teaching { label: *was, reading, ..withdrawal });
-            }
-        }
-        Ok(teachings)
     }
 }

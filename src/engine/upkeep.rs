@@ -34,6 +34,7 @@ impl Engine {
         duties.spawn(Arc::clone(&self).keep_retraining());
         duties.spawn(Arc::clone(&self).keep_saving());
         duties.spawn(Arc::clone(&self).keep_books());
+        duties.spawn(Arc::clone(&self).keep_finishing_decisions());
         duties.spawn(Arc::clone(&self).keep_journal());
         duties.spawn(Arc::clone(&self).keep_indexing());
         duties.spawn(Arc::clone(&self).keep_sorters());

@@ -323,6 +323,13 @@ impl Record {
         (self.mover == Mover::Us).then_some(role)
     }
 
+    /// Whether its owner has taken it out of Junk, or has filed it although we called it spam.
+    pub fn was_rescued(&self) -> bool {
+        let was_junk =
+            self.called_spam == Some(true) || self.left_at[Side::Junk as usize].is_some();
+        was_junk && self.side == Some(Side::Kept) && matches!(self.mover, Mover::Owner(_))
+    }
+
     /// Whether its place is our doing, and so teaches the sorter nothing.
     pub(super) fn is_where_we_put_it(&self) -> bool {
         matches!(self.mover, Mover::Us | Mover::UsSoon)

@@ -13,10 +13,21 @@ use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::{Role, Side};
 use crate::model::Class;
-use crate::store::{Copy, Decided, Known, Outcome};
+use crate::store::{Copy, Decided, Involvement, Known, Move, Outcome};
 
 fn destination(errand: &Decided) -> Side {
     if (errand.class == Class::Spam) != errand.is_return { Side::Junk } else { Side::Kept }
+}
+
+/// How an errand ends that finds nothing to move. After a crash, its move may have been made already.
+fn outcome_without_move(errand: &Decided, known: &Known) -> Outcome {
+    let is_there =
+        known.record.where_we_filed_it().and_then(Role::side) == Some(destination(errand));
+    match errand.is_return {
+        false if is_there && errand.origin.is_some() => Outcome::Moved,
+        true if is_there && errand.outcome == Outcome::Moved => Outcome::Returned,
+        _ => Outcome::Left,
+    }
 }
 
 impl Tracker {
@@ -36,6 +47,13 @@ impl Tracker {
         let within = |role: Role| self.copy_in(known, |other| other == role);
         match (destination(errand), errand.is_return) {
             (_, true) if errand.origin.is_none() => None,
+            // Once its move has begun, its record no longer allows another.
+            _ if errand.involvement == Involvement::NearCopy && !errand.is_return => {
+                within(Role::Inbox).filter(|copy| match errand.origin {
+                    None => known.record.wants_rescoring(copy.flags, now()),
+                    Some(_) => !known.record.was_rescued(),
+                })
+            }
             (Side::Junk, false) => within(Role::Inbox).or_else(|| within(Role::Kept)),
             (Side::Junk, true) => {
                 within(Role::Inbox).filter(|_| known.record.where_we_filed_it() == Some(Role::Kept))
@@ -54,9 +72,19 @@ impl Tracker {
         let (mut round, mut planned) = (self.begin(&digests).await?, Vec::new());
         let mut states: Vec<_> =
             errands.iter().map(|errand| (errand.clone(), Some(Outcome::Left))).collect();
+        let spared = self.engine.store.spared(mailbox, &digests).await?;
         for (errand, outcome) in &mut states {
             let Some(known) = round.known.get_mut(&errand.digest) else { continue };
-            let Some(copy) = self.copy_for(errand, known).cloned() else { continue };
+            let is_following = errand.involvement == Involvement::NearCopy && !errand.is_return;
+            let is_spared = is_following && spared.contains_key(&errand.digest);
+            let Some(copy) = self.copy_for(errand, known).filter(|_| !is_spared).cloned() else {
+                *outcome = Some(outcome_without_move(errand, known));
+                // A move that a crash kept from being made must not be tried again when it comes due.
+                if known.copies.iter().any(|copy| Some(copy.folder) == errand.origin) {
+                    known.record.abandon_move();
+                }
+                continue;
+            };
             // If the way back is barred, the button stays.
             if errand.is_return {
                 *outcome = Some(Outcome::Failed);
@@ -64,7 +92,13 @@ impl Tracker {
             if self.settings.dry_run {
                 info!(mailbox, message_id = errand.message_id, "would move, as the console asks");
             } else if !is_listed(&self.settings.never_move, mailbox) {
-                let by = Mover::Admin { back_to: errand.origin.filter(|_| errand.is_return) };
+                let mut by = Mover::Admin { back_to: errand.origin.filter(|_| errand.is_return) };
+                if is_following {
+                    by = Mover::NearCopy;
+                    // The admin has not seen it, so `mailweir undo` takes it back as it does our own moves.
+                    let (digest, message_id) = (errand.digest, errand.message_id.clone());
+                    round.changes.moves.push(Move { digest, at: now(), message_id });
+                }
                 if !errand.is_return {
                     errand.origin = Some(copy.folder);
                 }
@@ -78,12 +112,15 @@ impl Tracker {
                 });
             }
         }
+        // An errand has its origin before its record says that it is moving, and ends only after that is saved.
+        let (mut states, ended): (Vec<_>, Vec<_>) =
+            states.into_iter().partition(|(_, outcome)| outcome.is_none());
         self.engine.store.put_errands(&states).await?;
+        self.save(&mut round).await?;
+        self.engine.store.put_errands(&ended).await?;
         if planned.is_empty() {
             return Ok(());
         }
-        self.save(&mut round).await?;
-        states.retain(|(_, outcome)| outcome.is_none());
         let copies: Vec<_> = planned.iter().map(|planned| planned.copy.clone()).collect();
         // A move that fails is reported as a problem of the mailbox, and shows below.
         let _ = self.make_moves(shelf, round, planned, to).await;

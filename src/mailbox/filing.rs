@@ -4,7 +4,7 @@
 //! A move is stored before it is made. After a crash in between it is tried again; after a crash
 //! just behind it, the copy in Junk is still known to be our doing and teaches nothing.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -14,12 +14,12 @@ use super::is_listed;
 use super::shelf::{Moved, Shelf};
 use super::tracker::{Round, Tracker};
 use crate::engine::{Part, now};
-use crate::lessons::{Action, Record, Role, Side, shown_name};
+use crate::features::Reading;
+use crate::lessons::{Action, Record, Role, Side, Time, shown_name};
 use crate::message::Digest;
+use crate::model::Score;
 use crate::store::{Copy, Folder, FolderId, Known, Move};
 
-/// After a correction, at most this many of the newest unread messages are scored again.
-const MAX_RESCORED: i64 = 300;
 /// Messages whose time has come are handled this many at a time.
 const DUE_PAGE: i64 = 30;
 
@@ -40,6 +40,15 @@ pub(super) struct Planned {
     pub by: Mover,
 }
 
+/// A message that was let in, and now scores as spam.
+struct Rescored {
+    digest: Digest,
+    known: Known,
+    reading: Reading,
+    score: Score,
+    took: Duration,
+}
+
 /// Who has decided a move.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mover {
@@ -47,6 +56,8 @@ pub(super) enum Mover {
     Filter,
     /// Likewise, but into this folder in place of Junk.
     Sorter(FolderId),
+    /// An admin has junked what it is a near-copy of. It too is left alone if it has been read.
+    NearCopy,
     /// An admin, who may be taking back a move out of this folder.
     Admin { back_to: Option<FolderId> },
 }
@@ -116,7 +127,7 @@ impl Tracker {
             }
             _ => None,
         };
-        let only_unread = to == Side::Junk && by == Mover::Filter;
+        let only_unread = to == Side::Junk && matches!(by, Mover::Filter | Mover::NearCopy);
         if let Some(target) = origin.or_else(|| self.target(to, shelf.official_junk()))
             && let moved @ (Moved::Done(_) | Moved::Gone) =
                 shelf.relocate(&folder, copy, target, only_unread).await?
@@ -221,28 +232,59 @@ impl Tracker {
             .collect())
     }
 
-    /// Scores recent unread mail again, and files what is now spam.
-    pub(super) async fn rescore(&mut self, shelf: &mut impl Shelf) -> Result<()> {
-        let since = Record::rescoring_horizon(now());
-        let digests =
-            self.engine.store.messages_unfiled(self.mailbox.id, since, MAX_RESCORED).await?;
-        let mut round = Round::default();
-        for (digest, mut known) in self.begin(&digests).await?.known {
-            let (started, arrived) = (Instant::now(), known.record.arrived);
+    /// The unread mail in the Inbox that came since a time, may be filed, and now scores as spam.
+    async fn now_spam(&self, shelf: &mut impl Shelf, since: Time) -> Result<Vec<Rescored>> {
+        let recent = self.engine.store.rescorable(&self.mailbox.name, since).await?;
+        let mut found = Vec::new();
+        for (digest, known) in self.begin(&Vec::from_iter(recent.into_keys())).await?.known {
+            let started = Instant::now();
             if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
                 && known.record.wants_rescoring(copy.flags, now())
-                && let Some(reading) = self.reread(shelf, copy, arrived).await?
+                && let Some(reading) = self.reread(shelf, copy, known.record.arrived).await?
                 && let score = self.engine.score(&reading, &self.mailbox.name).score
                 && score.is_spam()
             {
-                self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
-                self.keep(&reading, score, digest, arrived);
-                known.record.called_spam = Some(true);
-                round.known.insert(digest, known);
-                round.act(Some(Action::File), digest, reading, arrived);
+                found.push(Rescored { digest, known, reading, score, took: started.elapsed() });
             }
         }
+        Ok(found)
+    }
+
+    async fn file_rescored(&mut self, shelf: &mut impl Shelf, spam: Vec<Rescored>) -> Result<()> {
+        let mut round = Round::default();
+        for Rescored { digest, mut known, reading, score, took } in spam {
+            let (started, arrived) = (Instant::now() - took, known.record.arrived);
+            self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
+            self.keep(&reading, score, digest, arrived);
+            known.record.called_spam = Some(true);
+            round.known.insert(digest, known);
+            round.act(Some(Action::File), digest, reading, arrived);
+        }
         self.commit(shelf, round).await
+    }
+
+    /// Scores recent unread mail again, after the model has learned much, and files what is now spam.
+    pub(super) async fn rescore(&mut self, shelf: &mut impl Shelf) -> Result<()> {
+        let mut spam = self.now_spam(shelf, self.engine.rescoring_horizon().await?).await?;
+        // A decision in the console may have changed the model meanwhile.
+        let horizon = self.engine.rescoring_horizon().await?;
+        spam.retain(|one| one.known.record.arrived >= horizon);
+        self.file_rescored(shelf, spam).await
+    }
+
+    /// Files the recent unread near-copies of messages that were corrected to spam.
+    pub(super) async fn file_near_copies(
+        &mut self,
+        shelf: &mut impl Shelf,
+        corrected: &[Digest],
+    ) -> Result<()> {
+        let campaign = self.engine.campaign_of(&self.mailbox.name, corrected).await?;
+        if campaign.is_empty() {
+            return Ok(());
+        }
+        let mut spam = self.now_spam(shelf, Record::rescoring_horizon(now())).await?;
+        spam.retain(|one| campaign.includes(&one.reading.message));
+        self.file_rescored(shelf, spam).await
     }
 
     /// Handles some of the messages whose time has come. Returns whether there may be more.

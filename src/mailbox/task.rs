@@ -1,6 +1,7 @@
 //! What the task of every mailbox has, whether that is a Maildir or an IMAP account.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use super::shelf::Shelf;
 use super::tracker::Tracker;
 use crate::engine::{Engine, Part};
 use crate::lessons::first_scan_limit;
+use crate::message::Digest;
 use crate::store::MailboxId;
 
 /// Another node has this long to take a mailbox that has failed here,
@@ -95,10 +97,20 @@ pub(super) struct Hints {
     pub everything: bool,
     /// Score recent unread mail again.
     pub rescore: bool,
+    /// These were corrected to spam, so their near-copies follow. It counts only along with `errands`.
+    pub corrected: Vec<Digest>,
     /// Some message's time has come.
     pub due: bool,
     /// The console has asked for moves.
     pub errands: bool,
+}
+
+impl Hints {
+    /// Notes corrections to spam.
+    pub fn add_corrections(&mut self, corrected: &[Digest]) {
+        self.corrected.extend(corrected);
+        self.errands = true;
+    }
 }
 
 /// Where hints wait for one mailbox.
@@ -122,16 +134,21 @@ impl Tracker {
         shelf: &mut impl Shelf,
         inbox: &Inbox,
     ) -> Result<bool> {
-        let is_rescoring = std::mem::take(&mut inbox.hints.lock().rescore);
-        // Errands go first, or rescoring would file their messages beyond the console's undo.
-        if std::mem::take(&mut inbox.hints.lock().errands) || is_rescoring {
+        let (has_errands, corrected, is_rescoring, is_due) = {
+            let Hints { errands, corrected, rescore, due, .. } = &mut *inbox.hints.lock();
+            (take(errands), take(corrected), take(rescore), take(due))
+        };
+        // Errands go first. One that a crash has cut short would otherwise come due as a move of our own.
+        if has_errands || is_due {
             self.run_errands(shelf).await?;
+        }
+        if !corrected.is_empty() {
+            self.file_near_copies(shelf, &corrected).await?;
         }
         if is_rescoring {
             self.rescore(shelf).await?;
         }
-        let has_more =
-            std::mem::take(&mut inbox.hints.lock().due) && self.handle_due(shelf).await?;
+        let has_more = is_due && self.handle_due(shelf).await?;
         let has_more = self.prepare_sorting(shelf).await? || has_more;
         inbox.hints.lock().due |= has_more;
         Ok(has_more)

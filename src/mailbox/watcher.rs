@@ -304,8 +304,9 @@ impl Watcher {
         let mut events = self.events.lock().await;
         loop {
             match events.recv().await {
-                Ok(Event::Corrected(mailbox)) => {
-                    self.hint(|task| task.name == mailbox, |hints| hints.rescore = true).await
+                Ok(Event::Corrected(mailbox, digests)) => {
+                    self.hint(|task| task.name == mailbox, |hints| hints.add_corrections(&digests))
+                        .await
                 }
                 Ok(Event::Errands) => self.announce_errands().await,
                 Ok(Event::Vacancy) => self.vacancy.notify_one(),

@@ -1,18 +1,15 @@
 //! Corrections made in the console, with what it takes to undo them.
 //!
-//! A decision's moves wait here as errands, for whichever node watches each mailbox.
-
-use std::collections::HashSet;
+//! A decision is stored as pending, and stays so until its lessons are taught and its near-copies are
+//! chosen. Undoing makes it pending again. Whoever finds one pending can finish it.
 
 use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::lessons::label_in;
-use super::rows::{Value, digest_in};
-use super::{FolderId, Mail, Setting, Store};
-use crate::lessons::{Label, Time};
-use crate::message::Digest;
+use super::rows::Value;
+use super::{Mail, Setting, Store, Write};
+use crate::lessons::Time;
 use crate::model::Class;
 
 /// A decision's number.
@@ -29,224 +26,271 @@ pub struct Decision {
     pub class: Class,
     /// Whether it was taken back.
     pub is_undone: bool,
-    /// How many messages it is about,
+    /// Whether taking it back changed any lesson.
+    pub undid_lessons: bool,
+    /// Its lessons are yet to be taught or taken back, or its near-copies to be chosen.
+    pub is_pending: bool,
+    /// How many messages it has taught,
     pub messages: i64,
     /// in how many mailboxes.
     pub mailboxes: i64,
-    /// How many are yet to be moved, or moved back.
+    /// How many are yet to be moved, or moved back. This and the next four count near-copies too.
     pub waiting: i64,
     /// How many were moved, and not back.
     pub moved: i64,
+    /// How many of those are near-copies.
+    pub followed: i64,
     /// How many were moved back.
     pub returned: i64,
     /// How many could not be moved.
     pub failed: i64,
 }
 
-/// One message of a decision.
-#[derive(Clone, Debug)]
-pub struct Decided {
-    /// Which decision.
-    pub decision: DecisionId,
-    /// What that called it.
-    pub class: Class,
-    /// Whose it is.
-    pub mailbox: String,
+impl Decision {
+    /// Whether its counts are final.
+    pub fn is_finished(&self) -> bool {
+        !self.is_pending && self.waiting == 0
+    }
+}
+
+/// How a message is involved in a decision. The store keeps these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Involvement {
+    /// The admin chose it. It is taught and moved.
+    Chosen = 0,
+    /// It is a near-copy of a chosen one. It is moved, and teaches nothing.
+    NearCopy = 1,
+    /// The admin judged it "Not", or took its tick away. No campaign and no rescoring takes it.
+    Refused = 2,
+    /// It was listed, and not taken. No rescoring takes it.
+    PassedOver = 3,
+}
+
+/// A message that is to be stored with a decision.
+pub struct Involved {
     /// Which message.
-    pub digest: Digest,
+    pub mail: Mail,
     /// Its `Message-ID`, for the log.
     pub message_id: String,
-    /// Its label before the decision, or the correction that its owner has made since.
-    pub was: Option<Label>,
-    /// Whether its errand is to move it back.
-    pub is_return: bool,
-    /// The folder that it was in, once its move has begun.
-    pub origin: Option<FolderId>,
+    /// What the decision does with it.
+    pub involvement: Involvement,
 }
 
-/// How an errand ended.
+/// What became of a request for a decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// The message was where it belongs, was gone, or may not be moved.
-    Left,
-    /// It was moved.
-    Moved,
-    /// It was moved back.
-    Returned,
-    /// It could not be moved.
-    Failed,
+pub enum Recorded {
+    /// This decision was made.
+    New(DecisionId),
+    /// This earlier decision had said the same, so none was made.
+    Repeat(DecisionId),
 }
 
-fn class_at(row: &AnyRow, column: &str) -> Result<Class> {
-    Class::BOTH
-        .get(row.try_get::<i64, _>(column)? as usize)
-        .copied()
-        .context("the store is damaged")
+pub(super) fn class_of(row: &AnyRow, column: &str) -> Result<Class> {
+    let class = Class::BOTH.get(row.try_get::<i64, _>(column)? as usize);
+    class.copied().context("the store is damaged")
 }
 
-fn decided(row: &AnyRow) -> Result<Decided> {
-    Ok(Decided {
-        decision: row.try_get("decision")?,
-        mailbox: row.try_get("mailbox")?,
-        digest: digest_in(row, "digest")?,
-        message_id: row.try_get("message_id")?,
-        was: label_in(row)?,
-        is_return: row.try_get::<i64, _>("errand")? == 2,
-        origin: row.try_get("origin")?,
-        class: class_at(row, "decided_class")?,
-    })
+fn is_set(row: &AnyRow, column: &str) -> Result<bool> {
+    Ok(row.try_get::<i64, _>(column)? != 0)
 }
 
 fn decision(row: &AnyRow) -> Result<Decision> {
     Ok(Decision {
         id: row.try_get("id")?,
         at: row.try_get("at")?,
-        class: class_at(row, "class")?,
-        is_undone: row.try_get::<i64, _>("is_undone")? != 0,
+        class: class_of(row, "class")?,
+        is_undone: is_set(row, "is_undone")?,
+        undid_lessons: is_set(row, "undid_lessons")?,
+        is_pending: is_set(row, "is_pending")?,
         messages: row.try_get("messages")?,
         mailboxes: row.try_get("mailboxes")?,
         waiting: row.try_get("waiting")?,
         moved: row.try_get("moved")?,
+        followed: row.try_get("followed")?,
         returned: row.try_get("returned")?,
         failed: row.try_get("failed")?,
     })
 }
 
-impl Decided {
-    fn key(&self) -> [Value<'_>; 3] {
-        [self.decision.into(), self.mailbox.as_str().into(), (&self.digest).into()]
+const DECISION_OF_FORM: &str = "SELECT decision FROM decision_forms WHERE form = $1";
+
+impl Write<'_> {
+    /// The decision that has already taught a message as this class, if nobody has overruled it.
+    async fn standing_decision(&mut self, class: Class, mail: &Mail) -> Result<Option<DecisionId>> {
+        let sql = "SELECT d.id, d.class, CASE WHEN l.class = d.class AND l.source = 3 THEN 1 ELSE d.is_pending END AS stands \
+                   FROM decided m JOIN decisions d ON d.id = m.decision \
+                   LEFT JOIN lessons l ON l.mailbox = m.mailbox AND l.digest = m.digest \
+                   WHERE m.mailbox = $1 AND m.digest = $2 AND m.involvement = 0 AND d.is_undone = 0 \
+                   ORDER BY d.id DESC LIMIT 1";
+        let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
+        let Some(row) = rows.first() else { return Ok(None) };
+        let stands = class_of(row, "class")? == class && is_set(row, "stands")?;
+        Ok(stands.then_some(row.try_get("id")?))
+    }
+
+    /// Adds messages to a decision, with an errand for each that is to be moved and is watched.
+    async fn involve(&mut self, decision: DecisionId, messages: &[&Involved]) -> Result<()> {
+        let mut rows = Vec::new();
+        for Involved { mail, message_id, involvement } in messages {
+            let moves = matches!(involvement, Involvement::Chosen | Involvement::NearCopy);
+            rows.push([
+                decision.into(),
+                mail.mailbox.as_str().into(),
+                (&mail.digest).into(),
+                message_id.as_str().into(),
+                Value::Integer(mail.label.map(|label| label.class as i64)),
+                Value::Integer(mail.label.map(|label| label.source as i64)),
+                (*involvement as i64).into(),
+                i64::from(moves).into(),
+                0.into(),
+            ]);
+        }
+        let sql = "INSERT INTO decided (decision, mailbox, digest, message_id, class, source, involvement, errand, outcome) \
+                   VALUES .. ON CONFLICT (decision, mailbox, digest) DO UPDATE SET involvement = 2 \
+                   WHERE decided.involvement = 3 AND excluded.involvement = 2";
+        self.insert(sql, &rows).await?;
+        let sql = "UPDATE decided SET errand = 0 WHERE decision = $1 AND mailbox NOT IN (SELECT name FROM mailboxes)";
+        self.execute(sql, &[decision.into()]).await?;
+        self.reserve(Setting::Errands, 1).await.map(drop)
     }
 }
 
 impl Store {
-    /// Stores a decision on these messages, each with its `Message-ID`, and an errand for each that is watched.
+    /// The decision that a form led to, if it was sent before.
+    pub async fn decision_of_form(&self, form: i64) -> Result<Option<DecisionId>> {
+        let rows = self.select(DECISION_OF_FORM, &[form.into()]).await?;
+        rows.first().map(|row| Ok(row.try_get("decision")?)).transpose()
+    }
+
+    /// Stores a pending decision. A chosen message that an earlier decision has taught as the same class
+    /// stays with that one, which tries its move again. `form` identifies the request, to know a replay.
     pub async fn put_decision(
         &self,
         class: Class,
-        mail: &[(&Mail, &str)],
+        messages: &[Involved],
+        form: Option<i64>,
         now: Time,
-    ) -> Result<DecisionId> {
+    ) -> Result<Recorded> {
         let mut write = self.write().await?;
-        let id = write.reserve(Setting::LastId, 1).await?;
-        let row = [id.into(), now.into(), (class as i64).into(), 0.into()];
-        write.insert("INSERT INTO decisions (id, at, class, is_undone) VALUES ..", &[row]).await?;
-        let mut rows = Vec::new();
-        for &(mail, message_id) in mail {
-            let [was, source] =
-                [mail.label.map(|one| one.class as i64), mail.label.map(|one| one.source as i64)];
-            rows.push([
-                id.into(),
-                mail.mailbox.as_str().into(),
-                (&mail.digest).into(),
-                message_id.into(),
-                Value::Integer(was),
-                Value::Integer(source),
-                0.into(),
-                Value::Integer(None),
-                (Outcome::Left as i64).into(),
-            ]);
+        if let Some(row) = write.select(DECISION_OF_FORM, &[Value::Integer(form)]).await?.first() {
+            return Ok(Recorded::Repeat(row.try_get("decision")?));
         }
-        let sql = "INSERT INTO decided \
-                   (decision, mailbox, digest, message_id, class, source, errand, origin, outcome) VALUES ..";
-        write.insert(sql, &rows).await?;
-        let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox IN (SELECT name FROM mailboxes)";
-        write.execute(sql, &[id.into()]).await?;
-        write.reserve(Setting::Errands, 1).await?;
-        write.commit().await.map(|()| id)
+        let (mut new, mut repeated) = (Vec::new(), None);
+        for message @ Involved { mail, involvement, .. } in messages {
+            if *involvement == Involvement::Chosen
+                && let Some(earlier) = write.standing_decision(class, mail).await?
+            {
+                let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox = $2 AND digest = $3 \
+                           AND mailbox IN (SELECT name FROM mailboxes)";
+                let key = [earlier.into(), mail.mailbox.as_str().into(), (&mail.digest).into()];
+                write.execute(sql, &key).await?;
+                repeated = repeated.max(Some(earlier));
+            } else {
+                new.push(message);
+            }
+        }
+        let has_news = new.iter().any(|message| message.involvement == Involvement::Chosen);
+        let recorded @ (Recorded::New(id) | Recorded::Repeat(id)) = match repeated {
+            Some(earlier) if !has_news => Recorded::Repeat(earlier),
+            _ => {
+                let id = write.reserve(Setting::LastId, 1).await?;
+                let sql = "INSERT INTO decisions (id, at, changed_at, class, is_undone, is_pending) \
+                           VALUES ($1, $2, $2, $3, 0, 1)";
+                write.execute(sql, &[id.into(), now.into(), (class as i64).into()]).await?;
+                Recorded::New(id)
+            }
+        };
+        write.involve(id, &new).await?;
+        if let Some(form) = form {
+            let sql = "INSERT INTO decision_forms (form, decision) VALUES ($1, $2)";
+            write.execute(sql, &[form.into(), id.into()]).await?;
+        }
+        write.commit().await.map(|()| recorded)
+    }
+
+    /// Adds a decision's near-copies, and ends its being pending. Returns false, and changes nothing, if
+    /// the decision was undone after it had been read.
+    pub async fn finish_decision(
+        &self,
+        decision: &Decision,
+        near_copies: &[Involved],
+        now: Time,
+    ) -> Result<bool> {
+        let (mut write, id) = (self.write().await?, decision.id);
+        let sql = "SELECT is_undone, is_pending FROM decisions WHERE id = $1";
+        let Some(row) = write.select(sql, &[id.into()]).await?.pop() else { return Ok(true) };
+        if is_set(&row, "is_undone")? != decision.is_undone {
+            return Ok(false);
+        }
+        if !is_set(&row, "is_pending")? {
+            return Ok(true);
+        }
+        // Another decision may have taken or spared one meanwhile.
+        let mut free = Vec::new();
+        for message @ Involved { mail, .. } in near_copies {
+            let sql = "SELECT 1 FROM decided WHERE mailbox = $1 AND digest = $2";
+            let key = [mail.mailbox.as_str().into(), (&mail.digest).into()];
+            free.extend(write.select(sql, &key).await?.is_empty().then_some(message));
+        }
+        write.involve(id, &free).await?;
+        let sql = "UPDATE decisions SET is_pending = 0, changed_at = $2 WHERE id = $1";
+        write.execute(sql, &[id.into(), now.into()]).await?;
+        write.commit().await.map(|()| true)
+    }
+
+    /// The decisions that are pending.
+    pub async fn pending_decisions(&self) -> Result<Vec<DecisionId>> {
+        let sql = "SELECT id FROM decisions WHERE is_pending = 1 ORDER BY id";
+        self.select(sql, &[]).await?.iter().map(|row| Ok(row.try_get("id")?)).collect()
     }
 
     /// The newest `most` decisions with numbers up to `last`. An erasure takes its messages out of them.
     pub async fn decisions(&self, last: DecisionId, most: i64) -> Result<Vec<Decision>> {
-        let sql = "SELECT d.id, d.at, d.class, d.is_undone, COUNT(*) AS messages, \
-                   COUNT(DISTINCT m.mailbox) AS mailboxes, \
+        let sql = "SELECT d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending, \
+                   COUNT(CASE WHEN m.involvement = 0 THEN 1 END) AS messages, \
+                   COUNT(DISTINCT CASE WHEN m.involvement = 0 THEN m.mailbox END) AS mailboxes, \
                    COUNT(CASE WHEN m.errand <> 0 THEN 1 END) AS waiting, \
-                   COUNT(CASE WHEN m.outcome = 1 THEN 1 END) AS moved, \
-                   COUNT(CASE WHEN m.outcome = 2 THEN 1 END) AS returned, \
-                   COUNT(CASE WHEN m.outcome = 3 THEN 1 END) AS failed \
-                   FROM (SELECT id, at, class, is_undone FROM decisions WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d \
-                   JOIN decided m ON m.decision = d.id GROUP BY d.id, d.at, d.class, d.is_undone ORDER BY d.id DESC";
+                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 1 THEN 1 END) AS moved, \
+                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 1 AND m.involvement = 1 THEN 1 END) AS followed, \
+                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 2 THEN 1 END) AS returned, \
+                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 3 THEN 1 END) AS failed \
+                   FROM (SELECT id, at, class, is_undone, undid_lessons, is_pending FROM decisions \
+                   WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d JOIN decided m ON m.decision = d.id \
+                   GROUP BY d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending ORDER BY d.id DESC";
         self.select(sql, &[last.into(), most.into()]).await?.iter().map(decision).collect()
     }
 
-    /// A decision's messages, by mailbox, but for those on which a later decision stands.
-    pub async fn decided(&self, decision: DecisionId) -> Result<Vec<Decided>> {
-        let sql = "SELECT m.decision, m.mailbox, m.digest, m.message_id, m.class, m.source, m.errand, m.origin, \
-                   d.class AS decided_class FROM decided m JOIN decisions d ON d.id = m.decision WHERE d.id = $1 \
-                   AND NOT EXISTS (SELECT 1 FROM decisions e JOIN decided n ON n.decision = e.id \
-                   WHERE e.id > $1 AND e.is_undone = 0 AND n.mailbox = m.mailbox AND n.digest = m.digest) \
-                   ORDER BY m.mailbox";
-        self.select(sql, &[decision.into()]).await?.iter().map(decided).collect()
-    }
-
-    /// Notes that a decision was taken back, and leaves errands to move these of its messages back.
-    pub async fn put_undoing(&self, decision: DecisionId, messages: &[Decided]) -> Result<()> {
-        let (mut write, id) = (self.write().await?, [decision.into()]);
-        // Undoing a later decision on the same message now leads back to before this one.
-        let sql = "UPDATE decided AS n SET class = o.class, source = o.source, origin = CASE \
-                   WHEN o.origin IS NULL THEN n.origin WHEN d.class = e.class THEN o.origin END \
-                   FROM decided o, decisions d, decisions e \
-                   WHERE d.id = $1 AND d.is_undone = 0 AND o.decision = $1 AND e.id = n.decision \
-                   AND n.mailbox = o.mailbox AND n.digest = o.digest AND n.decision = (\
-                   SELECT MIN(y.id) FROM decisions y JOIN decided x ON x.decision = y.id \
-                   WHERE y.id > $1 AND y.is_undone = 0 AND x.mailbox = o.mailbox AND x.digest = o.digest)";
-        write.execute(sql, &id).await?;
-        write.execute("UPDATE decisions SET is_undone = 1 WHERE id = $1", &id).await?;
-        for message in messages {
-            let sql = "UPDATE decided SET errand = 2 WHERE decision = $1 AND mailbox = $2 AND digest = $3 \
-                       AND (errand <> 0 OR origin IS NOT NULL)";
-            write.execute(sql, &message.key()).await?;
-        }
-        write.reserve(Setting::Errands, 1).await?;
-        write.commit().await
-    }
-
-    /// Notes that a mailbox's owner has given these messages a label, which no undo may take from them.
-    pub async fn put_owners_label(
+    /// Notes that a decision is being taken back, and leaves errands to move its messages back, but for
+    /// those on which a later decision stands. If it was undone before, only the moves that failed are
+    /// tried again. Returns whether anything was left to do.
+    pub async fn put_undoing(
         &self,
-        mailbox: &str,
-        digests: &[Digest],
-        label: Label,
-    ) -> Result<()> {
-        let list: Vec<_> = digests.iter().map(Value::from).collect();
-        let sql = "SELECT 1 FROM decided WHERE mailbox = $1 AND digest IN (..)";
-        if self.select_in(sql, &[mailbox.into()], &list).await?.is_empty() {
-            return Ok(());
+        decision: DecisionId,
+        undoes_lessons: bool,
+        now: Time,
+    ) -> Result<bool> {
+        let (mut write, id) = (self.write().await?, [decision.into()]);
+        let sql = "UPDATE decisions SET is_undone = 1, is_pending = 1, undid_lessons = $2, changed_at = $3 \
+                   WHERE id = $1 AND is_undone = 0";
+        let values = [decision.into(), i64::from(undoes_lessons).into(), now.into()];
+        let is_first = write.execute(sql, &values).await? > 0;
+        if is_first {
+            // Undoing a later decision on the same message now leads back to before this one.
+            let sql = "UPDATE decided AS n SET class = o.class, source = o.source, origin = CASE \
+                       WHEN o.origin IS NULL THEN n.origin WHEN d.class = e.class THEN o.origin END \
+                       FROM decided o, decisions d, decisions e \
+                       WHERE d.id = $1 AND o.decision = $1 AND o.involvement <= 1 AND e.id = n.decision \
+                       AND n.mailbox = o.mailbox AND n.digest = o.digest AND n.decision = (\
+                       SELECT MIN(y.id) FROM decisions y JOIN decided x ON x.decision = y.id WHERE y.id > $1 \
+                       AND y.is_undone = 0 AND x.involvement = 0 AND x.mailbox = o.mailbox AND x.digest = o.digest)";
+            write.execute(sql, &id).await?;
         }
-        let mut write = self.write().await?;
-        let sql =
-            "UPDATE decided SET class = $2, source = $3 WHERE mailbox = $1 AND digest IN (..)";
-        let fixed = [mailbox.into(), (label.class as i64).into(), (label.source as i64).into()];
-        write.execute_in(sql, &fixed, &list).await?;
-        write.commit().await
-    }
-
-    /// The names of the mailboxes in which errands wait.
-    pub async fn mailboxes_with_errands(&self) -> Result<HashSet<String>> {
-        let rows =
-            self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
-        rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
-    }
-
-    /// The errands that wait in a mailbox, oldest first.
-    pub async fn errands(&self, mailbox: &str) -> Result<Vec<Decided>> {
-        let sql = "SELECT m.decision, m.mailbox, m.digest, m.message_id, m.class, m.source, m.errand, m.origin, \
-                   d.class AS decided_class FROM decided m JOIN decisions d ON d.id = m.decision \
-                   WHERE m.mailbox = $1 AND m.errand <> 0 ORDER BY m.decision";
-        self.select(sql, &[mailbox.into()]).await?.iter().map(decided).collect()
-    }
-
-    /// Stores each errand's origin, and ends those that have an outcome, unless an undo came meanwhile.
-    pub async fn put_errands(&self, errands: &[(Decided, Option<Outcome>)]) -> Result<()> {
-        let mut write = self.write().await?;
-        for (errand, outcome) in errands {
-            let sql = "UPDATE decided SET origin = $4, outcome = COALESCE($5, outcome), \
-                       errand = CASE WHEN errand = $6 THEN 0 ELSE errand END \
-                       WHERE decision = $1 AND mailbox = $2 AND digest = $3";
-            let ended = outcome.map_or(0, |_| 1 + i64::from(errand.is_return));
-            let new = [errand.origin, outcome.map(|outcome| outcome as i64), Some(ended)]
-                .map(Value::Integer);
-            write.execute(sql, &[errand.key(), new].concat()).await?;
-        }
-        write.commit().await
+        let sql = "UPDATE decided AS m SET errand = 2 WHERE decision = $1 AND (errand <> 0 OR origin IS NOT NULL) \
+                   AND ($2 = 1 OR (outcome = 3 AND errand = 0)) \
+                   AND NOT EXISTS (SELECT 1 FROM decisions e JOIN decided n ON n.decision = e.id WHERE e.id > $1 \
+                   AND e.is_undone = 0 AND n.involvement = 0 AND n.mailbox = m.mailbox AND n.digest = m.digest)";
+        let errands = write.execute(sql, &[decision.into(), i64::from(is_first).into()]).await?;
+        write.reserve(Setting::Errands, 1).await?;
+        write.commit().await.map(|()| is_first || errands > 0)
     }
 }

@@ -5,6 +5,7 @@
 
 mod backup;
 mod blob;
+mod decided;
 mod decisions;
 mod format_1;
 mod leases;
@@ -16,6 +17,7 @@ mod migrate;
 mod models;
 mod password;
 mod place;
+mod rescoring;
 mod rows;
 mod server_url;
 mod settings;
@@ -32,7 +34,8 @@ use sqlx::Row;
 
 pub use backup::is_backup;
 pub use blob::PackedReading;
-pub use decisions::{Decided, Decision, DecisionId, Outcome};
+pub use decided::{Decided, Outcome};
+pub use decisions::{Decision, DecisionId, Involved, Involvement, Recorded};
 pub use leases::LEASE_SECONDS;
 pub use lessons::StoredLesson;
 pub use mailboxes::{Folder, FolderId, Mailbox, MailboxId, Move};
@@ -41,6 +44,7 @@ pub use migrate::FORMAT;
 pub use models::ModelEntry;
 pub use password::password_in;
 pub use place::Place;
+pub use rescoring::Spared;
 pub use server_url::ServerUrl;
 pub use settings::{Marks, Setting};
 pub use shown::{Mail, MailId, Progress, Selection};

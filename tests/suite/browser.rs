@@ -178,10 +178,12 @@ fn every_page_fits_a_wide_and_a_narrow_window() {
     office.deliver_to_all(|_| invoice("Harbour Freight Inc", "€1,150"));
     let (home, id) =
         (sign_in(&browser, &office.daemon), visitor.search("northwind").ids().remove(0));
-    visitor.post(
+    office.deliver_to_all(|_| invoice("Tailspin Toys", "€980"));
+    let decided = visitor.post(
         "/console/decide",
         &[("id", &visitor.search("harbour").ids()[0]), ("class", "spam"), ("confirmed", "1")],
     );
+    let decision = decided.values("name=\"decision\" value=\"")[0];
     office.site.run(&["train"]);
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("console");
     std::fs::create_dir_all(&folder).unwrap();
@@ -202,13 +204,17 @@ fn every_page_fits_a_wide_and_a_narrow_window() {
         ("help", "/search"),
         ("tuples", "/search?q=overdue+invoice+%23org+%23money"),
         ("models", "/models"),
+        ("decision", &format!("/decision/{decision}")),
+        ("notice", &format!("/verdicts?done={decision}")),
         ("feedback", &format!("/search?{id}=like")),
     ] {
         browser.go(&format!("{home}{page}"));
         look(name);
     }
+    // A message that is judged "Not" is left alone, even if it is ticked again.
+    browser.press("jnx");
     browser.click("Junk the ticked");
-    browser.wait_for_text("Yes, junk");
+    browser.wait_for_text("Left alone");
     look("confirm");
     assert_eq!(browser.complaints(), [""; 0]);
 }

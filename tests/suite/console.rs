@@ -17,7 +17,7 @@ impl Office {
         Self::with("", &[])
     }
 
-    fn with(config: &str, options: &[&str]) -> Self {
+    pub fn with(config: &str, options: &[&str]) -> Self {
         let site = Site::trained();
         site.configure(config);
         let maildirs = ["ana", "bo", "cy"].map(|user| site.maildir(user));
@@ -169,7 +169,9 @@ fn a_rescue_moves_a_message_out_of_junk_and_its_undoing_restores_the_weak_lesson
     assert_eq!((ana.folder_of(&junk[0]).as_str(), site.lessons()), (".Junk", [0, 2, 0]));
 
     let first = visitor.decide("ham", &[&junk[1]]);
+    let between = visitor.decide("spam", &[&junk[1]]);
     let second = visitor.decide("ham", &[&junk[1]]);
+    visitor.undo(&between);
     visitor.undo(&first);
     assert_eq!(
         (ana.folder_of(&junk[1]).as_str(), site.lessons()),

@@ -84,7 +84,7 @@ fn a_daemon_starts_on_a_read_only_state_folder() {
     });
 }
 
-fn change_store(site: &Site, sql: &'static str) {
+pub fn change_store(site: &Site, sql: &'static str) {
     sqlx::any::install_default_drivers();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let url = format!("sqlite://{}", text(&site.path("state/store.sqlite")));

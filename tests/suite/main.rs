@@ -6,6 +6,7 @@ mod classes;
 mod commands;
 mod console;
 mod console_elsewhere;
+mod corrections;
 mod crashes;
 mod doctor;
 mod entities;

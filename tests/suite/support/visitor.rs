@@ -24,6 +24,24 @@ impl Answer {
         self.body.split(before).skip(1).map(|rest| rest.split('"').next().unwrap()).collect()
     }
 
+    /// The first sentence of its notice.
+    #[track_caller]
+    pub fn notice(&self) -> &str {
+        self.body.split_once("role=\"status\"><div>").unwrap().1.split(" <a").next().unwrap()
+    }
+
+    /// The fields that its form for junking ticked messages would send, if nobody changed anything.
+    pub fn ticks(&self) -> Vec<(String, String)> {
+        let form = self.body.split_once("action=\"/console/decide\"").unwrap().1;
+        let inputs = form.split("<input ").skip(1).map(|rest| rest.split('>').next().unwrap());
+        let sent = inputs.filter(|input| input.contains("hidden") || input.ends_with("checked"));
+        let attribute = |input: &str, name: &str| {
+            let value = input.split_once(name).unwrap().1.split('"').next().unwrap();
+            value.replace("&#38;", "&")
+        };
+        sent.map(|input| (attribute(input, "name=\""), attribute(input, "value=\""))).collect()
+    }
+
     /// The numbers of the messages that it links to, in order.
     pub fn ids(&self) -> Vec<String> {
         self.values("href=\"/console/message/").into_iter().map(str::to_owned).collect()
@@ -116,9 +134,9 @@ impl Visitor {
         self.wait_for_moves();
     }
 
-    fn wait_for_moves(&self) {
+    pub fn wait_for_moves(&self) {
         super::wait_for("the moves", || {
-            (!self.get("/console").body.contains("waiting to be moved")).then_some(())
+            (!self.get("/console").body.contains("Not finished yet")).then_some(())
         });
     }
 }

@@ -1,0 +1,92 @@
+//! Says which mail may be filed after all, once the model has changed.
+//!
+//! | What changed it | What may be filed | Whose move that is |
+//! |---|---|---|
+//! | A decision in the console | Near-copies of its messages | The decision's |
+//! | Another correction to spam | Near-copies of that message | The filter's |
+//! | A first scan, or a retrain on many new lessons | Mail whose verdict already reflected every decision | The filter's |
+//!
+//! So no decision, and no undoing of one, leads to a move that the decision does not list.
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+
+use super::near_copies::Campaign;
+use super::{Engine, now};
+use crate::features::Reading;
+use crate::lessons::{MINUTE, Record, Time};
+use crate::message::Digest;
+use crate::store::{Decided, Involved, Involvement, Mail};
+
+/// Of more corrections than this at once, only the last ones have their near-copies follow.
+const MAX_CORRECTIONS: usize = 200;
+/// A model that was finished this soon after a decision may have been begun before it.
+const LONGEST_RETRAIN: Time = 10 * MINUTE;
+
+impl Engine {
+    /// The recent mail in a decision's mailboxes that follows it to Junk, if it is still unread.
+    pub(super) async fn near_copies(&self, messages: &[Decided]) -> Result<Vec<Involved>> {
+        let (mut campaign, mut mailboxes) = (Campaign::default(), Vec::new());
+        for some in messages.chunks(256) {
+            let ids: Vec<_> = some.iter().filter_map(|message| message.mail).collect();
+            for (mail, reading) in self.read_numbered(&ids).await? {
+                let is_chosen = |message: &Decided| {
+                    message.mail == Some(mail.id) && message.involvement == Involvement::Chosen
+                };
+                if some.iter().any(is_chosen) {
+                    campaign.add_spam(&reading.message);
+                    mailboxes.push(mail.mailbox);
+                } else {
+                    campaign.add_spared(&reading.message);
+                }
+            }
+        }
+        mailboxes.dedup();
+        self.show_journal().await;
+        let mut near_copies = Vec::new();
+        for mailbox in mailboxes {
+            let recent = self.store.rescorable(&mailbox, Record::rescoring_horizon(now())).await?;
+            let read = self.read_numbered(&Vec::from_iter(recent.into_values().flatten())).await?;
+            let follows = |(_, reading): &(Mail, Reading)| {
+                self.score(reading, &mailbox).score.is_spam() && campaign.includes(&reading.message)
+            };
+            let involve = |(mail, reading): (Mail, Reading)| Involved {
+                mail,
+                message_id: reading.message.id().to_owned(),
+                involvement: Involvement::NearCopy,
+            };
+            block_in_place(|| near_copies.extend(read.into_iter().filter(follows).map(involve)));
+        }
+        Ok(near_copies)
+    }
+
+    /// The campaign of these corrections to spam, without those made in the console, whose near-copies
+    /// belong to their decision.
+    pub async fn campaign_of(&self, mailbox: &str, corrected: &[Digest]) -> Result<Campaign> {
+        let in_console = self.store.chosen_in_console(mailbox, corrected).await?;
+        let others = corrected.iter().rev().filter(|digest| !in_console.contains(digest));
+        let others: Vec<_> = others.take(MAX_CORRECTIONS).copied().collect();
+        let lessons = self.store.lessons_on(mailbox, &others).await?;
+        let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();
+        let (readings, mut campaign) = (self.store.readings(&ids).await?, Campaign::default());
+        block_in_place(|| {
+            for reading in readings.values().filter_map(|packed| packed.unpack().ok()) {
+                campaign.add_spam(&reading.message);
+            }
+        });
+        Ok(campaign)
+    }
+
+    /// The earliest arrival of mail that may be filed only because it now scores as spam. What came earlier
+    /// is too old, or got its verdict before a retrain had taken in the console's last decision.
+    pub async fn rescoring_horizon(&self) -> Result<Time> {
+        let horizon = Record::rescoring_horizon(now());
+        let Some(decided) = self.store.last_decided(now()).await? else { return Ok(horizon) };
+        let trained = self.store.models().await?.into_iter().map(|model| model.trained_at);
+        let (later, earlier): (Vec<_>, Vec<_>) =
+            trained.partition(|&at| at > decided + LONGEST_RETRAIN);
+        let taken_in =
+            later.into_iter().min().unwrap_or(earlier.into_iter().fold(decided, Time::max));
+        Ok(horizon.max(taken_in + 1))
+    }
+}
