@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | A decision in the console | Near-copies of its messages | The decision's |
 //! | Another correction to spam | Near-copies of that message | The filter's |
-//! | A first scan, or a retrain on many new lessons | Mail whose verdict already reflected every decision | The filter's |
+//! | A first scan, or a retrain on many new lessons | Mail whose verdict already reflected every correction | The filter's |
 //!
 //! So no decision, and no undoing of one, leads to a move that the decision does not list.
 
@@ -20,7 +20,7 @@ use crate::store::{Decided, Involved, Involvement, Mail};
 
 /// Of more corrections than this at once, only the last ones have their near-copies follow.
 const MAX_CORRECTIONS: usize = 200;
-/// A model that was finished this soon after a decision may have been begun before it.
+/// A model that was finished this soon after a correction may have been begun before it.
 const LONGEST_RETRAIN: Time = 10 * MINUTE;
 
 impl Engine {
@@ -78,15 +78,15 @@ impl Engine {
     }
 
     /// The earliest arrival of mail that may be filed only because it now scores as spam. What came earlier
-    /// is too old, or got its verdict before a retrain had taken in the console's last decision.
+    /// is too old, or got its verdict before a retrain had taken in the last correction.
     pub async fn rescoring_horizon(&self) -> Result<Time> {
         let horizon = Record::rescoring_horizon(now());
-        let Some(decided) = self.store.last_decided(now()).await? else { return Ok(horizon) };
+        let Some(corrected) = self.store.last_corrected(now()).await? else { return Ok(horizon) };
         let trained = self.store.models().await?.into_iter().map(|model| model.trained_at);
         let (later, earlier): (Vec<_>, Vec<_>) =
-            trained.partition(|&at| at > decided + LONGEST_RETRAIN);
+            trained.partition(|&at| at > corrected + LONGEST_RETRAIN);
         let taken_in =
-            later.into_iter().min().unwrap_or(earlier.into_iter().fold(decided, Time::max));
+            later.into_iter().min().unwrap_or(earlier.into_iter().fold(corrected, Time::max));
         Ok(horizon.max(taken_in + 1))
     }
 }

@@ -256,7 +256,8 @@ impl Store {
                    COUNT(CASE WHEN m.errand = 0 AND m.outcome = 3 THEN 1 END) AS failed \
                    FROM (SELECT id, at, class, is_undone, undid_lessons, is_pending FROM decisions \
                    WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d JOIN decided m ON m.decision = d.id \
-                   GROUP BY d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending ORDER BY d.id DESC";
+                   GROUP BY d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending \
+                   HAVING MIN(m.involvement) = 0 ORDER BY d.id DESC";
         self.select(sql, &[last.into(), most.into()]).await?.iter().map(decision).collect()
     }
 

@@ -13,6 +13,8 @@ use crate::message::Digest;
 
 /// In each mailbox, at most this many of the newest messages are scored again.
 const MAX_RESCORED: i64 = 300;
+/// A correction with more lessons than this after it no longer counts as the last.
+const RECENT_LESSONS: i64 = 2000;
 
 /// Why junking a campaign leaves a message alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,11 +96,13 @@ impl Store {
         Ok(digests(&self.select_in(sql, &[mailbox.into()], &list).await?)?.into_iter().collect())
     }
 
-    /// When a decision or an undo last changed lessons. That is `now` while one is pending.
-    pub async fn last_decided(&self, now: Time) -> Result<Option<Time>> {
-        let sql = "SELECT CASE WHEN is_pending = 1 THEN $1 ELSE changed_at END AS latest FROM decisions \
-                   ORDER BY latest DESC LIMIT 1";
-        let rows = self.select(sql, &[now.into()]).await?;
+    /// When lessons last changed by a decision, an undo, or a mailbox's correction to spam. That is `now`
+    /// while a decision is pending.
+    pub async fn last_corrected(&self, now: Time) -> Result<Option<Time>> {
+        let sql = "SELECT CASE WHEN is_pending = 1 THEN $1 ELSE changed_at END AS latest FROM decisions UNION ALL \
+                   SELECT taught FROM (SELECT mailbox, class, source, taught FROM lessons ORDER BY revision DESC LIMIT $2) AS l \
+                   WHERE class = 1 AND source >= 2 AND mailbox <> '' ORDER BY latest DESC LIMIT 1";
+        let rows = self.select(sql, &[now.into(), RECENT_LESSONS.into()]).await?;
         rows.first().map(|row| Ok(row.try_get("latest")?)).transpose()
     }
 }

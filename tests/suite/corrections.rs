@@ -117,6 +117,28 @@ fn the_retrain_that_a_decision_or_its_undoing_sets_off_moves_nothing() {
 }
 
 #[test]
+fn a_retrain_on_new_lessons_files_recent_spam_unless_an_owner_has_just_junked_mail() {
+    for is_junked_by_owner in [false, true] {
+        let Office { daemon, maildirs, site } = &Office::open();
+        let [ana, bo, _] = maildirs;
+        let wanted = deliver(bo, daemon, vec![original()]);
+        if is_junked_by_owner {
+            let copies = campaign(ana, daemon, 1);
+            ana.move_to(&copies[0], ".Junk", Some("S"));
+            daemon.wait_until("lesson class=spam", &copies[0]);
+        }
+        site.learn(&crate::support::mbox(Kind::Campaign, 200), &["--spam"]);
+        retrain(site, maildirs, daemon);
+        assert!(site.score(&wanted[0], &["--mailbox", "bo"]) >= 5.0);
+        if is_junked_by_owner {
+            assert_eq!(in_junk(bo, &wanted), 0);
+        } else {
+            daemon.wait_until("moved to=junk", &wanted[0]);
+        }
+    }
+}
+
+#[test]
 fn undoing_a_rescue_of_what_the_owner_junked_sets_off_no_rescoring() {
     let Office { daemon, maildirs: [ana, ..], .. } = &Office::open();
     let (first, visitor) = (campaign(ana, daemon, 1), Visitor::sign_in(daemon));
