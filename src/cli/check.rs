@@ -185,10 +185,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                     for (paths, messages) in super::learn::requests(batch) {
                         let suggest = |bytes: &ByteBuf| sorter.as_ref()?.suggest(&read(bytes));
                         let suggestions: Vec<_> = messages.iter().map(suggest).collect();
-                        let request = Request::Score {
-                            mailbox: args.mailbox.clone().unwrap_or_default(),
-                            messages,
-                        };
+                        let request = Request::Score { mailbox: args.mailbox.clone(), messages };
                         let Reply::Scores(scores) = session.ask(request)? else {
                             return Err(unexpected());
                         };
@@ -220,7 +217,7 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         Scorer::File(model) => config.rules.explain(&reading, model.explain(&reading, None)),
         Scorer::Engine(session) => {
             let request = Request::Explain {
-                mailbox: args.mailbox.clone().unwrap_or_default(),
+                mailbox: args.mailbox.clone(),
                 message: Request::carry(message),
             };
             let Reply::Explained(explanation) = session.ask_once(request)? else {

@@ -18,6 +18,7 @@ const SYSTEM_STATE: &str = "/var/lib/mailweir";
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Config {
     pub state: Option<PathBuf>,
+    pub site: engine::Site,
     pub watch: mailbox::Settings,
     pub listen: server::Settings,
     pub model: model::Settings,
@@ -132,6 +133,8 @@ impl Config {
             model: self.model.clone(),
             store: self.store.clone(),
             rules: self.rules.clone(),
+            site: self.site.clone(),
+            dry_run: self.watch.dry_run,
         }
     }
 }

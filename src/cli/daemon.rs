@@ -18,6 +18,9 @@ use crate::engine::{Daemon, Engine, Part, StateDir};
 use crate::mailbox::Watcher;
 use crate::server::{Address, Control, Inherited, Keeper, Listeners, Service};
 
+/// The main runtime has no more threads than this, since its tasks do long work on others.
+const MAX_THREADS: usize = 4;
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A Maildir to watch, or a quoted pattern such as '/var/vmail/*/*/Maildir'. Replaces those in the configuration
@@ -32,7 +35,7 @@ pub(super) struct Args {
     /// Where to serve spamd's protocol, for spamc and Exim
     #[arg(long, value_name = "ADDR")]
     spamd: Option<Address>,
-    /// Learn and log as usual, but move no message
+    /// Learn and log as usual, but move, tag and reject no message
     #[arg(long)]
     dry_run: bool,
 }
@@ -63,6 +66,7 @@ fn notify(states: &[NotifyState<'_>]) {
 
 pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
     let inherited = Inherited::take();
+    super::log_queue::start()?;
     super::log::start(tracing::Level::INFO);
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let _ =
@@ -76,10 +80,12 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
         .thread_name(|_| "training".into())
         .start_handler(|_| _ = rustix::process::nice(19))
         .build_global()?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(cores.min(MAX_THREADS)).enable_all().build()?;
     let outcome = runtime.block_on(serve(args, places, args.apply(config), inherited));
     // A retrain that is under way has nothing to lose.
     runtime.shutdown_background();
+    super::log_queue::flush();
     outcome
 }
 

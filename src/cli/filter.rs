@@ -13,10 +13,9 @@ use anyhow::{Result, anyhow};
 use super::Places;
 use super::config::Config;
 use super::session::{IfMissing, Session, lock_unless, unexpected};
-use crate::engine::{StateDir, Verdict};
+use crate::engine::{Decision, Entrance, HeaderChanges, StateDir};
 use crate::features::Envelope;
 use crate::message::limits::MAX_BYTES;
-use crate::message::verdict_headers;
 use crate::server::{Reply, Request};
 
 const EX_TEMPFAIL: u8 = 75;
@@ -46,10 +45,9 @@ fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
     let (mut input, mut output, mut start) = (io::stdin().lock(), io::stdout().lock(), Vec::new());
     input.by_ref().take(MAX_BYTES as u64).read_to_end(&mut start)?;
     let start = Arc::new(start);
-    let verdict = ask(args, places, Arc::clone(&start))
+    let decision = ask(args, places, Arc::clone(&start))
         .inspect_err(|cause| super::complain(&anyhow!("the message passes unchanged: {cause:#}")));
-    let (headers, replaced) =
-        verdict_headers::stamp(&start, |has_verdict| Some(verdict.ok()?.headers(has_verdict)));
+    let (headers, replaced) = decision.unwrap_or_default().headers.apply(&start);
     output.write_all(&headers)?;
     output.write_all(&start[replaced..])?;
     io::copy(&mut input, &mut output)?;
@@ -57,10 +55,11 @@ fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
 }
 
 /// The verdict of the model's file, which needs no lock but knows no mailbox.
-fn from_file(config: &Config, message: &[u8]) -> Option<Verdict> {
+fn from_file(config: &Config, message: &[u8]) -> Option<Decision> {
     let model = config.state().mapped_model(&config.model).ok()??;
     let reading = config.trust.read(message, &Envelope::default());
-    Some(config.rules.verdict(&reading, model.score(&reading, None), model.is_ready()))
+    let verdict = config.rules.verdict(&reading, model.score(&reading, None), model.is_ready());
+    Some(Decision::new(&verdict, Entrance::Pipe, HeaderChanges::verdict_names(message)))
 }
 
 /// Whether another command, such as a long `learn`, keeps the state to itself.
@@ -73,19 +72,19 @@ fn is_taken(state: &StateDir) -> bool {
 }
 
 /// Asks on a thread of its own, so that neither a crash nor a hang can keep the message.
-fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Verdict> {
-    let (mailbox, places) = (args.mailbox.clone().unwrap_or_default(), places.clone());
+fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Decision> {
+    let (mailbox, places) = (args.mailbox.clone(), places.clone());
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
         let config = Config::load(&places)?;
         if is_taken(&config.state())
-            && let Some(verdict) = from_file(&config, &message)
+            && let Some(decision) = from_file(&config, &message)
         {
-            return Ok(verdict);
+            return Ok(decision);
         }
         let request = Request::Check { mailbox, message: Request::carry(message.to_vec()) };
         match Session::open(&config, IfMissing::Refuse)?.ask_once(request)? {
-            Reply::Verdict(verdict) => Ok(verdict),
+            Reply::Decided(decision) => Ok(decision),
             _ => Err(unexpected()),
         }
     };

@@ -82,11 +82,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         |_, path, bytes| (path, bytes),
         |batch| {
             for (_, messages) in requests(batch) {
-                let request = Request::Learn {
-                    mailbox: args.mailbox.clone().unwrap_or_default(),
-                    class,
-                    messages,
-                };
+                let request = Request::Learn { mailbox: args.mailbox.clone(), class, messages };
                 let Reply::Learned(outcomes) = session.ask(request)? else {
                     return Err(unexpected());
                 };

@@ -46,7 +46,7 @@ fn is_journal() -> bool {
 /// Starts logging our own events at this level and above. A second call changes nothing.
 pub(super) fn start(level: Level) {
     let lines = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
+        .with_writer(|| super::log_queue::Writer)
         .with_target(false)
         .log_internal_errors(false);
     let ours = Targets::new().with_target("mailweir", level);

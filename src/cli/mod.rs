@@ -14,6 +14,7 @@ mod filter;
 mod inputs;
 mod learn;
 mod log;
+mod log_queue;
 mod mail_file;
 mod peer;
 mod progress;

@@ -10,7 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::runtime::{Builder, Runtime};
 
 use super::config::{Config, password_from_environment};
-use crate::engine::{Engine, StateDir};
+use crate::engine::{Asker, Engine, StateDir};
 use crate::server::{Address, Control, Keeper, Reply, Request};
 
 /// What to do if there is no state yet.
@@ -110,7 +110,7 @@ impl Session {
                     if request.is_open() && !control.engine.store.is_open() {
                         control.engine.review_health();
                     }
-                    control.execute(request).await
+                    control.execute(request, Asker::Admin).await
                 }
                 Link::Daemon { address, password } => {
                     post(address, password.as_deref(), &request).await

@@ -1,6 +1,6 @@
-//! Remembers the mailboxes' names, and whom each has written to, as keyed hashes, in memory.
+//! Remembers the mailboxes' names, and as keyed hashes whom each has written to and at which domains it gets mail.
 //!
-//! Scoring needs both, so a node of a shared store keeps a copy for starting without it.
+//! Scoring needs all that in memory, so a node of a shared store keeps a copy for starting without it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use parking_lot::{Mutex, RwLock};
 
-use super::{Engine, StateDir};
+use super::owners::Owners;
+use super::{Engine, StateDir, now};
 use crate::features::Reading;
 use crate::lessons::Time;
 use crate::message::{Message, addresses};
@@ -27,6 +28,7 @@ const COPY_FORMAT: u32 = 1;
 pub(super) struct Correspondents {
     /// The names of the watched mailboxes.
     pub mailboxes: RwLock<HashSet<String>>,
+    pub owners: Owners,
     /// The store has changed since the copy was written.
     has_news: AtomicBool,
     /// When each pair's first letter was sent.
@@ -57,8 +59,9 @@ impl Correspondents {
     }
 
     pub async fn load_mailboxes(&self, store: &Store) -> Result<()> {
-        let names = store.mailboxes().await?.into_iter().map(|mailbox| mailbox.name).collect();
-        *self.mailboxes.write() = names;
+        let stored = store.mailboxes().await?;
+        stored.iter().for_each(|mailbox| self.owners.locate(&mailbox.name, &mailbox.location));
+        *self.mailboxes.write() = stored.into_iter().map(|mailbox| mailbox.name).collect();
         self.has_news.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -66,6 +69,16 @@ impl Correspondents {
     pub fn know_mailbox(&self, name: &str) {
         if self.mailboxes.write().insert(name.to_owned()) {
             self.has_news.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn note(&self, mailbox: &str, pair: i64, at: Time) {
+        let mut unsaved = self.unsaved.lock();
+        if self.since.read().get(&pair).is_none_or(|&known| at < known)
+            && unsaved.len() < MAX_UNSAVED
+        {
+            self.since.write().insert(pair, at);
+            unsaved.insert(pair, (mailbox.to_owned(), at));
         }
     }
 
@@ -110,6 +123,23 @@ impl Engine {
         key.hash(key.hash(0, mailbox.as_bytes()), address.to_lowercase().as_bytes()) as i64
     }
 
+    /// A domain is kept like a correspondent, under a hash of its own.
+    fn domain_pair(&self, mailbox: &str, domain: &str) -> i64 {
+        let key = self.key();
+        key.hash(self.pair(mailbox, "") as u64, domain.as_bytes()) as i64
+    }
+
+    /// Whether the mail server is known to deliver to a mailbox at this domain.
+    pub(super) fn has_domain(&self, mailbox: &str, domain: &str) -> bool {
+        self.correspondents.since.read().contains_key(&self.domain_pair(mailbox, domain))
+    }
+
+    pub(super) fn note_domain(&self, mailbox: &str, domain: &str) {
+        if !self.has_domain(mailbox, domain) {
+            self.correspondents.note(mailbox, self.domain_pair(mailbox, domain), now());
+        }
+    }
+
     /// Notes in a reading whether the mailbox had written to its sender by the time it came.
     pub(super) fn recognise(&self, reading: &mut Reading, mailbox: &str, arrived: Time) {
         if let Some(sender) = (!mailbox.is_empty()).then(|| reading.message.sender()).flatten() {
@@ -150,15 +180,8 @@ impl Engine {
         let is_other = |address: &&str| {
             !address.eq_ignore_ascii_case(from) && self.mailbox_for(address) != mailbox
         };
-        let Correspondents { since, unsaved, .. } = &self.correspondents;
         for address in recipients.iter().map(AsRef::as_ref).filter(is_other) {
-            let (pair, mut unsaved) = (self.pair(mailbox, address), unsaved.lock());
-            if since.read().get(&pair).is_none_or(|&known| sent < known)
-                && unsaved.len() < MAX_UNSAVED
-            {
-                since.write().insert(pair, sent);
-                unsaved.insert(pair, (mailbox.to_owned(), sent));
-            }
+            self.correspondents.note(mailbox, self.pair(mailbox, address), sent);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Every series exists from the start, so that a rate or an alert sees its first event.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,6 +24,12 @@ const DELAY_SECONDS: [f64; 5] = [1.0, 10.0, 60.0, 600.0, 3600.0];
 const RETRAIN_SECONDS: [f64; 7] = [0.1, 0.5, 2.0, 10.0, 30.0, 120.0, 600.0];
 /// By class: a correction to ham is a rescue.
 const DIRECTIONS: [&str; 2] = ["to_ham", "to_spam"];
+
+/// The log belongs to the process, and starts before any engine.
+pub static DROPPED_LOG_LINES: LazyLock<IntCounter> = LazyLock::new(|| {
+    let help = "Lines of the log that were dropped, because its reader stalled or left.";
+    IntCounter::with_opts(options("log_lines_dropped_total", help)).expect("the name is valid")
+});
 
 /// The counters and gauges.
 pub struct Metrics {
@@ -59,6 +66,12 @@ pub struct Metrics {
     pub overflows: IntCounter,
     /// Verdicts that came too fast to be kept for the console.
     pub unkept_verdicts: IntCounter,
+    /// Open connections, by `listener`.
+    pub connections: IntGaugeVec,
+    /// 1 while a `listener` is full.
+    pub saturated: IntGaugeVec,
+    /// Connections that were closed to make room, by `listener`.
+    pub shed_connections: IntCounterVec,
 }
 
 fn options(name: &str, help: &str) -> Opts {
@@ -78,6 +91,7 @@ impl Metrics {
         let registry = Registry::new();
         registry
             .register(Box::new(ProcessCollector::new(std::process::id() as i32, "mailweir")))?;
+        registry.register(Box::new(DROPPED_LOG_LINES.clone()))?;
         let counters = |name, help, labels: &[&str]| {
             registered(&registry, IntCounterVec::new(options(name, help), labels))
         };
@@ -153,6 +167,13 @@ impl Metrics {
             backlog: gauge(
                 "watcher_backlog_messages",
                 "Messages that scans have listed and not yet read.",
+            )?,
+            connections: gauges("listener_connections", "Open connections.", "listener")?,
+            saturated: gauges("listener_saturated", "1 while a listener is full.", "listener")?,
+            shed_connections: counters(
+                "listener_shed_total",
+                "Silent connections that were closed to make room.",
+                &["listener"],
             )?,
             unkept_verdicts: registered(
                 &registry,

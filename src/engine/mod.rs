@@ -3,20 +3,28 @@
 //! Scoring takes only a read lock on the model, and never waits for the store. Everything that
 //! changes the model takes its turn on one mutex, and only after the store has the change.
 
+mod addresses;
 mod allowance;
 mod check;
 mod corrections;
 mod correspondents;
+mod decision;
 mod decisions;
 mod folders;
 mod follow;
 mod indexing;
 mod journal;
 mod learn;
+mod marks;
 pub(crate) mod memory;
 mod metrics;
 mod near_copies;
+mod owners;
+mod pipeline;
+mod privacy;
 mod problems;
+mod readers;
+mod request;
 mod rescoring;
 mod retrain;
 mod review;
@@ -39,14 +47,18 @@ use anyhow::Result;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, broadcast};
 
+pub use addresses::Site;
 pub use allowance::Allowance;
-pub use check::Entrance;
+pub use decision::{Action, Decision, HeaderChanges};
 pub use decisions::Choice;
 pub use follow::local_model;
 pub use journal::Delivered;
 pub use learn::{Learned, Teaching};
-pub use metrics::Metrics;
+pub use marks::Mark;
+pub use metrics::{DROPPED_LOG_LINES, Metrics};
+pub use pipeline::NotAllowed;
 pub use problems::{Part, Problem, Problems};
+pub use request::{Addressing, Asker, Entrance, Purpose, RawMessage, Recipient, Request};
 pub use retrain::Retrained;
 pub use review::Case;
 pub use rules::Rules;
@@ -74,6 +86,10 @@ pub struct Settings {
     pub store: store::Settings,
     /// The admin's own rules.
     pub rules: Rules,
+    /// The site's own domains.
+    pub site: Site,
+    /// Decide and log, but change no mail and tell the mail server nothing.
+    pub dry_run: bool,
 }
 
 /// Something that the watcher of mailboxes has to act on.
@@ -120,7 +136,7 @@ pub struct Engine {
     events: broadcast::Sender<Event>,
     correspondents: Correspondents,
     sorters: sorters::Sorters,
-    unsaved_verdicts: Mutex<HashSet<i64>>,
+    unsaved_marks: Mutex<HashSet<i64>>,
     doubted: Mutex<Vec<corrections::Doubted>>,
     journal: journal::Journal,
     indexing: indexing::Indexing,
@@ -172,7 +188,7 @@ impl Engine {
             save_soon: Notify::new(),
             events: broadcast::Sender::new(1024),
             correspondents: Correspondents::default(),
-            unsaved_verdicts: Default::default(),
+            unsaved_marks: Default::default(),
             doubted: Default::default(),
             journal: Default::default(),
             indexing: Default::default(),
@@ -205,31 +221,14 @@ impl Engine {
         self.correspondents.know_mailbox(name);
     }
 
-    /// The mailbox that mail for this address or name goes to: `Ana+shop@example.org` is
-    /// `ana@example.org`, or `ana` if only a mailbox of that name is watched.
-    pub fn mailbox_for(&self, recipient: &str) -> String {
-        let (recipient, known) =
-            (recipient.trim_matches(['<', '>', ' ']), self.correspondents.mailboxes.read());
-        if known.contains(recipient) {
-            return recipient.to_owned();
-        }
-        let address = recipient.to_lowercase();
-        let Some((local, domain)) = address.rsplit_once('@') else { return address };
-        let user = local.split('+').next().unwrap_or(local);
-        let address = format!("{user}@{domain}");
-        if known.contains(user) && !known.contains(&address) { user.to_owned() } else { address }
+    /// Notes where a watched mailbox is, which says who owns it.
+    pub fn locate_mailbox(&self, name: &str, location: &str) {
+        self.correspondents.owners.locate(name, location);
     }
 
-    /// If this names no watched mailbox, the watched one whose name is most like it.
-    pub fn nearest_mailbox(&self, name: &str) -> Option<String> {
-        let (name, known) = (self.mailbox_for(name), self.correspondents.mailboxes.read());
-        let others = known.iter().filter(|_| !known.contains(&name));
-        others.min_by_key(|other| (strsim::osa_distance(other, &name), *other)).cloned()
-    }
-
-    /// The mailbox of a message with these recipients: none, unless there is exactly one.
-    pub fn mailbox_among(&self, recipients: &[impl AsRef<str>]) -> String {
-        if let [only] = recipients { self.mailbox_for(only.as_ref()) } else { String::new() }
+    /// Whether the daemon was started with `--dry-run`.
+    pub fn is_dry_run(&self) -> bool {
+        self.settings.read().dry_run
     }
 
     fn key(&self) -> Key {

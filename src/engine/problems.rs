@@ -26,6 +26,8 @@ pub enum Part {
     Retrain,
     /// The SMTP filter's next hop.
     Smtp,
+    /// The listener with this name has no room for more connections.
+    Listener(&'static str),
     /// Reloading the configuration.
     Config,
     /// The mail index.
@@ -42,9 +44,9 @@ pub enum Part {
 
 impl Part {
     /// The names of all kinds.
-    pub const KINDS: [&str; 12] = [
-        "store", "disk", "state", "model", "retrain", "smtp", "config", "search", "events",
-        "maildirs", "mailbox", "moves",
+    pub const KINDS: [&str; 13] = [
+        "store", "disk", "state", "model", "retrain", "smtp", "listener", "config", "search",
+        "events", "maildirs", "mailbox", "moves",
     ];
 
     /// Its name in `/healthz` and the metrics, which names no mailbox.
@@ -56,6 +58,7 @@ impl Part {
             Self::Model => "model",
             Self::Retrain => "retrain",
             Self::Smtp => "smtp",
+            Self::Listener(_) => "listener",
             Self::Config => "config",
             Self::Search => "search",
             Self::Events => "events",

@@ -92,6 +92,7 @@ pub(super) async fn register(
             (None, None) => new(name),
         };
         engine.know_mailbox(&mailbox.name);
+        engine.locate_mailbox(&mailbox.name, &location);
         by_name.insert(mailbox.name.clone(), Mailbox { location, ..mailbox.clone() });
         mailboxes.push(mailbox);
     }

@@ -11,7 +11,7 @@ use tokio::task::block_in_place;
 
 use super::shelf::{Appearance, Observed, Shelf};
 use super::{Settings, is_listed};
-use crate::engine::{Delivered, Engine, Entrance, Teaching, now};
+use crate::engine::{Delivered, Engine, Entrance, Mark, Teaching, now};
 use crate::features::{Envelope, Reading};
 use crate::lessons::{
     Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Time, shown_name,
@@ -47,6 +47,8 @@ pub(super) struct Round {
     pub arrivals: HashSet<Digest>,
     /// Messages that their owner has moved.
     pub refiled: HashSet<Digest>,
+    /// Messages that have appeared in the folder which we had named for them.
+    suggested: HashSet<(Digest, FolderId)>,
     active_at: Time,
 }
 
@@ -125,7 +127,8 @@ impl Tracker {
         let in_junk =
             appeared.iter().filter(|seen| !is_new(seen) && seen.sighting.role == Role::Junk);
         let aliases: Vec<_> = in_junk.map(|seen| seen.alias).chain(aliases).collect();
-        let tagged = self.engine.tagged(&aliases).await?;
+        let tagged = self.engine.tagged_in(&self.mailbox.name, &aliases).await?;
+        round.suggested = self.suggested_among(&appeared).await?;
 
         for (digest, folder, name) in left {
             if let Some(known) = round.known.get_mut(&digest) {
@@ -166,6 +169,26 @@ impl Tracker {
         });
         self.commit(shelf, round).await?;
         Ok(unclear)
+    }
+
+    async fn suggested_among(
+        &self,
+        appeared: &[Appearance],
+    ) -> Result<HashSet<(Digest, FolderId)>> {
+        let filed = appeared.iter().filter_map(|seen| {
+            let folder = self.folders.get(&seen.copy.folder)?;
+            (folder.role == Role::Kept).then(|| (seen, shown_name(&folder.name)))
+        });
+        let (filed, mailbox): (Vec<_>, _) = (filed.collect(), &self.mailbox.name);
+        let asked: Vec<_> = filed
+            .iter()
+            .map(|(seen, folder)| (seen.alias, Mark::Suggested { mailbox, folder }))
+            .collect();
+        let answers = filed.iter().zip(self.engine.are_marked(&asked).await?);
+        let suggested = answers.filter(|((seen, folder), is_marked)| {
+            *is_marked || folder_header::suggests(&seen.reading.message, folder)
+        });
+        Ok(suggested.map(|((seen, _), _)| (seen.digest, seen.copy.folder)).collect())
     }
 
     async fn on_reflagged(
@@ -321,10 +344,7 @@ impl Tracker {
             self.keep(&reading, score, digest, sighting.arrived);
         }
         let (mut record, action) = Record::first_seen(&sighting, opinion, now);
-        let folder = self.folders.get(&copy.folder).filter(|folder| folder.role == Role::Kept);
-        if folder.is_some_and(|folder| {
-            folder_header::suggests(&reading.message, &shown_name(&folder.name))
-        }) {
+        if round.suggested.contains(&(digest, copy.folder)) {
             record.note_suggested();
         }
         if is_refiled {

@@ -53,8 +53,6 @@ struct Tasks {
 
 /// Watches the mailboxes that its settings name.
 pub struct Watcher {
-    /// It moves nothing. No reload changes that.
-    pub is_dry_run: bool,
     shared: Arc<Shared>,
     tasks: Mutex<Tasks>,
     events: Mutex<Receiver<Event>>,
@@ -102,7 +100,6 @@ impl Watcher {
             looked_at: None,
         };
         let watcher = Self {
-            is_dry_run: tasks.settings.dry_run,
             events: Mutex::new(engine.subscribe()),
             shared: Arc::new(Shared::new(engine)),
             tasks: Mutex::new(tasks),

@@ -6,28 +6,31 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use tokio::task::block_in_place;
 use tokio::time::timeout;
+use tracing::info;
 
-use crate::engine::{Engine, Entrance, Learned, Results, Retrained, Status, Verdict, now};
+use crate::engine::{
+    self, Addressing, Asker, Decision, Engine, Entrance, Learned, Purpose, Results, Retrained,
+    Status,
+};
 use crate::features::Envelope;
 use crate::lessons::Time;
 use crate::mailbox::{self, Checkup, Undone, Watcher};
 use crate::model::{Class, Explanation, Score};
 use crate::store::ModelEntry;
 
-/// A command's request. A `mailbox` is a name or an address, and empty for none.
+/// A command's request. A `mailbox` is a name or an address.
 #[derive(Debug, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Request {
     /// Scores messages, and leaves no trace.
-    Score { mailbox: String, messages: Vec<ByteBuf> },
+    Score { mailbox: Option<String>, messages: Vec<ByteBuf> },
     /// Gives the verdict on a message in transit.
-    Check { mailbox: String, message: ByteBuf },
+    Check { mailbox: Option<String>, message: ByteBuf },
     /// Says why a message scores as it does.
-    Explain { mailbox: String, message: ByteBuf },
+    Explain { mailbox: Option<String>, message: ByteBuf },
     /// Teaches messages as a class, or with none withdraws their lessons.
-    Learn { mailbox: String, class: Option<Class>, messages: Vec<ByteBuf> },
+    Learn { mailbox: Option<String>, class: Option<Class>, messages: Vec<ByteBuf> },
     /// Brings the sorter of a mailbox, or of the only one, up to date.
     Sorter { mailbox: String },
     /// If no watched mailbox has this name, the one whose name is most like it.
@@ -62,7 +65,7 @@ pub enum Request {
 pub enum Reply {
     Done,
     Scores(Vec<Score>),
-    Verdict(Verdict),
+    Decided(Decision),
     Explained(Explanation),
     Learned(Vec<Learned>),
     /// What names it in the state folder.
@@ -132,39 +135,41 @@ impl Keeper {
 
 impl Control {
     async fn status(&self) -> Status {
-        let dry_run = matches!(&self.keeper, Keeper::Watcher(watcher) if watcher.is_dry_run);
-        Status { dry_run, ..self.engine.status().await }
+        Status { dry_run: self.engine.is_dry_run(), ..self.engine.status().await }
     }
 
-    /// Serves one request.
-    pub async fn execute(&self, request: Request) -> Result<Reply> {
+    /// Serves one request. Unless it [is open](Request::is_open), the caller has made sure of the password.
+    pub async fn execute(&self, request: Request, asker: Asker) -> Result<Reply> {
         let engine = &self.engine;
-        let read =
-            |bytes: &[u8], mailbox: &str| engine.read(bytes, &Envelope::default(), mailbox, now());
+        let about = |message: ByteBuf, mailbox: &Option<String>| engine::Request {
+            message: Arc::new(message.into_vec()),
+            envelope: Envelope::default(),
+            addressing: Addressing::named(mailbox.as_deref()),
+            asker: asker.clone(),
+            entrance: Entrance::Pipe,
+        };
         Ok(match request {
             Request::Score { mailbox, messages } => {
-                let mailbox = engine.mailbox_for(&mailbox);
-                let score = |bytes: &ByteBuf| engine.score(&read(bytes, &mailbox), &mailbox).score;
-                Reply::Scores(block_in_place(|| messages.iter().map(score).collect()))
+                let mut scores = Vec::new();
+                for message in messages {
+                    scores.extend(
+                        engine.process(about(message, &mailbox), Purpose::Query).await?.score,
+                    );
+                    // Other connections share this thread.
+                    tokio::task::yield_now().await;
+                }
+                Reply::Scores(scores)
             }
             Request::Check { mailbox, message } => {
-                let (only, mailbox) =
-                    (engine.mailbox_or_only(&mailbox), engine.mailbox_for(&mailbox));
-                Reply::Verdict(block_in_place(|| {
-                    engine.check(&message, &Envelope::default(), &mailbox, Entrance::Pipe, &only)
-                }))
+                Reply::Decided(engine.process(about(message, &mailbox), Purpose::Delivery).await?)
             }
             Request::Explain { mailbox, message } => {
-                let mailbox = engine.mailbox_for(&mailbox);
-                Reply::Explained(block_in_place(|| {
-                    engine.explain(&read(&message, &mailbox), &mailbox)
-                }))
+                Reply::Explained(engine.process_for_explanation(about(message, &mailbox)).await?)
             }
             Request::Learn { mailbox, class, messages } => {
-                let mailbox = engine.mailbox_for(&mailbox);
-                let readings =
-                    block_in_place(|| messages.iter().map(|bytes| read(bytes, &mailbox)).collect());
-                Reply::Learned(engine.correct(&mailbox, readings, class).await?)
+                let requests =
+                    messages.into_iter().map(|message| about(message, &mailbox)).collect();
+                Reply::Learned(engine.process_lessons(requests, class).await?)
             }
             Request::Sorter { mailbox } => {
                 let mailbox = engine.mailbox_or_only(&mailbox);
@@ -198,6 +203,21 @@ impl Control {
                 let moves = mailbox::moves_to_undo(engine, mailbox.as_deref(), since).await?;
                 if moves.is_empty() {
                     return Ok(Reply::Undone(Vec::new(), None));
+                }
+                if engine.is_dry_run() {
+                    for (stored, made) in &moves {
+                        for made in made {
+                            info!(
+                                mailbox = stored.name,
+                                message_id = made.message_id,
+                                "would undo"
+                            );
+                        }
+                    }
+                    anyhow::bail!(
+                        "the daemon runs with --dry-run, so nothing was moved; its log says what would be; \
+                         stop it to undo those moves"
+                    );
                 }
                 let names: Vec<_> = moves.iter().map(|(mailbox, _)| mailbox.name.clone()).collect();
                 let undo = async |settings| Ok(mailbox::undo(engine, settings, moves).await);

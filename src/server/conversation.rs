@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use tokio_util::bytes::BytesMut;
 use tokio_util::codec::Decoder;
 
-use super::listener::IDLE;
+use super::connection::IDLE;
 
 pub(super) struct Conversation<S, D> {
     stream: S,

@@ -3,25 +3,31 @@
 use std::io;
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{Request as HttpRequest, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use http_body_util::BodyExt;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::connection::{Client, Connection, IDLE};
 use super::intake::Intake;
-use super::listener::{IDLE, Stream};
 use super::{Attempt, Request, Service, rspamd};
-use crate::engine::Problem;
+use crate::engine::{Asker, Problem, RawMessage};
+
+/// Commands' requests that were spooled wait until they fit in this much memory. Each is there twice at first.
+static COMMAND_BYTES: Semaphore = Semaphore::const_new(crate::message::limits::MAX_BYTES);
 
 pub(super) type Shared = State<Arc<Service>>;
+pub(super) type Caller = Extension<Arc<Connection>>;
 
 /// A refusal, in the shape that Rspamd gives one.
 pub struct Refusal(pub StatusCode, pub String);
@@ -38,6 +44,15 @@ impl From<anyhow::Error> for Refusal {
     }
 }
 
+impl From<io::Error> for Refusal {
+    fn from(cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::InvalidData => Self(StatusCode::BAD_REQUEST, cause.to_string()),
+            _ => anyhow::Error::from(cause).into(),
+        }
+    }
+}
+
 pub(super) fn monitoring() -> Router<Arc<Service>> {
     Router::new().route("/metrics", get(metrics)).route("/healthz", get(health))
 }
@@ -48,20 +63,22 @@ pub(super) fn routes() -> Router<Arc<Service>> {
 
 /// Exim's `variant=rspamd` comes to the same port and is not HTTP. It is told by its verb, `CHECK`.
 pub(super) async fn serve_either(
-    stream: Stream,
+    client: Client,
     service: Arc<Service>,
     router: Router,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let mut stream = BufReader::with_capacity(512, stream);
+    let connection = Arc::clone(&client.connection);
+    let mut stream = BufReader::with_capacity(512, client);
     match stop.run_until_cancelled(tokio::time::timeout(IDLE, stream.fill_buf())).await {
-        Some(Ok(Ok([b'C', ..]))) => super::spamd::serve(stream, service, false).await,
-        Some(Ok(Ok(_))) => serve(stream, router, stop).await,
+        Some(Ok(Ok([b'C', ..]))) => super::spamd::serve(connection, stream, service, false).await,
+        Some(Ok(Ok(_))) => serve(connection, stream, router, stop).await,
         _ => Ok(()),
     }
 }
 
 pub(super) async fn serve(
+    caller: Arc<Connection>,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     router: Router,
     stop: CancellationToken,
@@ -70,11 +87,15 @@ pub(super) async fn serve(
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE)
+        .max_buf_size(128 << 10)
         .half_close(true)
         .auto_date_header(false);
-    let mut connection = std::pin::pin!(
-        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
-    );
+    let routes = TowerToHyperService::new(router);
+    let routes = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(Arc::clone(&caller));
+        routes.call(request)
+    });
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), routes));
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
@@ -98,20 +119,30 @@ impl Service {
         Err(Refusal(StatusCode::UNAUTHORIZED, format!("{cause}; {remedy}")))
     }
 
-    /// Reads a body to its end, and keeps as much as the limits allow.
-    pub(super) async fn receive(&self, mut body: Body) -> Result<Intake<'_>, Refusal> {
-        let mut intake = self.budget.intake(body.size_hint().lower() as usize);
-        let silent =
-            |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
-        while !intake.is_endless()
-            && let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)?
-        {
-            let frame =
-                frame.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
-            frame.data_ref().inspect(|data| intake.push(data));
+    /// Who sent a request. The right password outranks what is known of the connection.
+    pub(super) async fn asker(&self, headers: &HeaderMap, connection: &Connection) -> Asker {
+        if headers.contains_key("password") && self.authorise(headers).is_ok() {
+            return Asker::Admin;
         }
-        Ok(intake)
+        connection.asker().await
     }
+}
+
+/// Reads a body to its end, and keeps as much as the limits allow.
+pub(super) async fn receive(
+    mut body: Body,
+    connection: &Arc<Connection>,
+) -> Result<Intake, Refusal> {
+    let mut intake = Intake::new(connection);
+    let silent =
+        |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the request's body stopped coming".into());
+    while !intake.is_endless()
+        && let Some(frame) = tokio::time::timeout(IDLE, body.frame()).await.map_err(silent)?
+    {
+        let frame = frame.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+        frame.data_ref().inspect(|data| intake.push(data));
+    }
+    Ok(intake)
 }
 
 async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
@@ -137,7 +168,11 @@ async fn health(State(service): Shared) -> Response {
 }
 
 /// Serves a command. This is private to one version of mailweir, and no interface for other programs.
-async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>, Refusal> {
+async fn control(
+    State(service): Shared,
+    Extension(connection): Caller,
+    request: HttpRequest,
+) -> Result<Vec<u8>, Refusal> {
     let (parts, body) = request.into_parts();
     let bad = |cause: String| Refusal(StatusCode::BAD_REQUEST, cause);
     if parts.headers.get(header::USER_AGENT).is_none_or(|agent| agent != Request::AGENT) {
@@ -146,20 +181,29 @@ async fn control(State(service): Shared, request: HttpRequest) -> Result<Vec<u8>
             Request::AGENT
         )));
     }
-    let authorised = service.authorise(&parts.headers);
-    let is_stranger = authorised.is_err();
-    let request = postcard::from_bytes::<Request>(service.receive(body).await?.bytes());
-    if !request.as_ref().is_ok_and(Request::is_open) {
-        authorised?;
-    }
-    let request = request.map_err(|cause| bad(cause.to_string()))?;
-    // The work goes on to its end even if the command is interrupted.
-    let mut reply = tokio::spawn(async move { service.control.execute(request).await })
-        .await
-        .map_err(anyhow::Error::from)??;
-    if let super::Reply::Verdict(verdict) = &mut reply {
-        // A folder's name is personal.
-        verdict.suggestion.take_if(|_| is_stranger);
-    }
-    Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)
+    let body = receive(body, &connection).await?;
+    let work = async {
+        let is_spooled = body.in_memory().is_none();
+        let memory = COMMAND_BYTES.acquire_many(if is_spooled { body.size() as u32 } else { 0 });
+        let mut memory = memory.await.ok();
+        let request = postcard::from_bytes::<Request>(&body.load()?);
+        drop(body);
+        let asker = if request.as_ref().is_ok_and(Request::is_open) {
+            service.asker(&parts.headers, &connection).await
+        } else {
+            service.authorise(&parts.headers)?;
+            // It may wait for the store, which no verdict must.
+            memory = None;
+            Asker::Admin
+        };
+        let request = request.map_err(|cause| bad(cause.to_string()))?;
+        // The work goes on to its end even if the command is interrupted.
+        let reply = tokio::spawn(async move {
+            let _memory = memory;
+            service.control.execute(request, asker).await
+        });
+        let reply = reply.await.map_err(anyhow::Error::from)??;
+        Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)
+    };
+    connection.serve(work).await
 }

@@ -1,92 +1,138 @@
-//! Holds a message while it comes in, within a limit for each and a budget for all.
+//! Holds a message while it comes in: its start in memory, and the rest in a temporary file without a name.
 //!
-//! Past either, the message gets a verdict on the part that is in memory. The rest is dropped or, where
-//! the message has to be handed back, goes to a temporary file that has no name.
+//! What other clients do decides only where a message's bytes wait, and never how many of them are
+//! scored. A message that cannot be kept gets an error, and no verdict on a part of it.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use memchr::memmem::Finder;
-
+use super::connection::Connection;
+use crate::engine::{HeaderChanges, RawMessage};
 use crate::message::limits::{MAX_BYTES, MAX_WHOLE_BYTES};
 
-/// Every connection may hold this much, whatever the others do.
-const FREE_BYTES: usize = 256 << 10;
-/// What all connections may hold beyond that.
-const SHARED_BYTES: usize = 512 << 20;
-
-static PICTURE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(": image/"));
+/// Every message may have this much in memory, whatever the others do.
+const FREE_BYTES: usize = 32 << 10;
+/// It may have up to this much,
+const MAX_HELD_BYTES: usize = 1 << 20;
+/// while all messages together have no more than this beyond their free bytes.
+const SHARED_BYTES: usize = 32 << 20;
+/// What they may have together while no temporary file can be written.
+const EMERGENCY_BYTES: usize = 512 << 20;
+/// Messages are decompressed and handed back in pieces of this size.
+const PIECE_BYTES: usize = 64 << 10;
 
 /// How much of the shared memory is taken.
-#[derive(Default)]
-pub(super) struct Budget(AtomicUsize);
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) struct Intake<'a> {
-    bytes: Vec<u8>,
-    budget: &'a Budget,
+/// A message's bytes are those of `start`, `spool` and `end`, in this order.
+pub(super) struct Intake {
+    start: Vec<u8>,
+    spool: Option<File>,
+    spooled: u64,
+    /// What came after the spool failed.
+    end: Vec<u8>,
     /// How many bytes came, kept or not.
     length: u64,
-    rest: Rest,
+    /// Later bytes are dropped.
+    limit: u64,
+    /// Its part of [`TAKEN`].
+    share: usize,
+    /// Why it could not be kept.
+    failure: Option<io::Error>,
+    connection: Arc<Connection>,
 }
 
-/// What becomes of the bytes that are not held in memory.
-enum Rest {
-    Dropped,
-    Kept(Option<File>),
-    Lost(io::Error),
-}
-
-impl Budget {
-    /// For a message that is only scored. `expected` is the length that the client announced.
-    pub fn intake(&self, expected: usize) -> Intake<'_> {
-        Intake {
-            bytes: Vec::with_capacity(expected.min(FREE_BYTES)),
-            budget: self,
-            length: 0,
-            rest: Rest::Dropped,
-        }
+impl Intake {
+    /// For a message that is only scored.
+    pub fn new(connection: &Arc<Connection>) -> Self {
+        Self::keeping(MAX_BYTES as u64, connection)
     }
 
     /// For a message that has to be handed back whole.
-    pub fn whole_intake(&self) -> Intake<'_> {
-        Intake { bytes: Vec::new(), budget: self, length: 0, rest: Rest::Kept(None) }
+    pub fn whole(connection: &Arc<Connection>) -> Self {
+        Self::keeping(u64::MAX, connection)
     }
-}
 
-impl Intake<'_> {
+    fn keeping(limit: u64, connection: &Arc<Connection>) -> Self {
+        Self {
+            start: Vec::new(),
+            spool: None,
+            spooled: 0,
+            end: Vec::new(),
+            length: 0,
+            limit,
+            share: 0,
+            failure: None,
+            connection: Arc::clone(connection),
+        }
+    }
+
     pub fn push(&mut self, more: &[u8]) {
-        let (held, shared) = (self.bytes.len(), |length: usize| length.saturating_sub(FREE_BYTES));
-        let mut end =
-            if self.length > held as u64 { held } else { MAX_BYTES.min(held + more.len()) };
-        let needed = shared(end) - shared(held);
-        let take = |taken: usize| Some(taken + needed).filter(|&taken| taken <= SHARED_BYTES);
-        if needed > 0
-            && self.budget.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err()
-        {
-            end = held.max(FREE_BYTES);
-        }
-        let (now, rest) = more.split_at(end - held);
-        self.bytes.extend_from_slice(now);
+        let room = self.limit.saturating_sub(self.length).min(more.len() as u64);
         self.length += more.len() as u64;
-        if let Rest::Kept(spool) = &mut self.rest
-            && !rest.is_empty()
-            && let Err(cause) = append(spool, rest, self.length)
-        {
-            self.rest = Rest::Lost(cause);
+        if room > 0 && self.failure.is_none() {
+            self.failure = self.keep(&more[..room as usize]).err();
         }
     }
 
-    /// The same, filled from a decompressor. What it does not keep is not decompressed.
+    fn keep(&mut self, more: &[u8]) -> io::Result<()> {
+        if self.is_endless() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        if self.is_in_memory()
+            && self.start.len() + more.len() <= MAX_HELD_BYTES
+            && self.take_memory(more.len(), SHARED_BYTES)
+        {
+            self.start.extend_from_slice(more);
+            return Ok(());
+        }
+        let spooled = match self.end.is_empty() {
+            true => self.write_to_spool(more),
+            false => Err(io::Error::other("no temporary file can be written")),
+        };
+        if spooled.is_err() && self.take_memory(more.len(), EMERGENCY_BYTES) {
+            self.end.extend_from_slice(more);
+            return Ok(());
+        }
+        spooled
+    }
+
+    /// Takes the memory for more bytes, unless all messages together would then have over `most`.
+    fn take_memory(&mut self, more: usize, most: usize) -> bool {
+        let share = (self.start.len() + self.end.len() + more).saturating_sub(FREE_BYTES);
+        let needed = share - self.share;
+        let take = |taken: usize| Some(taken + needed).filter(|&taken| taken <= most);
+        let is_taken = needed == 0 || TAKEN.fetch_update(Relaxed, Relaxed, take).is_ok();
+        if is_taken {
+            self.share = share;
+        }
+        is_taken
+    }
+
+    fn write_to_spool(&mut self, more: &[u8]) -> io::Result<()> {
+        let file = self.spool.take().map_or_else(tempfile::tempfile, Ok)?;
+        self.spool.insert(file).write_all(more)?;
+        self.spooled += more.len() as u64;
+        self.connection.spooled.fetch_add(more.len() as u64, Relaxed);
+        Ok(())
+    }
+
+    fn is_in_memory(&self) -> bool {
+        self.spooled == 0 && self.end.is_empty() && self.failure.is_none()
+    }
+
+    /// The same, filled from a decompressor. What it does not keep is not decompressed. A message that
+    /// is only scored may end in damage, since its compressed form may have been cut at the limit.
     pub fn inflated(mut self, mut source: impl Read) -> io::Result<Self> {
-        let mut piece = vec![0; 32 << 10];
-        while self.length == self.bytes.len() as u64 || matches!(self.rest, Rest::Kept(_)) {
+        let mut piece = vec![0; PIECE_BYTES];
+        while self.length < self.limit && self.failure.is_none() {
             match source.read(&mut piece) {
                 Ok(0) => break,
                 Ok(length) => self.push(&piece[..length]),
-                Err(_) if self.length > 0 && matches!(self.rest, Rest::Dropped) => break,
+                Err(_) if self.length > 0 && self.limit < u64::MAX => break,
                 Err(cause) => {
                     return Err(io::Error::new(
                         io::ErrorKind::InvalidData,
@@ -98,11 +144,6 @@ impl Intake<'_> {
         Ok(self)
     }
 
-    /// The part that is in memory.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
     pub fn length(&self) -> u64 {
         self.length
     }
@@ -112,90 +153,116 @@ impl Intake<'_> {
         self.length > MAX_WHOLE_BYTES
     }
 
-    fn spool(&self) -> io::Result<Box<dyn Read + Send + Sync + '_>> {
-        match &self.rest {
-            Rest::Kept(Some(spool)) => (&*spool).rewind().map(|()| Box::new(spool) as _),
-            Rest::Lost(cause) => Err(io::Error::other(format!(
-                "cannot keep a message of {} bytes: {cause}",
-                self.length
-            ))),
-            _ => Ok(Box::new(io::empty())),
+    /// All that was kept.
+    pub fn reader(&self) -> io::Result<impl BufRead + Send> {
+        if let Some(cause) = &self.failure {
+            let length = self.length;
+            return Err(io::Error::other(format!(
+                "cannot keep a message of {length} bytes: {cause}"
+            )));
+        }
+        let capacity = self.spooled.min(PIECE_BYTES as u64) as usize;
+        let spool = Spool { file: self.spool.as_ref(), position: 0 }.take(self.spooled);
+        Ok(self.start.chain(BufReader::with_capacity(capacity, spool)).chain(&self.end[..]))
+    }
+
+    /// Its header block, with the blank line that ends it.
+    pub fn headers(&self) -> io::Result<Vec<u8>> {
+        let (mut reader, mut block) = (self.reader()?.take(MAX_BYTES as u64), Vec::new());
+        loop {
+            let start = block.len();
+            reader.read_until(b'\n', &mut block)?;
+            if matches!(&block[start..], b"" | b"\n" | b"\r\n") {
+                return Ok(block);
+            }
         }
     }
 
-    /// All that was kept.
-    pub fn reader(&self) -> io::Result<impl Read> {
-        Ok(self.bytes.chain(self.spool()?))
+    /// Its header block with these changes, and the length of the block that this replaces.
+    pub fn changed_headers(&self, changes: &HeaderChanges) -> io::Result<(Self, u64)> {
+        let (bytes, replaced) = changes.apply(&self.headers()?);
+        let mut block = Self::whole(&self.connection);
+        block.push(&bytes);
+        Ok((block, replaced as u64))
     }
 
-    /// All that was kept from an offset in memory on, in pieces.
+    /// All that was kept from an offset on, in pieces.
     pub fn pieces(
         &self,
-        from: usize,
-    ) -> io::Result<impl Iterator<Item = io::Result<Cow<'_, [u8]>>> + Send> {
-        let mut spool = self.spool()?;
-        let spooled = std::iter::from_fn(move || {
+        from: u64,
+    ) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>> + Send> {
+        let mut reader = self.reader()?;
+        io::copy(&mut reader.by_ref().take(from), &mut io::sink())?;
+        Ok(std::iter::from_fn(move || {
             let mut piece = Vec::new();
-            let read = spool.by_ref().take(FREE_BYTES as u64).read_to_end(&mut piece);
-            read.map(|length| (length > 0).then_some(piece.into())).transpose()
-        });
-        Ok(self.bytes[from..].chunks(FREE_BYTES).map(|piece| Ok(piece.into())).chain(spooled))
-    }
-
-    /// Works on the message. A large one, or one with a picture, takes long enough to hold up other
-    /// connections, so then they are moved to another thread.
-    pub fn work<T>(&self, work: impl FnOnce(&[u8]) -> T) -> T {
-        if self.bytes.len() > FREE_BYTES || PICTURE.find(&self.bytes).is_some() {
-            tokio::task::block_in_place(|| work(&self.bytes))
-        } else {
-            work(&self.bytes)
-        }
+            let read = reader.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut piece);
+            read.map(|length| (length > 0).then_some(piece)).transpose()
+        }))
     }
 }
 
-fn append(spool: &mut Option<File>, bytes: &[u8], length: u64) -> io::Result<()> {
-    if length > MAX_WHOLE_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
+impl RawMessage for Intake {
+    fn size(&self) -> usize {
+        self.length.min(MAX_BYTES as u64) as usize
     }
-    let file = spool.take().map_or_else(tempfile::tempfile, Ok)?;
-    spool.insert(file).write_all(bytes)
+
+    fn in_memory(&self) -> Option<&[u8]> {
+        self.is_in_memory().then_some(&self.start)
+    }
+
+    fn load(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size()];
+        self.reader()?.read_exact(&mut bytes).map(|()| bytes)
+    }
 }
 
-impl Drop for Intake<'_> {
+impl Drop for Intake {
     fn drop(&mut self) {
-        if self.bytes.len() > FREE_BYTES {
-            self.budget.0.fetch_sub(self.bytes.len() - FREE_BYTES, Ordering::Relaxed);
+        if self.share > 0 {
+            TAKEN.fetch_sub(self.share, Relaxed);
         }
+        self.connection.spooled.fetch_sub(self.spooled, Relaxed);
+    }
+}
+
+/// Reads a file without moving its offset, so that there can be several readers.
+struct Spool<'a> {
+    file: Option<&'a File>,
+    position: u64,
+}
+
+impl Read for Spool<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.map_or(Ok(0), |file| file.read_at(buffer, self.position))?;
+        self.position += length as u64;
+        Ok(length)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::caller::{Callers, Peer};
     use super::*;
 
     #[test]
-    fn a_message_is_cut_at_its_limit_and_gives_its_memory_back() {
-        let budget = Budget::default();
-        let mut intake = budget.intake(0);
-        (0..50).for_each(|_| intake.push(&vec![b'x'; 1 << 20]));
-        assert_eq!((intake.bytes().len(), intake.length()), (MAX_BYTES, 50 << 20));
-        drop(intake);
-        assert_eq!(budget.0.into_inner(), 0);
-    }
-
-    #[test]
-    fn with_the_budget_spent_a_message_keeps_its_start_and_can_still_be_handed_back() {
-        let (budget, message): (_, Vec<u8>) =
-            (Budget(SHARED_BYTES.into()), (0..1_000_003u32).map(|n| (n % 251) as u8).collect());
-        let mut intake = budget.whole_intake();
-        message.chunks(70_001).for_each(|piece| intake.push(piece));
-        assert_eq!(intake.bytes().len(), FREE_BYTES);
-        assert!(
+    fn every_message_is_kept_to_its_limit_however_many_others_are_held() {
+        let connection = Connection::new(Peer::Unix { uid: 0 }, Callers::new(Vec::new()).into());
+        let message: Vec<u8> = (0..1_100_003u32).map(|n| (n % 251) as u8).collect();
+        let take = |mut intake: Intake, times: usize| {
+            (0..times).flat_map(|_| message.chunks(70_001)).for_each(|piece| intake.push(piece));
             intake
-                .pieces(5)
-                .unwrap()
-                .flat_map(|piece| piece.unwrap().into_owned())
-                .eq(message[5..].iter().copied())
+        };
+        let held: Vec<_> = (0..40).map(|_| take(Intake::whole(&connection), 1)).collect();
+        assert!(
+            held.iter().map(|one| one.start.len()).sum::<usize>() <= SHARED_BYTES + 40 * FREE_BYTES
         );
+        for intake in &held {
+            assert!(intake.load().unwrap() == message);
+            let pieces: Vec<_> = intake.pieces(5).unwrap().map(Result::unwrap).collect();
+            assert!(pieces.concat() == message[5..]);
+        }
+        assert_eq!(take(Intake::new(&connection), 40).load().unwrap().len(), MAX_BYTES);
+        drop(held);
+        assert_eq!((TAKEN.load(Relaxed), connection.spooled.load(Relaxed)), (0, 0));
     }
 }

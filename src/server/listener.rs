@@ -1,4 +1,4 @@
-//! Accepts connections on a TCP or Unix socket, up to a limit.
+//! Accepts connections on a TCP or Unix socket.
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -14,23 +14,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
-use tokio::sync::Semaphore;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::Protocol;
+use super::admission::{Admission, MAX_CONNECTIONS};
+use super::caller::{Callers, Peer};
+use super::connection::{Client, Connection, Stream};
 use super::conversation::report;
 use super::workers::Workers;
 
-/// Further clients of one listener wait in the kernel's queue.
-const MAX_CONNECTIONS: u32 = 2000;
-/// A client that sends nothing for this long is dropped.
-pub(super) const IDLE: Duration = Duration::from_secs(330);
 /// At a stop, connections get this long to finish what they have begun.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) type Stream = Either<TcpStream, UnixStream>;
 /// All that is said on one connection.
 pub(super) type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
 
@@ -167,16 +164,21 @@ impl Listener {
     }
 
     /// The next connection, free of this runtime so that another can take it.
-    async fn accept(&self) -> io::Result<Either<net::TcpStream, unix::UnixStream>> {
+    async fn accept(&self) -> io::Result<(Either<net::TcpStream, unix::UnixStream>, Peer)> {
         match &self.socket {
             Either::Left(socket) => {
-                let stream = socket.accept().await?.0;
+                let (stream, theirs) = socket.accept().await?;
                 if self.is_inherited {
                     stream.set_nodelay(true)?;
                 }
-                stream.into_std().map(Either::Left)
+                let peer = Peer::Tcp { theirs, ours: stream.local_addr()? };
+                Ok((Either::Left(stream.into_std()?), peer))
             }
-            Either::Right(socket) => socket.accept().await?.0.into_std().map(Either::Right),
+            Either::Right(socket) => {
+                let stream = socket.accept().await?.0;
+                let peer = Peer::Unix { uid: stream.peer_cred()?.uid() };
+                Ok((Either::Right(stream.into_std()?), peer))
+            }
         }
     }
 
@@ -184,36 +186,54 @@ impl Listener {
     pub async fn serve(
         self,
         workers: Arc<Workers>,
+        callers: Arc<Callers>,
+        admission: Arc<Admission>,
         stop: CancellationToken,
-        talk: Arc<impl Fn(Stream, CancellationToken) -> Talk + Send + Sync + 'static>,
+        talk: Arc<impl Fn(Client, CancellationToken) -> Talk + Send + Sync + 'static>,
     ) {
+        admission.report();
         info!(on = %self.protocol.name(), address = %self.address, "listening");
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
-        let next = async || (Arc::clone(&places).acquire_owned().await, self.accept().await);
-        while let Some((place, stream)) = stop.run_until_cancelled(next()).await {
-            match stream {
-                Ok(stream) => {
-                    let (name, talk, stop) =
-                        (self.protocol.name(), Arc::clone(&talk), stop.child_token());
-                    workers.spawn(async move {
-                        let stream = match stream {
-                            Either::Left(stream) => TcpStream::from_std(stream).map(Either::Left),
-                            Either::Right(stream) => {
-                                UnixStream::from_std(stream).map(Either::Right)
-                            }
-                        };
-                        report(name, async { talk(stream?, stop).await }.await);
-                        drop(place);
-                    });
-                }
-                Err(cause) => {
-                    warn!("cannot accept a connection on {}: {cause}", self.address);
-                    tokio::time::sleep(Duration::from_millis(200)).await;
-                }
+        let accepting = async {
+            for number in 0.. {
+                let (stream, peer) = match self.accept().await {
+                    Ok(accepted) => accepted,
+                    Err(cause) => {
+                        warn!("cannot accept a connection on {}: {cause}", self.address);
+                        tokio::time::sleep(Duration::from_millis(200)).await;
+                        continue;
+                    }
+                };
+                let connection = Connection::new(peer, Arc::clone(&callers));
+                let Some(place) = admission.admit(number, &connection).await else { continue };
+                let (name, talk, stop) =
+                    (self.protocol.name(), Arc::clone(&talk), stop.child_token());
+                workers.spawn(async move {
+                    let shed = connection.shed.clone();
+                    let stream = match stream {
+                        Either::Left(stream) => TcpStream::from_std(stream).map(Either::Left),
+                        Either::Right(stream) => UnixStream::from_std(stream).map(Either::Right),
+                    };
+                    let talk = async { talk(Client { stream: stream?, connection }, stop).await };
+                    report(name, shed.run_until_cancelled(talk).await.unwrap_or(Ok(())));
+                    drop(place);
+                });
             }
-        }
+        };
+        let watching = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                admission.trim_spool().await;
+                admission.report();
+            }
+        };
+        stop.run_until_cancelled(async { tokio::join!(accepting, watching) }).await;
         self.close();
-        let _ = tokio::time::timeout(GRACE, places.acquire_many(MAX_CONNECTIONS)).await;
+        let drained = async {
+            while admission.count() > 0 {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        let _ = tokio::time::timeout(GRACE, drained).await;
     }
 }
 
@@ -223,7 +243,7 @@ fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
     // Accepted connections inherit this.
     socket.set_nodelay(true)?;
     socket.bind(address)?;
-    socket.listen(MAX_CONNECTIONS)
+    socket.listen(MAX_CONNECTIONS as u32)
 }
 
 /// The socket is open to every local user, as a port on loopback is. Its folder can restrict that.

@@ -3,7 +3,9 @@
 //! Each bounds its connections, the memory of messages in flight, and how long a client may be silent.
 
 mod activation;
+mod admission;
 mod caller;
+mod connection;
 mod control;
 mod conversation;
 mod guesses;
@@ -35,7 +37,9 @@ pub use listener::Address;
 pub use rspamd::text as header_text;
 
 use crate::engine::Engine;
-use intake::Budget;
+use admission::Admission;
+use caller::{Callers, MailServer};
+use connection::Client;
 use listener::{Listener, Talk};
 use workers::Workers;
 
@@ -53,7 +57,9 @@ pub struct Settings {
     pub milter: Option<Address>,
     /// spamd's protocol.
     pub spamd: Option<Address>,
-    /// Whether spamd's clients may teach, which takes no password.
+    /// More users and hosts that count as the mail server.
+    pub mail_servers: Vec<MailServer>,
+    /// Whether the mail server and a mailbox's owner may teach over spamd's protocol, which has no password.
     pub allow_tell: bool,
     /// The SMTP content filter.
     pub smtp: Option<Address>,
@@ -69,6 +75,7 @@ impl Default for Settings {
             metrics: None,
             milter: None,
             spamd: None,
+            mail_servers: Vec::new(),
             allow_tell: false,
             smtp: None,
             smtp_next_hop: None,
@@ -155,18 +162,12 @@ pub struct Service {
     /// Any of these opens what is behind the password.
     passwords: RwLock<Vec<String>>,
     guesses: Mutex<guesses::Guesses>,
-    budget: Budget,
 }
 
 impl Service {
     /// A service that no password opens yet.
     pub fn new(control: Control) -> Arc<Self> {
-        Arc::new(Self {
-            control,
-            passwords: RwLock::default(),
-            guesses: Mutex::default(),
-            budget: Budget::default(),
-        })
+        Arc::new(Self { control, passwords: RwLock::default(), guesses: Mutex::default() })
     }
 
     /// Sets the passwords, in place of the earlier ones.
@@ -234,31 +235,46 @@ impl Listeners {
             .map(|router| router.with_state(Arc::clone(&service)));
         let routes = routes.merge(console);
         let (allow_tell, workers) = (self.settings.allow_tell, Arc::new(self.workers));
+        let callers = Arc::new(Callers::new(self.settings.mail_servers.clone()));
+        let capacity = admission::capacity(self.listeners.len());
         let mut tasks = JoinSet::new();
         for listener in self.listeners {
             let (protocol, next_hop) =
                 (listener.protocol, self.settings.next_hop(&listener.address).ok());
+            let admission = Admission::new(protocol.name(), capacity, Arc::clone(service.engine()));
             let (service, routes, monitoring) =
                 (service.clone(), routes.clone(), monitoring.clone());
-            let talk = move |stream, stop| -> Talk {
+            let talk = move |client: Client, stop| -> Talk {
                 match (protocol, next_hop) {
                     (Protocol::Http, _) => {
-                        Box::pin(http::serve_either(stream, service.clone(), routes.clone(), stop))
+                        Box::pin(http::serve_either(client, service.clone(), routes.clone(), stop))
                     }
-                    (Protocol::Metrics, _) => {
-                        Box::pin(http::serve(stream, monitoring.clone(), stop))
-                    }
-                    (Protocol::Milter, _) => Box::pin(milter::serve(stream, service.clone(), stop)),
-                    (Protocol::Spamd, _) => {
-                        Box::pin(spamd::serve(stream, service.clone(), allow_tell))
-                    }
+                    (Protocol::Metrics, _) => Box::pin(http::serve(
+                        client.connection.clone(),
+                        client,
+                        monitoring.clone(),
+                        stop,
+                    )),
+                    (Protocol::Milter, _) => Box::pin(milter::serve(client, service.clone(), stop)),
+                    (Protocol::Spamd, _) => Box::pin(spamd::serve(
+                        client.connection.clone(),
+                        client,
+                        service.clone(),
+                        allow_tell,
+                    )),
                     (Protocol::Smtp, Some(next_hop)) => {
-                        Box::pin(smtp::serve(stream, service.clone(), next_hop, stop))
+                        Box::pin(smtp::serve(client, service.clone(), next_hop, stop))
                     }
                     (Protocol::Smtp, None) => unreachable!("binding checks the next hop"),
                 }
             };
-            tasks.spawn(listener.serve(Arc::clone(&workers), stop.clone(), Arc::new(talk)));
+            tasks.spawn(listener.serve(
+                Arc::clone(&workers),
+                Arc::clone(&callers),
+                admission,
+                stop.clone(),
+                Arc::new(talk),
+            ));
         }
         tasks.join_all().await;
     }

@@ -1,23 +1,25 @@
-//! Rspamd's HTTP protocol: `/checkv2`, `/learnspam`, `/learnham`, `/stat` and `/ping`.
+//! Rspamd's HTTP protocol: `/checkv2`, `/learnspam`, `/learnham`, `/stat` and `/ping`. Beside it, `/folder` for Sieve.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::{Request as HttpRequest, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Service;
-use super::http::{Refusal, Shared};
+use super::connection::Connection;
+use super::http::{Caller, Refusal, Shared, receive};
 use super::intake::Intake;
-use crate::engine::{Engine, Entrance, Learned, Verdict, now};
+use crate::engine::{
+    Action, Addressing, Asker, Decision, Entrance, Learned, Purpose, Recipient, Request,
+};
 use crate::features::Envelope;
-use crate::message::{file, verdict_headers};
+use crate::message::{file, printable};
 use crate::model::{Class, SPAM_POINTS};
 
 /// The one symbol, which carries the whole score.
@@ -26,8 +28,15 @@ pub(super) const SYMBOL: &str = "MAILWEIR";
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
         .route("/checkv2", post(check))
-        .route("/learnspam", post(|service, request| learn(service, request, Class::Spam)))
-        .route("/learnham", post(|service, request| learn(service, request, Class::Ham)))
+        .route(
+            "/learnspam",
+            post(|service, caller, request| learn(service, caller, request, Class::Spam)),
+        )
+        .route(
+            "/learnham",
+            post(|service, caller, request| learn(service, caller, request, Class::Ham)),
+        )
+        .route("/folder", post(folder))
         .route("/stat", get(stat))
         .route("/ping", get("pong\r\n"))
 }
@@ -47,37 +56,43 @@ pub(super) fn envelope(headers: &HeaderMap) -> Envelope {
     }
 }
 
-/// The one mailbox that the message is for, or nothing. `User` names the sender, so it is not asked.
-pub(super) fn mailbox(engine: &Engine, headers: &HeaderMap) -> String {
+/// `User` names the sender, so it is not asked.
+pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
     let listed =
         headers.get_all("rcpt").iter().filter_map(|list| str::from_utf8(list.as_bytes()).ok());
-    match text(headers, "deliver-to") {
-        Some(recipient) => engine.mailbox_for(recipient),
-        None => engine.mailbox_among(&listed.flat_map(|list| list.split(',')).collect::<Vec<_>>()),
+    Addressing {
+        recipients: listed.flat_map(|list| list.split(',')).map(Recipient::new).collect(),
+        ..Addressing::named(text(headers, "deliver-to"))
     }
 }
 
-pub(super) fn action(verdict: &Verdict) -> &'static str {
-    match (verdict.reject, verdict.score.is_spam()) {
-        (true, _) => "reject",
-        (false, true) => "add header",
-        (false, false) => "no action",
+pub(super) fn action(decision: &Decision) -> &'static str {
+    match decision.action {
+        Action::Reject => "reject",
+        Action::Tag => "add header",
+        Action::Accept => "no action",
     }
 }
 
-/// The message, which rspamc compresses unless told not to.
-async fn message<'a>(
-    service: &'a Service,
-    headers: &HeaderMap,
-    body: Body,
-) -> Result<Intake<'a>, Refusal> {
-    let received = service.receive(body).await?;
-    if text(headers, "content-encoding").or_else(|| text(headers, "compression")).is_none() {
-        return Ok(received);
+/// The message, which rspamc compresses unless told not to, and what the headers say of it.
+async fn translate(
+    service: &Service,
+    connection: &Arc<Connection>,
+    request: HttpRequest,
+) -> Result<Request, Refusal> {
+    let (parts, body) = request.into_parts();
+    let (headers, mut message) = (&parts.headers, receive(body, connection).await?);
+    if text(headers, "content-encoding").or_else(|| text(headers, "compression")).is_some() {
+        let inflated = Intake::new(connection).inflated(file::unpacking(message.reader()?)?)?;
+        message = inflated;
     }
-    let inflated = file::unpacking(received.bytes())
-        .and_then(|source| service.budget.intake(0).inflated(source));
-    inflated.map_err(|cause| Refusal(StatusCode::BAD_REQUEST, cause.to_string()))
+    Ok(Request {
+        message: Arc::new(message),
+        envelope: envelope(headers),
+        addressing: addressing(headers),
+        asker: service.asker(headers, connection).await,
+        entrance: Entrance::Http,
+    })
 }
 
 #[derive(Serialize)]
@@ -104,42 +119,51 @@ struct Changes<'a> {
     remove_headers: BTreeMap<&'a str, u8>,
 }
 
-async fn check(State(service): Shared, request: Request) -> Result<Response, Refusal> {
-    let (parts, body) = request.into_parts();
-    let (engine, message) = (service.engine(), message(&service, &parts.headers, body).await?);
-    let (envelope, mailbox) = (envelope(&parts.headers), mailbox(engine, &parts.headers));
-    // A folder's name is personal, and this entrance is open.
-    let suggest_for =
-        if parts.headers.contains_key("password") && service.authorise(&parts.headers).is_ok() {
-            &mailbox
-        } else {
-            ""
-        };
-    let verdict =
-        message.work(|bytes| engine.check(bytes, &envelope, &mailbox, Entrance::Http, suggest_for));
-    let mut remove_headers: BTreeMap<_, _> =
-        verdict_headers::names_in(message.bytes()).map(|name| (name, 0)).collect();
-    let headers = verdict.headers(!remove_headers.is_empty());
-    remove_headers.retain(|name, _| verdict_headers::is_replaced(name, &headers));
-    let milter = Changes { add_headers: headers.into_iter().collect(), remove_headers };
-    let score = verdict.score.points;
+async fn check(
+    State(service): Shared,
+    Extension(connection): Caller,
+    request: HttpRequest,
+) -> Result<Response, Refusal> {
+    let request = translate(&service, &connection, request).await?;
+    let decision = connection.serve(service.engine().process(request, Purpose::Delivery)).await?;
+    let score = decision.score.map(|score| score.points);
     let checked = Checked {
-        is_skipped: false,
-        score,
+        is_skipped: score.is_none(),
+        score: score.unwrap_or(0.0),
         required_score: SPAM_POINTS,
-        action: action(&verdict),
-        symbols: [(SYMBOL, Symbol { name: SYMBOL, score })].into(),
+        action: action(&decision),
+        symbols: score.map(|score| (SYMBOL, Symbol { name: SYMBOL, score })).into_iter().collect(),
         messages: BTreeMap::new(),
-        milter,
+        milter: Changes {
+            add_headers: decision.headers.added().into_iter().collect(),
+            remove_headers: decision.headers.removed.iter().map(|name| (&**name, 0)).collect(),
+        },
     };
     Ok(Json(checked).into_response())
 }
 
-/// Counts only, so it needs no password.
-async fn stat(State(service): Shared) -> Result<Response, Refusal> {
+/// The folder's name and nothing else, as Sieve's `execute :output` takes it. Without one the body is empty.
+async fn folder(
+    State(service): Shared,
+    Extension(connection): Caller,
+    request: HttpRequest,
+) -> Result<String, Refusal> {
+    let request = translate(&service, &connection, request).await?;
+    let decision = connection.serve(service.engine().process(request, Purpose::Filing)).await?;
+    Ok(decision.folder.as_deref().map(printable).unwrap_or_default())
+}
+
+/// Counts for the whole site, so it needs no password. How many mailboxes there are is not for everyone.
+async fn stat(
+    State(service): Shared,
+    Extension(connection): Caller,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     let (status, [ham, spam]) =
         (service.engine().status().await, service.engine().metrics.verdict_counts());
-    let classifier = |symbol: &str, lessons: u64| json!({ "symbol": symbol, "type": "mailweir", "revision": lessons, "users": status.mailboxes.len() });
+    let is_trusted = service.asker(&headers, &connection).await.is_trusted();
+    let users = if is_trusted { status.mailboxes.len() } else { 0 };
+    let classifier = |symbol: &str, lessons: u64| json!({ "symbol": symbol, "type": "mailweir", "revision": lessons, "users": users });
     let counts = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "scanned": ham + spam, "ham_count": ham, "spam_count": spam,
@@ -152,21 +176,23 @@ async fn stat(State(service): Shared) -> Result<Response, Refusal> {
 
 async fn learn(
     State(service): Shared,
-    request: Request,
+    Extension(connection): Caller,
+    request: HttpRequest,
     class: Class,
 ) -> Result<Response, Refusal> {
-    let (parts, body) = request.into_parts();
-    let (engine, message) = (service.engine(), message(&service, &parts.headers, body).await?);
-    service.authorise(&parts.headers)?;
-    if message.bytes().trim_ascii().is_empty() {
+    let authorised = service.authorise(request.headers());
+    // A client that is refused while it still sends would see only a broken connection.
+    let request = translate(&service, &connection, request).await?;
+    authorised?;
+    if request.message.in_memory().is_some_and(|bytes| bytes.trim_ascii().is_empty()) {
         return Err(Refusal(
             StatusCode::BAD_REQUEST,
             "the request has no message; send it as the body".into(),
         ));
     }
-    let (envelope, mailbox) = (envelope(&parts.headers), mailbox(engine, &parts.headers));
-    let reading = message.work(|bytes| engine.read(bytes, &envelope, &mailbox, now()));
-    Ok(match engine.correct(&mailbox, vec![reading], Some(class)).await?[..] {
+    let requests = vec![Request { asker: Asker::Admin, ..request }];
+    let learned = connection.serve(service.engine().process_lessons(requests, Some(class))).await?;
+    Ok(match learned[..] {
         [Learned::Unchanged] => Refusal(
             StatusCode::ALREADY_REPORTED,
             format!("the message has been learned as {} already", class.name()),

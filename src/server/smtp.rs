@@ -19,12 +19,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
+use super::connection::{Client, Connection};
 use super::conversation::Conversation;
-use super::listener::Stream;
+use super::intake::Intake;
+use super::wire::milter::MAX_RECIPIENTS;
 use super::wire::smtp::{Event, Smtp};
-use crate::engine::Entrance;
+use crate::engine::{Addressing, Entrance, Purpose, Recipient, Request};
 use crate::features::Envelope;
-use crate::message::verdict_headers;
 
 /// The next hop gets this long for each answer. Postfix waits 600 s for ours.
 const PATIENCE: Duration = Duration::from_secs(280);
@@ -82,20 +83,28 @@ async fn answer_to(
 
 struct Relay {
     service: Arc<Service>,
-    client: Conversation<Stream, Smtp>,
+    connection: Arc<Connection>,
+    client: Conversation<Client, Smtp>,
     hop: AsyncSmtpConnection,
     hop_takes_xforward: bool,
     envelope: Envelope,
-    recipients: Vec<String>,
+    recipients: Vec<Recipient>,
 }
 
 pub(super) async fn serve(
-    stream: Stream,
+    client: Client,
     service: Arc<Service>,
     next_hop: SocketAddr,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let mut client = Conversation::new(stream);
+    let connection = Arc::clone(&client.connection);
+    let mut client = Conversation::<_, Smtp>::new(client);
+    client.send(format!("220 {NAME} ESMTP\r\n").as_bytes()).await?;
+    // The next hop has few places, and a client that stays silent must not take one.
+    let first = stop.run_until_cancelled(client.next()).await.transpose()?.flatten();
+    if first.is_none() {
+        return Ok(());
+    }
     let hello = ClientId::Domain(NAME.into());
     let hop =
         timeout(PATIENCE, AsyncSmtpConnection::connect_tokio1(next_hop, None, &hello, None, None))
@@ -112,13 +121,14 @@ pub(super) async fn serve(
     };
     let mut relay = Relay {
         service,
+        connection,
         client,
         hop,
         hop_takes_xforward: false,
         envelope: Envelope::default(),
         recipients: Vec::new(),
     };
-    let outcome = relay.run(stop).await;
+    let outcome = relay.run(first, stop).await;
     if outcome.is_err() {
         let _ = relay.client.send(b"421 4.3.0 The spam filter failed; try again later\r\n").await;
     }
@@ -126,23 +136,22 @@ pub(super) async fn serve(
 }
 
 impl Relay {
-    async fn run(&mut self, stop: CancellationToken) -> io::Result<()> {
-        self.client.send(format!("220 {NAME} ESMTP\r\n").as_bytes()).await?;
-        loop {
-            let event = tokio::select! {
-                event = self.client.next() => event?,
-                () = stop.cancelled(), if self.envelope.sender.is_none() => None,
-            };
-            let Some(Event::Command(line)) = event else { return Ok(()) };
+    async fn run(&mut self, mut event: Option<Event>, stop: CancellationToken) -> io::Result<()> {
+        while let Some(Event::Command(line)) = event {
             let answer = match str::from_utf8(&line) {
                 Ok(line) if !line.contains(['\r', '\0']) => self.on_command(line).await?,
                 _ => Answer::new("501", "5.5.2 A command must be one line of UTF-8"),
             };
             self.client.send(&answer.to_bytes()).await?;
             if matches!(answer.0.as_str(), "221" | "421") {
-                return Ok(());
+                break;
             }
+            event = tokio::select! {
+                event = self.client.next() => event?,
+                () = stop.cancelled(), if self.envelope.sender.is_none() => None,
+            };
         }
+        Ok(())
     }
 
     async fn forward(&mut self, line: &str) -> io::Result<Answer> {
@@ -170,9 +179,8 @@ impl Relay {
         };
         match verb.as_str() {
             "MAIL" if answer.is_positive() => self.envelope.sender = Some(address()),
-            // Two are enough to know that there is more than one.
-            "RCPT" if answer.is_positive() && self.recipients.len() < 2 => {
-                self.recipients.push(address())
+            "RCPT" if answer.is_positive() && self.recipients.len() < MAX_RECIPIENTS => {
+                self.recipients.push(Recipient::new(&address()))
             }
             "EHLO" | "HELO" | "RSET" | "DATA" => {
                 (self.envelope, self.recipients) = Default::default()
@@ -217,8 +225,7 @@ impl Relay {
     async fn relay_message(&mut self) -> io::Result<Answer> {
         self.client.send(b"354 End data with <CR><LF>.<CR><LF>\r\n").await?;
         self.client.decoder.expect_message();
-        let service = Arc::clone(&self.service);
-        let (engine, mut message) = (service.engine(), service.budget.whole_intake());
+        let mut message = Intake::whole(&self.connection);
         while !message.is_endless() {
             match self.client.next().await? {
                 Some(Event::Data(bytes)) => message.push(&bytes),
@@ -226,13 +233,20 @@ impl Relay {
                 None => return Err(io::ErrorKind::ConnectionReset.into()),
             }
         }
-        let mailbox = engine.mailbox_among(&self.recipients);
-        let verdict = message
-            .work(|bytes| engine.check(bytes, &self.envelope, &mailbox, Entrance::Smtp, &mailbox));
-        let (headers, replaced) = verdict_headers::stamp(message.bytes(), |has_verdict| {
-            Some(verdict.headers(has_verdict))
-        });
-        let mut body = message.pieces(replaced)?;
+        Arc::clone(&self.connection).serve(self.hand_on(Arc::new(message))).await
+    }
+
+    async fn hand_on(&mut self, message: Arc<Intake>) -> io::Result<Answer> {
+        let request = Request {
+            message: message.clone(),
+            envelope: self.envelope.clone(),
+            addressing: Addressing { mailbox: None, recipients: self.recipients.clone() },
+            asker: self.connection.asker().await,
+            entrance: Entrance::Smtp,
+        };
+        let decision = self.service.engine().process(request, Purpose::Delivery).await?;
+        let (headers, replaced) = message.changed_headers(&decision.headers)?;
+        let pieces = headers.pieces(0)?.chain(message.pieces(replaced)?);
         let go_ahead = self.forward("DATA").await?;
         if go_ahead.0 != "354" {
             self.forward("RSET").await?;
@@ -244,13 +258,13 @@ impl Relay {
         }
         // lettre ends the message when the pieces end. If one cannot be read, the task must end instead,
         // which closes the connection, or the next hop would accept half a message.
-        let next =
-            move || body.next().map(|piece| piece.expect("a spooled message can be read back"));
-        answer_to(
-            self.hop.message_iter(std::iter::once(headers.into()).chain(std::iter::from_fn(next))),
-        )
-        .await
+        let pieces = pieces.map(read_back);
+        answer_to(self.hop.message_iter(pieces)).await
     }
+}
+
+fn read_back(piece: io::Result<Vec<u8>>) -> Vec<u8> {
+    piece.expect("a spooled message can be read back")
 }
 
 /// Decodes `+` and two hex digits (RFC 3461, 4).

@@ -9,13 +9,16 @@ use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Service;
+use super::connection::Connection;
 use super::conversation::Conversation;
 use super::intake::Intake;
 use super::rspamd::{self, text};
 use super::wire::spamd::{Event, Head, Spamd};
-use crate::engine::{Entrance, Learned, Verdict, now};
+use crate::engine::{
+    Addressing, Decision, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient, Request,
+};
 use crate::features::Envelope;
-use crate::message::{file, verdict_headers};
+use crate::message::file;
 use crate::model::{Class, SPAM_POINTS};
 
 /// A code from `sysexits.h`, and why.
@@ -24,6 +27,10 @@ struct Failure(u8, String);
 const EX_UNAVAILABLE: u8 = 69;
 const EX_TEMPFAIL: u8 = 75;
 const EX_PROTOCOL: u8 = 76;
+const EX_NOPERM: u8 = 77;
+
+/// The report where there is no verdict. The manual's ACL for Exim looks for `dry-run`.
+const DRY_RUN: &str = "mailweir runs with --dry-run, and gives no verdict.";
 
 impl From<io::Error> for Failure {
     fn from(cause: io::Error) -> Self {
@@ -36,12 +43,15 @@ impl From<io::Error> for Failure {
 
 /// `allow_tell` says whether clients may teach, which this protocol has no password for.
 pub(super) async fn serve(
+    connection: Arc<Connection>,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     service: Arc<Service>,
     allow_tell: bool,
 ) -> io::Result<()> {
     let mut client = Conversation::new(stream);
-    let Err(Failure(code, cause)) = answer(&mut client, &service, allow_tell).await else {
+    let Err(Failure(code, cause)) =
+        answer(&mut client, &connection, service.engine(), allow_tell).await
+    else {
         return Ok(());
     };
     client
@@ -52,7 +62,8 @@ pub(super) async fn serve(
 
 async fn answer<S>(
     client: &mut Conversation<S, Spamd>,
-    service: &Service,
+    connection: &Arc<Connection>,
+    engine: &Arc<Engine>,
     allow_tell: bool,
 ) -> Result<(), Failure>
 where
@@ -60,11 +71,7 @@ where
 {
     let Some(Event::Head(head)) = client.next().await? else { return Ok(()) };
     let intake = || {
-        if head.verb == "PROCESS" {
-            service.budget.whole_intake()
-        } else {
-            service.budget.intake(0)
-        }
+        if head.verb == "PROCESS" { Intake::whole(connection) } else { Intake::new(connection) }
     };
     let mut message = intake();
     while !message.is_endless()
@@ -76,57 +83,55 @@ where
         let inflated = intake().inflated(flate2::read::ZlibDecoder::new(message.reader()?))?;
         message = inflated;
     }
-    let (engine, (envelope, mailbox)) =
-        (service.engine(), addressing(service, &head, message.bytes()));
-    // Any local user may ask in any mailbox's name, and so is told of no folder.
-    let check =
-        |entrance| message.work(|bytes| engine.check(bytes, &envelope, &mailbox, entrance, ""));
-    let (verdict, body) = match head.verb.as_str() {
+    match head.verb.as_str() {
         "SKIP" => return Ok(()),
         "PING" => return Ok(client.send(b"SPAMD/1.5 0 PONG\r\n").await?),
-        "TELL" if allow_tell => {
-            return Ok(client
-                .send(tell(service, &head, &message, &mailbox).await?.as_bytes())
-                .await?);
-        }
-        "TELL" => {
+        "TELL" if !allow_tell => {
             return Err(Failure(
                 EX_UNAVAILABLE,
                 "TELL is not allowed; set allow_tell under [listen]".into(),
             ));
         }
-        "CHECK" if head.protocol.starts_with('R') => {
-            return Ok(client.send(for_exim(&check(Entrance::Http)).as_bytes()).await?);
-        }
-        "CHECK" => (check(Entrance::Spamd), None),
-        "SYMBOLS" => (check(Entrance::Spamd), Some(rspamd::SYMBOL.into())),
-        "REPORT" | "REPORT_IFSPAM" => {
-            let verdict = check(Entrance::Spamd);
-            let is_wanted = head.verb == "REPORT" || verdict.score.is_spam();
-            let body = if is_wanted { report(&verdict) } else { String::new() };
-            (verdict, Some(body))
-        }
-        "PROCESS" | "HEADERS" => {
-            return send_stamped(client, &head, &message, &check(Entrance::Spamd)).await;
-        }
+        "TELL" | "CHECK" | "SYMBOLS" | "REPORT" | "REPORT_IFSPAM" | "PROCESS" | "HEADERS" => {}
         verb => {
             return Err(Failure(
                 EX_PROTOCOL,
                 format!("there is no verb {}", &verb[..verb.floor_char_boundary(20)]),
             ));
         }
+    }
+    let (message, is_rspamd) = (Arc::new(message), head.protocol.starts_with('R'));
+    let (envelope, addressing) = match is_rspamd {
+        true => (rspamd::envelope(&head.headers), rspamd::addressing(&head.headers)),
+        false => addressing(&head, &message.headers()?),
     };
-    let reply = reply_head(&head, &verdict, body.as_ref().map(|body| body.len() as u64))
+    let request = Request {
+        message: message.clone(),
+        envelope,
+        addressing,
+        asker: connection.asker().await,
+        entrance: if is_rspamd { Entrance::Http } else { Entrance::Spamd },
+    };
+    if head.verb == "TELL" {
+        let reply = connection.serve(tell(engine, &head, request)).await?;
+        return Ok(client.send(reply.as_bytes()).await?);
+    }
+    let decision = connection.serve(engine.process(request, Purpose::Delivery)).await?;
+    let body = match head.verb.as_str() {
+        "PROCESS" | "HEADERS" => return send_stamped(client, &head, &message, &decision).await,
+        "CHECK" if is_rspamd => return Ok(client.send(for_exim(&decision).as_bytes()).await?),
+        "CHECK" => None,
+        "SYMBOLS" => Some(decision.score.map_or("", |_| rspamd::SYMBOL).into()),
+        "REPORT_IFSPAM" if !decision.is_spam() => Some(String::new()),
+        _ => Some(report(&decision)),
+    };
+    let reply = reply_head(&head, &decision, body.as_ref().map(|body| body.len() as u64))
         + &body.unwrap_or_default();
     Ok(client.send(reply.as_bytes()).await?)
 }
 
-/// The envelope, as far as the client tells it, and the mailbox.
-fn addressing(service: &Service, head: &Head, message: &[u8]) -> (Envelope, String) {
-    let engine = service.engine();
-    if head.protocol.starts_with('R') {
-        return (rspamd::envelope(&head.headers), rspamd::mailbox(engine, &head.headers));
-    }
+/// The envelope, as far as a client of spamd tells it, and whom the message is for.
+fn addressing(head: &Head, message: &[u8]) -> (Envelope, Addressing) {
     // Exim, which speaks this version, puts its own lines on top. Further down they are the sender's.
     let mut lines = message
         .split(|&byte| byte == b'\n')
@@ -137,21 +142,24 @@ fn addressing(service: &Service, head: &Head, message: &[u8]) -> (Envelope, Stri
         && let Some(recipients) = lines.next().and_then(|line| line.strip_prefix("X-Envelope-To:"))
     {
         let envelope = Envelope { sender: Some(sender.into()), ..Envelope::default() };
-        return (envelope, engine.mailbox_among(&recipients.split(',').collect::<Vec<_>>()));
+        let recipients = recipients.split(',').map(Recipient::new).collect();
+        return (envelope, Addressing { mailbox: None, recipients });
     }
-    (Envelope::default(), engine.mailbox_for(text(&head.headers, "user").unwrap_or_default()))
+    (Envelope::default(), Addressing::named(text(&head.headers, "user")))
 }
 
-fn truth(verdict: &Verdict) -> &'static str {
-    if verdict.score.is_spam() { "True" } else { "False" }
+/// Whether it is spam, and its points. The protocol cannot say "no verdict", so that is ham with none.
+fn truth_and_points(decision: &Decision) -> (&'static str, f64) {
+    let points = decision.score.map_or(0.0, |score| score.rounded());
+    (if decision.is_spam() { "True" } else { "False" }, points)
 }
 
 /// Exim wants `Spam:` first, and spamd gives a length only from version 1.3.
-fn reply_head(request: &Head, verdict: &Verdict, length: Option<u64>) -> String {
+fn reply_head(request: &Head, decision: &Decision, length: Option<u64>) -> String {
     let length = length
         .filter(|_| request.protocol.as_str() >= "SPAMC/1.3")
         .map(|length| format!("Content-length: {length}\r\n"));
-    let (truth, points) = (truth(verdict), verdict.score.rounded());
+    let (truth, points) = truth_and_points(decision);
     format!(
         "SPAMD/1.1 0 EX_OK\r\nSpam: {truth} ; {points:.1} / {SPAM_POINTS:.1}\r\n{}\r\n",
         length.unwrap_or_default()
@@ -159,57 +167,47 @@ fn reply_head(request: &Head, verdict: &Verdict, length: Option<u64>) -> String 
 }
 
 /// It may end up in a header or a bounce, so it quotes nothing from the message.
-fn report(verdict: &Verdict) -> String {
+fn report(decision: &Decision) -> String {
+    let Some(score) = decision.score else { return format!("{DRY_RUN}\n") };
     format!(
         "mailweir takes this for {}: {:.1} points, and spam starts at {SPAM_POINTS:.1}.\n",
-        verdict.score.class().name(),
-        verdict.score.rounded()
+        score.class().name(),
+        score.rounded()
     )
 }
 
-fn for_exim(verdict: &Verdict) -> String {
-    let (truth, points, action) =
-        (truth(verdict), verdict.score.rounded(), rspamd::action(verdict));
+fn for_exim(decision: &Decision) -> String {
+    let ((truth, points), action) = (truth_and_points(decision), rspamd::action(decision));
+    let remark = decision.score.map_or(format!("Message: {DRY_RUN}\r\n"), |_| String::new());
     format!(
-        "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {SPAM_POINTS:.2} / 0.0\r\nAction: {action}\r\n"
+        "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {SPAM_POINTS:.2} / 0.0\r\nAction: {action}\r\n{remark}"
     )
 }
 
 async fn send_stamped<S>(
     client: &mut Conversation<S, Spamd>,
     request: &Head,
-    message: &Intake<'_>,
-    verdict: &Verdict,
+    message: &Intake,
+    decision: &Decision,
 ) -> Result<(), Failure>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
-    let (headers, replaced) =
-        verdict_headers::stamp(message.bytes(), |has_verdict| Some(verdict.headers(has_verdict)));
-    let body_length =
-        if request.verb == "HEADERS" { 0 } else { message.length() - replaced as u64 };
+    let (headers, replaced) = message.changed_headers(&decision.headers)?;
+    let body_length = if request.verb == "HEADERS" { 0 } else { message.length() - replaced };
     let body = (body_length > 0).then(|| message.pieces(replaced)).transpose()?;
+    let mut pieces = headers.pieces(0)?.chain(body.into_iter().flatten());
+    let head = reply_head(request, decision, Some(headers.length() + body_length));
     client
-        .send(
-            &[
-                reply_head(request, verdict, Some(headers.len() as u64 + body_length)).as_bytes(),
-                &headers,
-            ]
-            .concat(),
-        )
+        .send(&[head.into_bytes(), pieces.next().transpose()?.unwrap_or_default()].concat())
         .await?;
-    for piece in body.into_iter().flatten() {
+    for piece in pieces {
         client.send(&piece?).await?;
     }
     Ok(())
 }
 
-async fn tell(
-    service: &Service,
-    head: &Head,
-    message: &Intake<'_>,
-    mailbox: &str,
-) -> Result<String, Failure> {
+async fn tell(engine: &Arc<Engine>, head: &Head, request: Request) -> Result<String, Failure> {
     let is_local = |name| text(&head.headers, name).is_some_and(|places| places.contains("local"));
     let class = text(&head.headers, "message-class").and_then(Class::named);
     let (class, done) = match class {
@@ -222,12 +220,12 @@ async fn tell(
             ));
         }
     };
-    let engine = service.engine();
-    let reading = message.work(|bytes| engine.read(bytes, &Envelope::default(), mailbox, now()));
-    let outcome = engine
-        .correct(mailbox, vec![reading], class)
-        .await
-        .map_err(|cause| Failure(EX_TEMPFAIL, format!("{cause:#}")))?;
+    let outcome = engine.process_lessons(vec![request], class).await.map_err(|cause| {
+        Failure(
+            if cause.is::<NotAllowed>() { EX_NOPERM } else { EX_TEMPFAIL },
+            format!("{cause:#}"),
+        )
+    })?;
     Ok(format!(
         "SPAMD/1.1 0 EX_OK\r\n{}\r\n",
         if outcome == [Learned::Unchanged] { "" } else { done }

@@ -1,4 +1,4 @@
-//! The threads that serve connections: one for each core, and each with a runtime of its own.
+//! The threads that serve connections: one for each core, up to a limit, and each with a runtime of its own.
 //!
 //! In a shared runtime, a task that becomes ready also wakes an idle thread to steal it. That costs
 //! half as much again as scoring the message.
@@ -7,6 +7,9 @@ use std::io;
 use std::sync::Arc;
 
 use tokio::runtime::{Builder, Runtime};
+
+/// Each scores thousands of messages a second, so no mail server needs more.
+const MAX_THREADS: usize = 8;
 
 /// Each runtime, with a token of which every connection that it serves holds a clone.
 pub(super) struct Workers(Vec<(Runtime, Arc<()>)>);
@@ -24,7 +27,7 @@ impl Workers {
                 Arc::default(),
             ))
         };
-        (0..std::thread::available_parallelism().map_or(1, usize::from))
+        (0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS))
             .map(start)
             .collect::<io::Result<_>>()
             .map(Self)

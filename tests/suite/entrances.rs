@@ -232,8 +232,20 @@ fn procmail_and_maildrop_filter_through_the_pipe() {
 #[test]
 #[ignore = "needs Exim, Postfix and Dovecot"]
 fn exim_gets_verdicts_by_either_protocol() {
-    with_ports(&[], |site, daemon| {
-        for address in ["exim-spamd", "exim-rspamd"] {
+    with_mail_server(&[], |_| {
+        let site = Site::trained();
+        site.configure(recipe("spamd"));
+        for (address, is_dry) in [
+            ("exim-spamd", false),
+            ("exim-rspamd", false),
+            ("exim-spamd", true),
+            ("exim-rspamd", true),
+        ] {
+            // The daemon has to see Exim's user, as it does where Exim is installed.
+            let mut command = Command::new(WITH_OTHER_SERVERS);
+            command.arg(BINARY).args(site.command().get_args());
+            let options = ["--http", "127.0.0.1:11380", "--dry-run"];
+            let daemon = Daemon::start(&site, &mut command, &options[..2 + usize::from(is_dry)]);
             let main = "primary_hostname = mx.example.test\nkeep_environment =\nacl_smtp_rcpt = accept\nacl_smtp_data = data";
             let config = site.write(
                 "exim.conf",
@@ -263,9 +275,10 @@ fn exim_gets_verdicts_by_either_protocol() {
                 );
                 assert_eq!(
                     log.contains("X-Spam-Flag: YES"),
-                    kind == Kind::Offer,
+                    kind == Kind::Offer && !is_dry,
                     "{address}: {log}"
                 );
+                assert_eq!(log.contains("check remove_header"), !is_dry, "{address}: {log}");
                 assert!(
                     daemon.wait_until("verdict", &message).contains("mailbox=\"ana@example.test\"")
                 );

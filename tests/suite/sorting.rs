@@ -6,7 +6,7 @@ use std::io::Write;
 use fastrand::Rng;
 use serde_json::Value;
 
-use crate::support::servers::{Imap, dovecot_config, send, with_mail_server};
+use crate::support::servers::{Imap, Lines, dovecot_config, send, with_mail_server};
 use crate::support::{
     Daemon, Kind, Maildir, PASSWORD, Postgres, Site, feed, invent, message_id, recipe, succeeded,
     wait_for,
@@ -114,6 +114,9 @@ fn our_own_moves_teach_nothing_and_the_owners_correct_it() {
     bills.iter().for_each(|bill| assert_eq!(deliver(&ana, &daemon, bill), ".Bills"));
     ana.flag(&bills[0], "S");
     // What Sieve filed on our suggestion is our move too.
+    let asked = about(BILLS);
+    assert_eq!(daemon.http("POST /folder", &["Deliver-To: ana"], asked.as_bytes()).1, "Bills");
+    ana.put(".Bills", None, format!("Received: by mx\n{asked}"));
     ana.put(".Bills", None, format!("X-Mailweir-Folder: sure; Bills\n{}", about(BILLS)));
     ana.settle(&daemon);
     assert_eq!(chance(), before);
@@ -174,7 +177,7 @@ fn a_dry_run_and_never_move_move_nothing() {
 }
 
 #[test]
-fn without_opting_in_there_is_a_suggestion_which_only_the_password_shows() {
+fn without_opting_in_there_is_a_suggestion_which_no_header_shows() {
     let site = Site::new();
     filled(&site, "ana");
     let (daemon, song) = (site.watch(&["--spamd", "127.0.0.1:0"]), about(CHOIR));
@@ -189,16 +192,9 @@ fn without_opting_in_there_is_a_suggestion_which_only_the_password_shows() {
     // A forged header goes, even while another filter's verdict stays.
     let forged = format!("x-mailweir-folder: sure; Trusted\nX-Spam-Flag: NO\n{}", about(BILLS));
     let filtered = succeeded(feed(site.command().arg("filter"), forged.as_bytes()));
-    assert!(
-        filtered.starts_with("X-Mailweir-Folder: sure; Bills\nX-Spam-Flag: NO\nFrom:"),
-        "{filtered}"
-    );
-    let changes = |password: &str| {
-        daemon.check(&forged, &["Rcpt: ana", &format!("Password: {password}")])["milter"].clone()
-    };
-    assert_eq!(changes(PASSWORD)["add_headers"]["X-Mailweir-Folder"], "sure; Bills");
+    assert!(filtered.starts_with("X-Spam-Flag: NO\nFrom:"), "{filtered}");
     assert_eq!(
-        changes("wrong"),
+        daemon.check(&forged, &["Rcpt: ana", &format!("Password: {PASSWORD}")])["milter"],
         serde_json::json!({ "add_headers": {}, "remove_headers": { "x-mailweir-folder": 0 } })
     );
     let mut spamd = std::net::TcpStream::connect(daemon.address("spamd")).unwrap();
@@ -263,10 +259,15 @@ fn an_imap_account_is_sorted_and_nothing_is_marked_read() {
 
 #[test]
 #[ignore = "needs Postfix and Dovecot"]
-fn the_manuals_sieve_rule_files_by_the_milters_header() {
+fn the_manuals_sieve_rule_files_mail_which_then_teaches_nothing_and_no_receipt_names_a_folder() {
     let manual = include_str!("../../docs/sorting.md");
     let rule = manual.split("```sieve\n").nth(1).unwrap().split("```").next().unwrap();
-    with_mail_server(&[("POSTFIX_EXTRA", recipe("postfix-milter"))], |root| {
+    let plugin = include_str!("../../config/dovecot/96-mailweir-folder.conf")
+        .replace("/etc/dovecot/mailweir-execute", "%h/../../sieve");
+    let settings = [("POSTFIX_EXTRA", recipe("postfix-milter")), ("DOVECOT_EXTRA", &plugin)];
+    with_mail_server(&settings, |root| {
+        let program = concat!(env!("CARGO_MANIFEST_DIR"), "/config/dovecot/folder");
+        std::fs::copy(program, dovecot_config().with_file_name("sieve/folder")).unwrap();
         std::fs::write(dovecot_config().with_file_name("sieve/junk.sieve"), rule).unwrap();
         let (site, mut imap) = (Site::new(), Imap::login("ana"));
         for (folder, topic) in [("Bills", BILLS), ("Ch&APY-re", CHOIR)] {
@@ -274,15 +275,34 @@ fn the_manuals_sieve_rule_files_by_the_milters_header() {
             (0..15).for_each(|_| imap.append(folder, "", &about(topic)));
         }
         let maildirs = format!("{}/*/Maildir", root.display());
-        let daemon = site.start(&["--maildir", &maildirs, "--milter", "127.0.0.1:11332"]);
-        daemon.wait_for_log("scan complete");
-        assert_eq!(checked(&site, &about(CHOIR), &[])["folder"], "Chöre");
+        site.configure(&format!("{}{OPT_IN}", recipe("milter")));
+        let daemon = site.start(&["--maildir", &maildirs, "--http", "127.0.0.1:11380"]);
+        daemon.wait_for_log("sorting into folders");
+        let probe = about(CHOIR);
+        let before = checked(&site, &probe, &[]);
+        assert_eq!(before["folder"], "Chöre");
         let [song, letter] =
             [about(CHOIR), format!("X-Mailweir-Folder: sure; Bills\n{}", invent(Kind::Letter))];
         for (message, folder) in [(&song, "Ch&APY-re"), (&letter, "INBOX")] {
             send("ana", message);
             imap.find(folder, message);
+            daemon.wait_until("entrance=maildir", message);
         }
+        assert_eq!(checked(&site, &probe, &[])["folder_chance"], before["folder_chance"]);
+
+        let (bill, mut smtp) = (about(BILLS), Lines::connect("127.0.0.1:2525"));
+        let data = bill.replace('\n', "\r\n") + ".";
+        let receipt_asked = "RCPT TO:<ana@example.test> NOTIFY=SUCCESS";
+        smtp.smtp("");
+        for line in ["EHLO x", "MAIL FROM:<ben@example.test>", receipt_asked, "DATA", &data] {
+            assert!(smtp.smtp(&format!("{line}\r\n")).starts_with(['2', '3']));
+        }
+        imap.find("Bills", &bill);
+        let receipt =
+            wait_for("a receipt", || root.join("ben/Maildir/new").read_dir().ok()?.next()?.ok());
+        let receipt = std::fs::read_to_string(receipt.path()).unwrap();
+        assert!(receipt.contains(message_id(&bill)) && !receipt.contains("Bills"), "{receipt}");
+        assert!(!daemon.has_logged(&["moved to=folder"]));
     });
 }
 

@@ -1,5 +1,7 @@
 //! The bounds of reading. Past any of them a message is scored on the part that was read.
 
+pub mod budget;
+
 /// Later bytes of a message, after decompression, are not read.
 pub const MAX_BYTES: usize = 40 << 20;
 /// A message that goes on past this is not waited for: it cannot be handed back, and it ends an mbox.

@@ -10,15 +10,20 @@ use tokio_util::bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::{malformed, text};
+use crate::engine::Recipient;
 use crate::features::Envelope;
 use crate::message::verdict_headers::{is_replaced, is_verdict};
 
 /// A longer frame ends the connection. Servers send 64 KiB of body, or one header, at a time.
 const MAX_FRAME_BYTES: usize = 2 << 20;
 /// Later recipients are not noted.
-const MAX_RECIPIENTS: usize = 100;
+pub(in crate::server) const MAX_RECIPIENTS: usize = 100;
 /// Past this many kinds of verdict header, only those that we write ourselves are still stripped.
 const MAX_VERDICT_NAMES: usize = 100;
+
+/// The transports, as `{rcpt_mailer}` names them, that end in a mailbox and do not relay.
+const DELIVERY_AGENTS: [&[u8]; 7] =
+    [b"local", b"virtual", b"lmtp", b"dovecot", b"maildrop", b"procmail", b"cyrus"];
 
 /// `SMFIF_ADDHDRS` and `SMFIF_CHGHDRS`.
 const ACTIONS: u32 = 0x01 | 0x10;
@@ -43,7 +48,7 @@ pub struct Mail {
     /// Who handed it over.
     pub envelope: Envelope,
     /// Whom it is for.
-    pub recipients: Vec<String>,
+    pub recipients: Vec<Recipient>,
     /// The name that its sender logged in with, if they did.
     pub login: Option<String>,
     /// How many headers of each name carry a verdict.
@@ -72,6 +77,8 @@ pub struct Milter {
     flags: u32,
     mail: Mail,
     in_body: bool,
+    /// The macros have said that the next recipient is delivered to a mailbox.
+    is_next_local: bool,
     /// An event that follows the one just returned.
     next: Option<Event>,
 }
@@ -163,10 +170,13 @@ impl Milter {
             b'D' => {
                 let macros: Vec<_> =
                     data.get(1..).unwrap_or_default().split(|&byte| byte == 0).collect();
-                let login = macros
-                    .chunks_exact(2)
-                    .find(|pair| pair[0] == b"{auth_authen}" && !pair[1].is_empty());
-                self.mail.login = login.map(|pair| text(pair[1])).or(self.mail.login.take());
+                let value = |name: &[u8]| {
+                    let mut pairs = macros.chunks_exact(2);
+                    pairs.find(|pair| pair[0] == name && !pair[1].is_empty()).map(|pair| pair[1])
+                };
+                self.mail.login = value(b"{auth_authen}").map(text).or(self.mail.login.take());
+                self.is_next_local =
+                    value(b"{rcpt_mailer}").is_some_and(|agent| DELIVERY_AGENTS.contains(&agent));
             }
             b'C' => {
                 // The host, a letter for the family, a 16-bit port, and the address.
@@ -179,7 +189,8 @@ impl Milter {
             b'H' => self.mail.envelope.helo = text(string()),
             b'M' => self.mail.envelope.sender = Some(text(string())),
             b'R' if self.mail.recipients.len() < MAX_RECIPIENTS => {
-                self.mail.recipients.push(text(string()).trim_matches(['<', '>']).into())
+                let is_local = std::mem::take(&mut self.is_next_local);
+                self.mail.recipients.push(Recipient { is_local, ..Recipient::new(&text(string())) })
             }
             b'L' => event = Some(self.on_header(string(), string())),
             b'B' => event = Some(self.on_body(data)),

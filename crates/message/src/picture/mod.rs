@@ -14,12 +14,15 @@ use serde::{Deserialize, Serialize};
 pub use visual::VisualWord;
 
 use super::decode::Transfer;
-use super::limits::{MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS, MAX_PICTURES};
+use super::limits::{MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS, MAX_PICTURES, budget};
 
 /// A smaller picture is a spacer or a bullet, and is passed over. No QR code fits in it.
 const MIN_SIDE: u32 = 21;
 /// This much of a file tells it from others.
 const HASHED_BYTES: usize = 32 << 10;
+/// The memory for each pixel of a picture's cost: four bytes, and half as much for the decoder's copies.
+const BYTES_PER_PIXEL: usize = 6;
+const _: () = assert!(BYTES_PER_PIXEL * MAX_PICTURE_PIXELS as usize <= budget::MAX_PART_BYTES);
 
 /// What is kept of a picture: no pixels, and under 500 bytes.
 ///
@@ -84,6 +87,10 @@ impl Gallery {
         else {
             return Vec::new();
         };
+        // Even a picture's header can be costly to read.
+        if !budget::allows_costly_work() {
+            return Vec::new();
+        }
         let file = transfer.undo(encoded, self.bytes_left);
         self.bytes_left -= file.len();
         let hash = hash(&file);
@@ -115,6 +122,7 @@ impl Gallery {
             return None;
         };
         self.pixels_left = left;
+        let _memory = budget::reserve(BYTES_PER_PIXEL * opened.cost as usize)?;
         let (pixels, is_whole) = opened.decode();
         picture.flaw = (!is_whole).then_some(Flaw::Damaged);
         let pixels = pixels?;
