@@ -116,6 +116,15 @@ pub async fn is_backup(path: &Path) -> bool {
 }
 
 impl Place {
+    /// The mailboxes of which the store keeps anything, whatever its format.
+    pub async fn mailbox_names(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM mailboxes UNION SELECT mailbox FROM lessons UNION SELECT mailbox FROM kept_verdicts \
+                   UNION SELECT mailbox FROM correspondents UNION SELECT mailbox FROM decided";
+        let mut connection = self.connect().await?;
+        let names = sqlx::query_scalar(sql).fetch_all(&mut connection).await?;
+        Ok(connection.close().await.map(|()| names)?)
+    }
+
     /// Copies the store into an empty file. Every page or row is read, so a damaged store is an error.
     pub async fn back_up(&self, target: &Path, progress: impl Fn(u64)) -> Result<()> {
         let back_up = async {

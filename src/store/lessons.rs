@@ -165,12 +165,11 @@ impl Store {
             .iter()
             .map(|(lesson, reading)| [lesson.id.into(), Value::Blob(reading.0[..].into())])
             .collect();
-        write
-            .insert(
-                "INSERT INTO readings (lesson, reading) VALUES .. ON CONFLICT DO NOTHING",
-                &readings,
-            )
-            .await?;
+        let sql = "INSERT INTO readings (lesson, reading) VALUES .. ON CONFLICT (lesson) \
+                   DO UPDATE SET reading = excluded.reading WHERE readings.reading <> excluded.reading";
+        write.insert(sql, &readings).await?;
+        let ids: Vec<_> = lessons.iter().map(|(lesson, _)| lesson.id.into()).collect();
+        write.execute_in("DELETE FROM unreadable_lessons WHERE lesson IN (..)", &[], &ids).await?;
         write.commit().await.map(|()| true)
     }
 
@@ -199,16 +198,19 @@ impl Store {
     }
 
     /// For ham and for spam: how many weak lessons there are, and how many corrections.
+    /// Unreadable ones do not count.
     pub async fn count_lessons(&self) -> Result<[[u64; 2]; 2]> {
         let mut counts = [[0; 2]; 2];
         for row in self
             .select(
-                "SELECT class, source, COUNT(*) AS count FROM lessons WHERE class IS NOT NULL GROUP BY class, source",
+                "SELECT class, source, COUNT(*) AS count FROM lessons WHERE class IS NOT NULL \
+                 AND id NOT IN (SELECT lesson FROM unreadable_lessons) GROUP BY class, source",
                 &[],
             )
             .await?
         {
-            let [class, source, count] = ["class", "source", "count"].map(|column| row.try_get::<i64, _>(column));
+            let [class, source, count] =
+                ["class", "source", "count"].map(|column| row.try_get::<i64, _>(column));
             counts[usize::from(class? != 0)][usize::from(source? == Source::Correction as i64)] +=
                 count? as u64;
         }

@@ -24,6 +24,7 @@ mod settings;
 mod shown;
 mod sorting;
 mod transit;
+mod unreadable;
 mod verdicts;
 
 use std::path::PathBuf;
@@ -48,6 +49,7 @@ pub use rescoring::Spared;
 pub use server_url::ServerUrl;
 pub use settings::{Marks, Setting};
 pub use shown::{Mail, MailId, Progress, Selection};
+pub use unreadable::unreadable_problem;
 pub use verdicts::NewVerdict;
 
 use crate::lessons::{DAY, Time};
@@ -111,7 +113,7 @@ impl Store {
         Ok(self.select(self.place.size(), &[]).await?[0].try_get("bytes")?)
     }
 
-    /// Says what is wrong, if it cannot be written to or a page of its file is damaged.
+    /// Says what is wrong, if it cannot be written to, or a page of its file or a lesson is damaged.
     pub async fn verify(&self) -> Result<()> {
         self.probe().await?;
         let found: String =
@@ -121,7 +123,7 @@ impl Store {
             "the store {} is damaged ({found}); load a backup with `mailweir restore --replace`",
             self.place
         );
-        Ok(())
+        unreadable_problem(self.check_lessons().await?.len()).map_or(Ok(()), Err)
     }
 
     /// Drops the moves, verdicts and records that are past their time.
