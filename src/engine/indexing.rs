@@ -139,10 +139,13 @@ impl Engine {
         for (batch, count) in ids.chunks(BATCH).zip(1..) {
             let mail = self.store.mail(batch).await?;
             let readings = self.store.mail_readings(mail.values()).await?;
+            let damaged = parking_lot::Mutex::new(Vec::new());
             let prepare = |id: &MailId| {
                 let mail = mail.get(id)?;
-                // A damaged one is indexed as empty, or each sweep would try it again.
-                let reading = readings.get(id)?.unpack().unwrap_or_default();
+                let Ok(reading) = readings.get(id)?.unpack() else {
+                    damaged.lock().push(*id);
+                    return None;
+                };
                 let (arrived, class, stamp) = (mail.date(&reading), mail.class(), mail.stamp());
                 let entry = Entry { id: *id, mailbox: &mail.mailbox, arrived, class, stamp };
                 Some(index.prepare(entry, &reading.message))
@@ -152,10 +155,12 @@ impl Engine {
                     BATCH => batch.par_iter().filter_map(prepare).collect(),
                     _ => batch.iter().filter_map(prepare).collect(),
                 };
-                let gone: Vec<_> =
-                    batch.iter().copied().filter(|id| !readings.contains_key(id)).collect();
+                let mut gone = damaged.lock().clone();
+                gone.extend(batch.iter().filter(|id| !readings.contains_key(id)));
                 index.change(&gone, documents?)
             })?;
+            // Verdicts and lessons are numbered from one counter, so this notes only the lessons.
+            self.report_unreadable(damaged.into_inner()).await;
             if count % BATCHES_PER_COMMIT == 0 {
                 note.commit(index)?;
             }

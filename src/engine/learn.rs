@@ -3,19 +3,20 @@
 //! A crash between the two loses nothing. Every change to the lessons has a revision, the model
 //! knows the last that it holds, and it catches up when it is loaded.
 
-use std::collections::{BTreeMap, HashMap};
+mod unreadable;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tracing::info;
 
+use self::unreadable::Tokens;
 use super::{Engine, Event, now};
 use crate::features::Reading;
-use crate::learning::counts::Bags;
 use crate::lessons::{Label, Time};
 use crate::message::Digest;
 use crate::model::{Class, Learner, Lesson, LessonId};
@@ -112,7 +113,10 @@ impl Engine {
     ) -> Result<Option<Vec<Learned>>> {
         let seen = self.learner.read().model.summary.revision;
         let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
-        let stored = self.store.lessons_on(mailbox, &digests).await?;
+        let mut stored = self.store.lessons_on(mailbox, &digests).await?;
+        if !stored.is_empty() {
+            reopen(&mut stored, teachings, &self.store.unreadable_lessons().await?);
+        }
         let (outcomes, changes) = decide(mailbox, teachings, stored, now());
         if changes.is_empty() {
             return Ok(Some(outcomes));
@@ -122,26 +126,23 @@ impl Engine {
             changes.iter().map(|change| change.lesson.id).filter(|&id| id != 0).collect();
         let kept = self.store.readings(&existing).await?;
         let prepare = |change: &Change<'_>| {
-            let (mut lesson, unpacked) = (
-                change.lesson.clone(),
-                // The weights hold a damaged one as empty.
-                kept.get(&change.lesson.id).map(|packed| packed.unpack().unwrap_or_default()),
-            );
-            let reading = unpacked
-                .as_ref()
-                .or(change.reading)
-                .context("a lesson in the store has no reading")?;
-            let tokens = Arc::new(reading.tokens(self.key()));
-            if lesson.id == 0 && teachings.len() <= BULK {
+            let (mut lesson, kept) = (change.lesson.clone(), kept.get(&change.lesson.id));
+            let unpacked = kept.and_then(|packed| packed.unpack().ok());
+            // A damaged reading gives way to the message, if that is at hand.
+            let packed = match (&unpacked, change.reading) {
+                (None, Some(reading)) => PackedReading::new(reading)?,
+                _ => kept.context("a lesson in the store has no reading")?.clone(),
+            };
+            let reading = unpacked.as_ref().or(change.reading);
+            let tokens = reading.map(|reading| Arc::new(reading.tokens(self.key())));
+            if let Some(tokens) =
+                tokens.as_ref().filter(|_| lesson.id == 0 && teachings.len() <= BULK)
+            {
                 lesson.before =
-                    Some(self.learner.read().model.score_tokens(&tokens, self.owner(mailbox)));
+                    Some(self.learner.read().model.score_tokens(tokens, self.owner(mailbox)));
             }
-            let packed =
-                kept.get(&lesson.id).cloned().map_or_else(|| PackedReading::new(reading), Ok)?;
-            Ok((
-                (lesson, packed),
-                (tokens, reading.message.alias(), reading.message.id().to_owned()),
-            ))
+            let id = reading.map_or("", |reading| reading.message.id()).to_owned();
+            Ok(((lesson, packed), (tokens, id)))
         };
         let (mut rows, prepared): (Vec<_>, Vec<_>) =
             block_in_place(|| changes.iter().map(prepare).collect::<Result<_>>())?;
@@ -149,12 +150,12 @@ impl Engine {
             return Ok(None);
         }
         let mut taught = Vec::new();
-        for (((lesson, _), (tokens, alias, id)), change) in
-            rows.into_iter().zip(prepared).zip(&changes)
-        {
-            self.report(&lesson, change.was, alias, &id);
+        for (((lesson, _), (tokens, id)), change) in rows.into_iter().zip(prepared).zip(&changes) {
+            self.report(&lesson, change.was, &id);
             taught.push((lesson, tokens));
         }
+        let damaged = taught.iter().filter(|(_, tokens)| tokens.is_none());
+        self.report_unreadable(damaged.map(|(lesson, _)| lesson.id).collect()).await;
         if taught[0].0.revision == seen + 1 {
             self.teach_live(taught);
         } else {
@@ -165,7 +166,7 @@ impl Engine {
     }
 
     /// Teaches the live model changes that the store has. The caller holds `teaching`.
-    fn teach_live(&self, changes: Vec<(StoredLesson, Arc<Bags>)>) {
+    fn teach_live(&self, changes: Vec<(StoredLesson, Tokens)>) {
         let mut corrected = BTreeMap::<_, Vec<_>>::new();
         block_in_place(|| {
             for (lesson, tokens) in changes {
@@ -182,7 +183,7 @@ impl Engine {
         }
     }
 
-    fn report(&self, lesson: &StoredLesson, was: Option<Class>, alias: i64, message_id: &str) {
+    fn report(&self, lesson: &StoredLesson, was: Option<Class>, message_id: &str) {
         let mailbox = lesson.mailbox.as_str();
         let Some(label) = lesson.label else {
             return info!(mailbox, message_id, "lesson withdrawn");
@@ -190,7 +191,7 @@ impl Engine {
         info!(class = %label.class.name(), source = %label.source.name(), mailbox, message_id, "lesson");
         if was != Some(label.class) {
             self.metrics.count_lesson(label);
-            self.note_lesson(mailbox, alias, label);
+            self.note_lesson(mailbox, lesson.alias, label);
         }
     }
 
@@ -206,37 +207,21 @@ impl Engine {
     }
 
     /// Brings a model up to date with one change.
-    pub(super) fn apply(&self, learner: &mut Learner, stored: &StoredLesson, tokens: Arc<Bags>) {
-        match self.lesson(stored) {
-            Some(lesson) => learner.teach(&lesson, tokens),
-            None => _ = learner.withdraw(stored.id, self.owner(&stored.mailbox), &tokens),
+    pub(super) fn apply(&self, learner: &mut Learner, stored: &StoredLesson, tokens: Tokens) {
+        match (self.lesson(stored), tokens) {
+            (Some(lesson), Some(tokens)) => learner.teach(&lesson, tokens),
+            // What an unreadable lesson has added to the weights stays there until the next retrain.
+            (_, tokens) => {
+                let tokens =
+                    tokens.unwrap_or_else(|| Arc::new(Reading::default().tokens(self.key())));
+                learner.withdraw(stored.id, self.owner(&stored.mailbox), &tokens);
+            }
         }
         learner.model.summary.revision = stored.revision;
     }
 
-    /// The tokens of stored lessons. A damaged one has none, so that it cannot stop every retrain.
-    pub(super) async fn tokens_of(&self, ids: &[LessonId]) -> Result<Vec<Arc<Bags>>> {
-        let readings = self.store.readings(ids).await?;
-        Ok(block_in_place(|| self.tokenise(ids, &readings)))
-    }
-
-    pub(super) fn tokenise(
-        &self,
-        ids: &[LessonId],
-        readings: &HashMap<LessonId, PackedReading>,
-    ) -> Vec<Arc<Bags>> {
-        let tokens = |id: &LessonId| {
-            let reading = readings.get(id).and_then(|packed| {
-                packed.unpack().inspect_err(|cause| tracing::warn!(lesson = id, "{cause}")).ok()
-            });
-            Arc::new(reading.unwrap_or_default().tokens(self.key()))
-        };
-        // A few are done on this thread, and do not wait for a retrain to free one of the training threads.
-        ids.par_iter().with_min_len(128).map(tokens).collect()
-    }
-
     /// The next page of the changes after a revision.
-    async fn changes_after(&self, revision: i64) -> Result<Vec<(StoredLesson, Arc<Bags>)>> {
+    async fn changes_after(&self, revision: i64) -> Result<Vec<(StoredLesson, Tokens)>> {
         let changes = self.store.lessons_after(revision).await?;
         let ids: Vec<_> = changes.iter().map(|lesson| lesson.id).collect();
         Ok(changes.into_iter().zip(self.tokens_of(&ids).await?).collect())
@@ -260,6 +245,18 @@ impl Engine {
                 changes if changes.is_empty() => return Ok(()),
                 changes => self.teach_live(changes),
             }
+        }
+    }
+}
+
+/// Takes the label off each unreadable lesson whose message is taught on purpose, so that it is learned anew.
+fn reopen(stored: &mut [StoredLesson], teachings: &[Teaching], unreadable: &HashSet<LessonId>) {
+    let is_on_purpose = |teaching: &&Teaching| {
+        teaching.reading.is_some() && teaching.label.is_some_and(|label| !label.is_weak())
+    };
+    for lesson in stored.iter_mut().filter(|lesson| unreadable.contains(&lesson.id)) {
+        if teachings.iter().filter(is_on_purpose).any(|teaching| teaching.digest == lesson.digest) {
+            lesson.label = None;
         }
     }
 }

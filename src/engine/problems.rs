@@ -30,6 +30,8 @@ pub enum Part {
     Listener(&'static str),
     /// Reloading the configuration.
     Config,
+    /// Lessons that cannot be read.
+    Lessons,
     /// The mail index.
     Search,
     /// File events.
@@ -44,9 +46,9 @@ pub enum Part {
 
 impl Part {
     /// The names of all kinds.
-    pub const KINDS: [&str; 13] = [
-        "store", "disk", "state", "model", "retrain", "smtp", "listener", "config", "search",
-        "events", "maildirs", "mailbox", "moves",
+    pub const KINDS: [&str; 14] = [
+        "store", "disk", "state", "model", "retrain", "smtp", "listener", "config", "lessons",
+        "search", "events", "maildirs", "mailbox", "moves",
     ];
 
     /// Its name in `/healthz` and the metrics, which names no mailbox.
@@ -60,6 +62,7 @@ impl Part {
             Self::Smtp => "smtp",
             Self::Listener(_) => "listener",
             Self::Config => "config",
+            Self::Lessons => "lessons",
             Self::Search => "search",
             Self::Events => "events",
             Self::Maildirs => "maildirs",

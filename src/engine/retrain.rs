@@ -3,7 +3,7 @@
 //! The candidate is built from the lessons as they stood at the start. It catches up with those that
 //! came meanwhile, the last few with teaching held, so none is lost in the swap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -17,7 +17,7 @@ use tracing::{info, warn};
 use super::{Engine, Part, now};
 use crate::learning::counts::Bags;
 use crate::lessons::{DAY, Time};
-use crate::model::{Candidate, Comparison, Corpus, Lesson};
+use crate::model::{Candidate, Comparison, Corpus, Lesson, LessonId};
 use crate::store::{ModelEntry, Setting};
 
 /// A model with any change at all is retrained after this long.
@@ -34,6 +34,16 @@ pub enum Retrained {
     Held(i64),
     /// Another node has stored a model, rolled back or erased meanwhile, and that stands.
     Superseded,
+}
+
+/// Training met a lesson that cannot be read, and was not known to be so.
+#[derive(Debug)]
+struct UnreadableLesson;
+
+impl std::fmt::Display for UnreadableLesson {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("a lesson in the store is damaged")
+    }
 }
 
 /// The stored lessons, read as the trainer asks for them.
@@ -53,7 +63,9 @@ impl Corpus for StoredCorpus {
         for page in self.lessons[range].chunks(1024) {
             let ids: Vec<_> = page.iter().map(|lesson| lesson.id).collect();
             let readings = self.runtime.block_on(self.engine.store.readings(&ids))?;
-            tokens.extend(self.engine.tokenise(&ids, &readings));
+            for found in self.engine.tokenise(&ids, &readings) {
+                tokens.push(found.context(UnreadableLesson)?);
+            }
         }
         Ok(tokens)
     }
@@ -146,6 +158,19 @@ impl Engine {
 
     /// Builds a candidate on the training threads, which yield to scoring.
     async fn train(self: &Arc<Self>) -> Result<Candidate> {
+        // Damage is rare, so all lessons are checked first only once some has been found.
+        if self.store.unreadable_lessons().await?.is_empty() {
+            match self.train_without(&HashSet::new()).await {
+                Err(cause) if cause.is::<UnreadableLesson>() => {}
+                outcome => return outcome,
+            }
+        }
+        let unreadable = self.store.check_lessons().await?;
+        self.review_lessons().await;
+        self.train_without(&unreadable).await
+    }
+
+    async fn train_without(self: &Arc<Self>, unreadable: &HashSet<LessonId>) -> Result<Candidate> {
         let (mut lessons, mut revision) = (BTreeMap::new(), 0);
         while let page @ [.., last] = &self.store.lessons_after(revision).await?[..] {
             revision = last.revision;
@@ -153,6 +178,7 @@ impl Engine {
                 (stored.id, self.lesson(stored).map(|lesson| (stored.arrived, lesson)))
             }));
         }
+        lessons.retain(|id, _| !unreadable.contains(id));
         let mut lessons: Vec<_> = lessons.into_values().flatten().collect();
         lessons.sort_by_key(|&(arrived, _)| arrived);
         let lessons = lessons.into_iter().map(|(_, lesson)| lesson).collect();

@@ -89,10 +89,13 @@ impl Engine {
             Some(((new, gone), mut sorter)) => {
                 let counted = self.counted(&mailbox, &new, settings).await?;
                 block_in_place(|| sorter.update(&counted, &gone));
-                (sorter, new.len() + gone.len() > 0)
+                (sorter, counted.len() + gone.len() > 0)
             }
             None => {
                 let counted = self.counted(&mailbox, &wanted, settings).await?;
+                if counted.iter().all(|((_, folder), _)| *folder == counted[0].0.1) {
+                    return lacking();
+                }
                 let train = || FolderSorter::train(&counted, self.key(), settings);
                 (block_in_place(|| TRAINER.as_ref().map(|thread| thread.install(train)))?, true)
             }
@@ -111,7 +114,7 @@ impl Engine {
         Ok(Some(sorter))
     }
 
-    /// The filings with their term counts. A damaged reading has none, so that it cannot stop the rest.
+    /// The filings with their term counts. Those whose reading is damaged are left out.
     async fn counted(
         &self,
         mailbox: &Mailbox,
@@ -123,15 +126,10 @@ impl Engine {
             let digests: Vec<_> = page.iter().map(|&(digest, _)| digest).collect();
             let readings = self.store.readings_of(mailbox, &digests).await?;
             let count = |&filing: &Filing| {
-                let reading = readings.get(&filing.0).and_then(|packed| packed.unpack().ok());
-                (
-                    filing,
-                    reading
-                        .map(|reading| count_terms(&reading, self.key(), settings.language))
-                        .unwrap_or_default(),
-                )
+                let reading = readings.get(&filing.0)?.unpack().ok()?;
+                Some((filing, count_terms(&reading, self.key(), settings.language)))
             };
-            block_in_place(|| counted.extend(page.iter().map(count)));
+            block_in_place(|| counted.extend(page.iter().filter_map(count)));
         }
         Ok(counted)
     }

@@ -84,6 +84,7 @@ impl Engine {
             })
         };
         let stored = stored.await;
+        self.review_lessons().await;
         self.review_health();
         let (mended, current) = self.problems.list().into_iter().partition(Problem::is_mended);
         let texts =

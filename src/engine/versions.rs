@@ -1,5 +1,7 @@
 //! Swaps, saves, stores and rolls back models, and erases a mailbox from them.
 
+mod erase;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -26,7 +28,9 @@ impl Engine {
         let lessons = self.store.lessons_numbered(&ids).await?;
         let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();
         for (stored, tokens) in lessons.iter().zip(self.tokens_of(&ids).await?) {
-            self.lesson(stored).inspect(|lesson| self.learner.write().recall(lesson, tokens));
+            if let Some((lesson, tokens)) = self.lesson(stored).zip(tokens) {
+                self.learner.write().recall(&lesson, tokens);
+            }
         }
         self.is_cold.store(false, Ordering::Relaxed);
         Ok(())
@@ -142,6 +146,8 @@ impl Engine {
                 self.store.erase(mailbox, self.mailbox_hash(mailbox), super::now_nanos()).await?;
             counts.push(erased.inspect(|lessons| info!(mailbox, lessons, "erased")));
         }
+        // A failure here is told only when the store and the model are clean.
+        let in_copies = self.erase_from_copies(mailboxes).await;
         if counts.iter().any(Option::is_some) {
             self.drop_index().await?;
             self.follow().await?;
@@ -150,6 +156,7 @@ impl Engine {
             }
             self.save_model().await?;
         }
-        Ok(counts)
+        let either = |(count, in_copy): (Option<u64>, bool)| count.or(in_copy.then_some(0));
+        Ok(counts.into_iter().zip(in_copies?).map(either).collect())
     }
 }

@@ -1,5 +1,7 @@
 //! `backup` and `restore`, as an admin uses them.
 
+mod erasure;
+
 use std::os::unix::fs::MetadataExt;
 
 use crate::support::servers::self_signed;

@@ -1,5 +1,7 @@
 //! When the machine lets the daemon down, mail keeps flowing, and the log, `/healthz` and a metric say why.
 
+mod unreadable;
+
 use std::os::unix::fs::FileExt;
 use std::process::Command;
 
