@@ -53,6 +53,22 @@ impl Bags {
         (0..self.ends.len()).map(|index| self.get(index))
     }
 
+    /// A copy with only the tokens that `keeps` accepts. It is given a bag's position and a token.
+    pub fn filtered(&self, keeps: impl Fn(usize, u32) -> bool) -> Self {
+        let mut copy = Self {
+            items: Vec::with_capacity(self.items.len()),
+            ends: Vec::with_capacity(self.ends.len()),
+        };
+        for (index, bag) in self.iter().enumerate() {
+            copy.items.extend(bag.tokens.iter().filter(|&&token| keeps(index, token)));
+            let middle = copy.items.len();
+            let is_kept = |&&packed: &&u32| keeps(index, packed / MAX_COUNT as u32);
+            copy.items.extend(bag.repeats.iter().filter(is_kept));
+            copy.close(middle, copy.items.len());
+        }
+        copy
+    }
+
     /// Removes every bag, and keeps the memory.
     pub fn clear(&mut self) {
         self.items.clear();

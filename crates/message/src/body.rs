@@ -11,7 +11,7 @@ use super::entity::{self, Entity};
 use super::limits::*;
 use super::picture::Gallery;
 use super::text::Text;
-use super::{Message, Oddity, Pairs, decode, html};
+use super::{Message, Oddity, Pairs, address, decode, html, protected_link};
 
 /// A message in the making.
 pub(super) struct Body {
@@ -26,6 +26,7 @@ pub(super) struct Body {
     attachments: Pairs,
     gallery: Gallery,
     oddities: Vec<Oddity>,
+    had_rewritten_links: bool,
     parts_left: usize,
     decoded_left: usize,
 }
@@ -44,6 +45,7 @@ impl Default for Body {
             attachments: Pairs::default(),
             gallery: Gallery::default(),
             oddities: Vec::new(),
+            had_rewritten_links: false,
             parts_left: MAX_PARTS,
             decoded_left: MAX_DECODED_BYTES,
         }
@@ -79,7 +81,11 @@ impl Body {
             }
             name.clear();
             name.extend(key.iter().map(|byte| char::from(byte.to_ascii_lowercase() & 0x7f)));
-            decode::header(raw, &kind.charset, &mut value);
+            if address::is_address_header(&name) {
+                address::decode_header(raw, &kind.charset, &mut value);
+            } else {
+                decode::header(raw, &kind.charset, &mut value);
+            }
             headers.push(&name, &value, MAX_HEADER_BYTES);
         }
         self.read_entity(top, kind, Place::default());
@@ -204,18 +210,38 @@ impl Body {
     }
 
     fn read_plain(&mut self, text: &str, place: Place) {
+        let (text, links) =
+            if place.superseded { (text.into(), Vec::new()) } else { self.restore_links(text) };
         let target = if place.superseded { &mut self.alternative } else { &mut self.text };
         target.push(text.as_bytes());
         target.push(b"\n");
-        if !place.superseded {
-            self.find_links(text);
-        }
+        self.add_links(&links);
     }
 
-    fn find_links(&mut self, text: &str) {
-        let room = MAX_ITEMS.saturating_sub(self.links.len());
-        let text = &text[..text.floor_char_boundary(2 * MAX_TEXT_BYTES)];
-        for link in links_in(text).take(room) {
+    /// A plain text with the links that its sender wrote in place of rewritten ones, and those links.
+    fn restore_links<'a>(&mut self, text: &'a str) -> (Cow<'a, str>, Vec<Cow<'a, str>>) {
+        let start = &text[..text.floor_char_boundary(2 * MAX_TEXT_BYTES)];
+        let (mut restored, mut copied, mut links) = (String::new(), 0, Vec::new());
+        for found in LinkFinder::new().kinds(&[LinkKind::Url]).links(start).take(MAX_ITEMS) {
+            let link = self.original_link(found.as_str());
+            if let Cow::Owned(original) = &link {
+                restored.extend([&text[copied..found.start()], original]);
+                copied = found.end();
+            }
+            links.push(link);
+        }
+        (if copied == 0 { text.into() } else { (restored + &text[copied..]).into() }, links)
+    }
+
+    /// The link as its sender wrote it.
+    pub fn original_link<'a>(&mut self, link: &'a str) -> Cow<'a, str> {
+        let original = protected_link::original(link);
+        self.had_rewritten_links |= original.is_some();
+        original.map_or(link.into(), Cow::Owned)
+    }
+
+    fn add_links(&mut self, links: &[Cow<'_, str>]) {
+        for link in links.iter().take(MAX_ITEMS.saturating_sub(self.links.len())) {
             self.links.push(link, "", MAX_ITEM_BYTES);
         }
     }
@@ -228,8 +254,9 @@ impl Body {
             let name = property.split(';').next().unwrap_or_default();
             if SHOWN.iter().any(|shown| name.eq_ignore_ascii_case(shown)) {
                 let value = value.replace("\\n", "\n").replace('\\', "") + "\n";
+                let (value, links) = self.restore_links(&value);
                 self.calendar.push(value.as_bytes());
-                self.find_links(&value);
+                self.add_links(&links);
             }
         }
     }
@@ -288,6 +315,7 @@ impl Body {
             attachments: self.attachments,
             pictures: self.gallery.pictures,
             oddities: self.oddities,
+            had_rewritten_links: self.had_rewritten_links,
         }
     }
 }

@@ -123,6 +123,13 @@ fn detect(bytes: &[u8]) -> &'static Encoding {
     detector.guess(None, Utf8Detection::Allow)
 }
 
+/// A header's value on one line, with its encoded words left as they are.
+pub(super) fn unfolded(value: &[u8], label: &str) -> String {
+    let text =
+        if value.is_ascii() { String::from_utf8_lossy(value) } else { charset(label, value) };
+    text.lines().map(str::trim_ascii).collect::<Vec<_>>().join(" ")
+}
+
 /// Unfolds a header's value and decodes it into `out`. Raw 8-bit bytes are taken to be in `label`.
 pub(super) fn header(value: &[u8], label: &str, out: &mut String) {
     out.clear();

@@ -4,23 +4,28 @@
 //! as the [`limits`] allow. It does not depend on line ends, transfer encoding or charset.
 
 mod address;
+mod attached;
 mod body;
 mod decode;
 mod entity;
 pub mod file;
 pub mod folder_header;
+mod host;
 mod html;
 mod identity;
 pub mod limits;
 pub mod mbox;
 mod pairs;
 mod picture;
+mod protected_link;
 mod text;
 pub mod verdict_headers;
 
 use serde::{Deserialize, Serialize};
 
-pub use address::{Address, addresses, host_of, registered_domain};
+pub use address::{Address, addresses};
+pub use attached::attached_message;
+pub use host::{domain_of, host_of, registered_domain};
 pub use identity::Digest;
 pub use pairs::Pairs;
 pub use picture::{Flaw, Picture};
@@ -53,6 +58,9 @@ pub struct Message {
     pub pictures: Vec<Picture>,
     /// What was unusual about the message's structure.
     pub oddities: Vec<Oddity>,
+    /// Whether a gateway had rewritten any of its links. The links above are the original ones.
+    #[serde(default)]
+    pub had_rewritten_links: bool,
 }
 
 /// Something unusual about how a message is built.

@@ -7,10 +7,10 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use super::Oddity;
 use super::body::Body;
 use super::decode::Transfer;
 use super::limits::{MAX_ASIDE_BYTES, MAX_HTML_DEPTH, MAX_ITEM_BYTES, MAX_ITEMS};
+use super::{Oddity, protected_link};
 use emitter::Tag;
 use style::{Sheet, Style};
 
@@ -183,13 +183,18 @@ impl Page<'_> {
     fn open_link(&mut self, address: &[u8]) {
         self.close_link();
         if !address.is_empty() && self.body.links.len() < MAX_ITEMS {
-            self.link = Some((item(address).into_owned(), self.body.text.as_bytes().len()));
+            let address = String::from_utf8_lossy(address.trim_ascii());
+            let address = item(self.body.original_link(&address).as_bytes()).into_owned();
+            self.link = Some((address, self.body.text.as_bytes().len()));
         }
     }
 
     fn close_link(&mut self) {
         if let Some((address, start)) = self.link.take() {
-            let text = item(&self.body.text.as_bytes()[start..]);
+            // Where the text is the address itself, a gateway rewrites both.
+            let text = self.body.text.as_bytes()[start..].trim_ascii();
+            let original = str::from_utf8(text).ok().and_then(protected_link::original);
+            let text = item(original.as_ref().map_or(text, String::as_bytes));
             self.body.links.push(&address, &text, MAX_ITEM_BYTES);
         }
     }

@@ -1,0 +1,36 @@
+//! Finds the host in a link, and the registered domain in a host.
+
+/// The host that a browser would contact for this link, and what follows it.
+pub fn host_of(link: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = link.split_once("//")?;
+    if !scheme.is_empty() && (!scheme.ends_with(':') || scheme.len() > 8) {
+        return None;
+    }
+    let end = rest.bytes().position(|byte| matches!(byte, b'/' | b'\\' | b'?' | b'#'));
+    let (authority, path) = rest.split_at(end.unwrap_or(rest.len()));
+    let host = authority.rsplit('@').next()?.split(':').next()?.trim_end_matches('.');
+    (!host.is_empty()).then_some((host, path))
+}
+
+/// The part of a lower-case host name that its owner registered, such as `example.co.uk`.
+pub fn registered_domain(host: &str) -> &str {
+    let numeric = host.as_bytes().last().is_some_and(u8::is_ascii_digit);
+    if numeric { host } else { psl::domain_str(host).unwrap_or(host) }
+}
+
+/// The registered domain of a lower-case address or host.
+pub fn domain_of(address: &str) -> &str {
+    registered_domain(&address[memchr::memrchr(b'@', address.as_bytes()).map_or(0, |at| at + 1)..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_leads_to_the_host_after_any_user_name() {
+        assert_eq!(host_of("https://bank.test@evil.test:8/a?b"), Some(("evil.test", "/a?b")));
+        assert_eq!(host_of(r"https://evil.test\@bank.test").unwrap().0, "evil.test");
+        assert_eq!(host_of("mailto:a@b.test?body=http://c.test"), None);
+    }
+}
