@@ -178,10 +178,10 @@ fn every_page_fits_a_wide_and_a_narrow_window() {
     office.deliver_to_all(|_| invoice("Harbour Freight Inc", "€1,150"));
     let (home, id) =
         (sign_in(&browser, &office.daemon), visitor.search("northwind").ids().remove(0));
-    office.deliver_to_all(|_| invoice("Tailspin Toys", "€980"));
+    office.deliver_to_all(|_| invent(Kind::Campaign));
     let decided = visitor.post(
         "/console/decide",
-        &[("id", &visitor.search("harbour").ids()[0]), ("class", "spam"), ("confirmed", "1")],
+        &[("id", &visitor.search("beekeeping").ids()[0]), ("class", "spam"), ("confirmed", "1")],
     );
     let decision = decided.values("name=\"decision\" value=\"")[0];
     office.site.run(&["train"]);

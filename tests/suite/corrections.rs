@@ -121,7 +121,7 @@ fn a_retrain_on_new_lessons_files_recent_spam_unless_an_owner_has_just_junked_ma
     for is_junked_by_owner in [false, true] {
         let Office { daemon, maildirs, site } = &Office::open();
         let [ana, bo, _] = maildirs;
-        let wanted = deliver(bo, daemon, vec![original()]);
+        let wanted = campaign(bo, daemon, 1);
         if is_junked_by_owner {
             let copies = campaign(ana, daemon, 1);
             ana.move_to(&copies[0], ".Junk", Some("S"));
