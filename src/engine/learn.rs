@@ -65,9 +65,11 @@ impl Engine {
     pub async fn correct(
         self: &Arc<Self>,
         mailbox: &str,
-        readings: Vec<Reading>,
+        mut readings: Vec<Reading>,
         class: Option<Class>,
     ) -> Result<Vec<Learned>> {
+        let sought = readings.iter_mut().map(|reading| (&mut reading.message, None));
+        self.store.recognise(mailbox, sought.collect()).await?;
         let (label, arrived) = (class.map(Label::correction), now());
         let teaching = |reading: Reading| Teaching {
             digest: reading.message.digest(),

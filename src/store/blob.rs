@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use super::format_1;
 use crate::features::Reading;
 use crate::lessons::{Flags, Record, Role};
+use crate::message::OldIdentity;
 
 /// The version follows these bytes. No blob of 0.1.0 begins so: postcard writes no number with a
 /// needless zero byte, and its parsed messages begin with zstd's own mark.
@@ -115,7 +116,15 @@ impl PackedReading {
             Some(packed) => Ok(rmp_serde::from_slice(&decompress(packed)?)?),
             None => {
                 let plain = decompress(&self.0)?;
-                upgraded(postcard::from_bytes::<format_1::Reading<'_>>(&plain)?, plain.len())
+                let old: format_1::Reading<'_> = postcard::from_bytes(&plain)?;
+                let mut reading: Reading = upgraded(&old, plain.len())?;
+                let message = &mut reading.message;
+                let OldIdentity { alias, delivery, .. } =
+                    OldIdentity::of(&message.headers, &message.text);
+                message.identity.digest =
+                    old.message.digest(OldIdentity::covered(&message.headers));
+                (message.identity.alias, message.identity.delivery) = (alias, delivery);
+                anyhow::Ok(reading)
             }
         };
         unpack().context("a message in the store is damaged")

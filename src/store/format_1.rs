@@ -4,6 +4,13 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::message::Digest;
+
+/// One key of `old_digests` from two numbers.
+pub(super) fn key_of(first: i64, second: i64) -> i64 {
+    Digest::of([first, second].map(i64::to_le_bytes)).short()
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Reading<'a> {
     #[serde(borrow)]
@@ -25,6 +32,17 @@ pub(super) struct Message<'a> {
     attachments: &'a str,
     pictures: Vec<Picture<'a>>,
     oddities: Vec<Oddity>,
+}
+
+impl Message<'_> {
+    /// The digest that 0.1.0 gave it. `covered` are the headers that are no verdicts or bookkeeping.
+    pub fn digest<'a>(&'a self, covered: impl Iterator<Item = &'a str>) -> Digest {
+        let Self { text, hidden, alternative, calendar, links, images, attachments, .. } = *self;
+        let texts =
+            covered.chain([text, hidden, alternative, calendar, links, images, attachments]);
+        let hashes: Vec<_> = self.pictures.iter().map(|one| one.hash.to_le_bytes()).collect();
+        Digest::of(texts.map(|text| text.as_bytes()).chain(hashes.iter().map(|hash| &hash[..])))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +97,7 @@ enum Authenticated {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
-    pub arrived: i64,
+    arrived: i64,
     pub stamp: i64,
     pub delivery: i64,
     side: Option<Side>,

@@ -5,6 +5,9 @@
 //! so a crash leaves the old format or the new one, and of two nodes one waits and finds nothing to do.
 //! That write's lock stands in for sqlx's own, which does nothing on SQLite and does not stop other writes.
 
+mod old_digests;
+mod upgrade_1;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -14,6 +17,7 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, SqlSafeStr};
 use tracing::{info, warn};
 
+use self::upgrade_1::list_old_digests;
 use super::{Place, Setting};
 
 /// Each step's number, title and SQL, in order. `build.rs` lists them.
@@ -101,7 +105,7 @@ impl Place {
             // 0.1.0 made the first step's tables, and kept no history.
             migrator.run_direct(Some(1), &mut *write, true).await?;
             migrator.run_direct(Some(2), &mut *write, false).await?;
-            let _ = rows;
+            list_old_digests(&mut write, rows).await?;
         }
         migrator.run_direct(Some(target), &mut *write, false).await?;
         if found.is_none() {

@@ -315,6 +315,7 @@ impl Body {
             attachments: self.attachments,
             pictures: self.gallery.pictures,
             oddities: self.oddities,
+            identity: Default::default(),
             had_rewritten_links: self.had_rewritten_links,
         }
     }

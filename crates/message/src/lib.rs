@@ -15,6 +15,7 @@ mod html;
 mod identity;
 pub mod limits;
 pub mod mbox;
+mod old_identity;
 mod pairs;
 mod picture;
 mod protected_link;
@@ -26,14 +27,15 @@ use serde::{Deserialize, Serialize};
 pub use address::{Address, addresses};
 pub use attached::attached_message;
 pub use host::{domain_of, host_of, registered_domain};
-pub use identity::Digest;
+pub use identity::{Digest, Identity};
+pub use old_identity::OldIdentity;
 pub use pairs::Pairs;
 pub use picture::{Flaw, Picture};
 pub use text::printable;
 
 /// What was read from one message.
 ///
-/// Lessons store this in order of declaration, so a change here needs a new lesson format.
+/// Lessons store this by the names of its fields, so a new field needs `#[serde(default)]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     /// Lower-case names and decoded values, in order.
@@ -58,6 +60,9 @@ pub struct Message {
     pub pictures: Vec<Picture>,
     /// What was unusual about the message's structure.
     pub oddities: Vec<Oddity>,
+    /// The hashes of its raw bytes.
+    #[serde(default)]
+    pub identity: Identity,
     /// Whether a gateway had rewritten any of its links. The links above are the original ones.
     #[serde(default)]
     pub had_rewritten_links: bool,
@@ -86,7 +91,22 @@ impl Message {
         }
         let top = entity::Entity::split(&bytes[..bytes.len().min(limits::MAX_BYTES)]);
         let headers = body.read_top(&top);
-        body.into_message(headers)
+        Self { identity: Identity::of(&bytes), ..body.into_message(headers) }
+    }
+
+    /// Its [`Identity::digest`].
+    pub fn digest(&self) -> Digest {
+        self.identity.digest
+    }
+
+    /// Its [`Identity::alias`].
+    pub fn alias(&self) -> i64 {
+        self.identity.alias
+    }
+
+    /// Its [`Identity::delivery`].
+    pub fn delivery(&self) -> i64 {
+        self.identity.delivery
     }
 
     /// The first header with this lower-case name.

@@ -1,0 +1,306 @@
+//! Recognises the mail that 0.1.0 stored, whose digests cannot be computed from a message's bytes.
+//!
+//! Such a message keeps its old digest and alias in all tables. The upgrade lists it in `old_digests`,
+//! with keys taken from its parsed message and its record. The first message that fits one of those
+//! keys is taken for it, and from then on is found by the digest of its raw bytes. No other can be.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use sqlx::Row;
+
+use crate::message::{Digest, Message, OldIdentity};
+use crate::store::format_1::key_of;
+use crate::store::rows::{Value, digest_in};
+use crate::store::{PackedReading, Store};
+
+/// Texts are not compared if more stored messages than this have the very same headers.
+const MAX_COMPARED: usize = 500;
+/// Two parsers find at least this share of the same words in HTML. In plain text they find the same,
+/// unless one drops a whole passage.
+const SHARED_IN_HTML: f64 = 0.8;
+
+/// A message that was just read, and the stamp of its copy in a watched mailbox, if it is one.
+type Sought<'a> = (&'a mut Message, Option<i64>);
+
+/// The ways to recognise a message.
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    /// It has the stored headers and text.
+    HeadersAndText,
+    /// It has the stored headers, and today's parser reads another text.
+    Headers,
+    /// It has a record's alias, and came by the same delivery.
+    AliasAndDelivery,
+    /// It has no `Message-ID`, came by a record's delivery, and was written at the same instant.
+    StampAndDelivery,
+}
+
+impl Key {
+    const SUREST_FIRST: [Self; 4] =
+        [Self::HeadersAndText, Self::Headers, Self::AliasAndDelivery, Self::StampAndDelivery];
+
+    fn of(self, old: &OldIdentity, stamp: Option<i64>) -> Option<i64> {
+        match self {
+            Self::HeadersAndText => Some(old.headers_and_text),
+            Self::Headers => Some(old.headers),
+            Self::AliasAndDelivery => Some(key_of(old.alias, old.delivery)),
+            Self::StampAndDelivery => {
+                stamp_key(stamp.filter(|_| !old.has_id).unwrap_or(0), old.delivery)
+            }
+        }
+    }
+
+    fn query(self) -> &'static str {
+        macro_rules! by {
+            ($column:literal, $condition:literal) => {
+                concat!(
+                    "SELECT digest, alias, stamp_and_delivery_key, ",
+                    $column,
+                    " AS key FROM old_digests ",
+                    // The `|| ''` keeps the planner from walking all of the mailbox's rows.
+                    "WHERE mailbox || '' = $1 AND COALESCE(length(raw_digest), 0) = 0 AND ",
+                    $column,
+                    " IN (..) ",
+                    $condition,
+                    " ORDER BY digest"
+                )
+            };
+        }
+        match self {
+            Self::HeadersAndText => by!("headers_and_text_key", ""),
+            Self::Headers => by!("headers_key", ""),
+            Self::AliasAndDelivery => by!("alias_and_delivery_key", ""),
+            Self::StampAndDelivery => {
+                by!("stamp_and_delivery_key", "AND COALESCE(headers_key, 0) = 0")
+            }
+        }
+    }
+}
+
+fn stamp_key(stamp: i64, delivery: i64) -> Option<i64> {
+    (stamp != 0).then(|| key_of(stamp, delivery))
+}
+
+/// A message of 0.1.0.
+#[derive(Clone, Copy)]
+struct Stored {
+    digest: Digest,
+    alias: i64,
+    stamp_key: Option<i64>,
+}
+
+/// A message that is not recognised yet.
+struct Unknown<'a> {
+    message: &'a Message,
+    stamp: Option<i64>,
+    old: OldIdentity,
+}
+
+/// What two parsers can be expected to agree on.
+struct Content {
+    words: HashSet<String>,
+    pictures: HashSet<u64>,
+    is_html: bool,
+}
+
+impl Content {
+    fn of(message: &Message) -> Self {
+        let texts = [&message.text, &message.hidden, &message.alternative];
+        let words = texts.into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+        Self {
+            words: words.filter(|word| !word.is_empty()).map(str::to_owned).collect(),
+            pictures: message.pictures.iter().map(|picture| picture.hash).collect(),
+            is_html: message.markup.contains("text/html"),
+        }
+    }
+
+    /// The share of all words that both have, if the two may be one message as two parsers read it.
+    fn likeness(&self, stored: &Self) -> Option<f64> {
+        let shared = self.words.intersection(&stored.words).count() as f64;
+        let (own, other) = (self.words.len() as f64, stored.words.len() as f64);
+        let needed = if stored.is_html { SHARED_IN_HTML * own.min(other) } else { own };
+        let has_other_pictures = !self.pictures.is_empty()
+            && !stored.pictures.is_empty()
+            && self.pictures.is_disjoint(&stored.pictures);
+        (shared >= needed && (shared > 0.0 || own == other) && !has_other_pictures)
+            .then(|| shared / (own + other - shared).max(1.0))
+    }
+}
+
+impl Store {
+    /// Gives each message that 0.1.0 stored for this mailbox the digest and the alias that it has there.
+    pub async fn recognise(&self, mailbox: &str, mut sought: Vec<Sought<'_>>) -> Result<()> {
+        if sought.is_empty()
+            || self.select("SELECT 1 FROM old_digests LIMIT 1", &[]).await?.is_empty()
+        {
+            return Ok(());
+        }
+        let digests: Vec<_> = sought.iter().map(|(message, _)| message.digest()).collect();
+        let (mut found, new) = self.recognised_before(mailbox, &digests).await?;
+        let mut unknown = Vec::new();
+        for (message, stamp) in &sought {
+            if !found.contains_key(&message.digest()) && !new.contains(&message.digest()) {
+                unknown.push(Unknown { message, stamp: *stamp, old: message.old_identity() });
+            }
+        }
+        let mut matched = HashMap::new();
+        for key in Key::SUREST_FIRST {
+            self.match_by(key, mailbox, &unknown, &mut matched).await?;
+            unknown.retain(|one| !matched.contains_key(&one.message.digest()));
+        }
+        self.put_recognised(mailbox, &matched).await?;
+        found.extend(matched);
+        let aliases = self.old_aliases_in_use(mailbox, &unknown).await?;
+        for (message, _) in &mut sought {
+            let identity = &mut message.identity;
+            if let Some(stored) = found.get(&identity.digest) {
+                (identity.digest, identity.alias) = (stored.digest, stored.alias);
+            } else if let Some(&alias) = aliases.get(&identity.digest) {
+                identity.alias = alias;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of these raw digests that stand for an old one, and those that are in use themselves.
+    async fn recognised_before(
+        &self,
+        mailbox: &str,
+        digests: &[Digest],
+    ) -> Result<(HashMap<Digest, Stored>, HashSet<Digest>)> {
+        let (name, list) = ([mailbox.into()], Vec::from_iter(digests.iter().map(Value::from)));
+        let sql = "SELECT raw_digest, digest, alias FROM old_digests \
+                   WHERE mailbox || '' = $1 AND raw_digest IN (..)";
+        let mut found = HashMap::new();
+        for row in self.select_in(sql, &name, &list).await? {
+            let (digest, alias) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            found.insert(digest_in(&row, "raw_digest")?, Stored { digest, alias, stamp_key: None });
+        }
+        let sql = "SELECT digest FROM lessons WHERE mailbox = $1 AND digest IN (..) UNION ALL \
+                   SELECT digest FROM messages WHERE digest IN (..) \
+                   AND mailbox = (SELECT id FROM mailboxes WHERE name = $1)";
+        let new = crate::store::messages::digests(&self.select_in(sql, &name, &list).await?)?;
+        Ok((found, new.into_iter().collect()))
+    }
+
+    /// Adds to `matched`, under their raw digests, the messages that a key recognises.
+    async fn match_by(
+        &self,
+        key: Key,
+        mailbox: &str,
+        unknown: &[Unknown<'_>],
+        matched: &mut HashMap<Digest, Stored>,
+    ) -> Result<()> {
+        let values: HashSet<_> =
+            unknown.iter().filter_map(|one| key.of(&one.old, one.stamp)).collect();
+        let list: Vec<_> = values.into_iter().map(Value::from).collect();
+        let taken: HashSet<_> = matched.values().map(|stored| stored.digest).collect();
+        let mut candidates = HashMap::<i64, Vec<Stored>>::new();
+        for row in self.select_in(key.query(), &[mailbox.into()], &list).await? {
+            let (digest, alias) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            let stored =
+                Stored { digest, alias, stamp_key: row.try_get("stamp_and_delivery_key")? };
+            if !taken.contains(&digest) {
+                candidates.entry(row.try_get("key")?).or_default().push(stored);
+            }
+        }
+        let mut contents = HashMap::new();
+        for Unknown { message, stamp, old } in unknown {
+            let fitting = key.of(old, *stamp).and_then(|value| candidates.get_mut(&value));
+            let Some(fitting) = fitting.filter(|_| !matched.contains_key(&message.digest())) else {
+                continue;
+            };
+            let own_stamp = stamp_key(stamp.unwrap_or(0), old.delivery);
+            let same_file =
+                fitting.iter().position(|one| own_stamp.is_some() && one.stamp_key == own_stamp);
+            // Our own server's Received header tells a message from all others. Without one, the text must.
+            let is_delivered = old.delivery != 0;
+            let chosen = match key {
+                Key::HeadersAndText | Key::Headers if !is_delivered || fitting.len() > 1 => {
+                    self.load_contents(mailbox, fitting, &mut contents).await?;
+                    let content = Content::of(message);
+                    let likeness = |(place, stored): (usize, &Stored)| {
+                        Some((content.likeness(contents.get(&stored.digest)?)?, place))
+                    };
+                    let alike = fitting.iter().enumerate().filter_map(likeness);
+                    let rank = |&(likeness, place): &(f64, usize)| {
+                        (likeness.to_bits(), Some(place) == same_file)
+                    };
+                    let best = alike.max_by_key(rank).map(|(_, place)| place);
+                    best.or(is_delivered.then_some(same_file.unwrap_or(0)))
+                }
+                Key::StampAndDelivery => (fitting.len() == 1).then_some(0),
+                _ => same_file.or(Some(0)),
+            };
+            if let Some(place) = chosen.filter(|&place| place < fitting.len()) {
+                matched.insert(message.digest(), fitting.swap_remove(place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what these stored messages say to `contents`.
+    async fn load_contents(
+        &self,
+        mailbox: &str,
+        stored: &[Stored],
+        contents: &mut HashMap<Digest, Content>,
+    ) -> Result<()> {
+        if stored.len() > MAX_COMPARED {
+            return Ok(());
+        }
+        let missing = stored.iter().filter(|one| !contents.contains_key(&one.digest));
+        let list: Vec<_> = missing.map(|one| Value::from(&one.digest)).collect();
+        let sql = "SELECT digest, reading FROM kept_verdicts JOIN verdict_readings ON verdict = id \
+                   WHERE mailbox = $1 AND digest IN (..) UNION ALL \
+                   SELECT digest, reading FROM filings WHERE digest IN (..) \
+                   AND mailbox = (SELECT id FROM mailboxes WHERE name = $1) UNION ALL \
+                   SELECT digest, reading FROM lessons JOIN readings ON lesson = id \
+                   WHERE mailbox = $1 AND digest IN (..)";
+        for row in self.select_in(sql, &[mailbox.into()], &list).await? {
+            if let Ok(reading) = PackedReading(row.try_get("reading")?).unpack() {
+                contents.insert(digest_in(&row, "digest")?, Content::of(&reading.message));
+            }
+        }
+        Ok(())
+    }
+
+    async fn put_recognised(&self, mailbox: &str, matched: &HashMap<Digest, Stored>) -> Result<()> {
+        if matched.is_empty() {
+            return Ok(());
+        }
+        let rows: Vec<_> = matched
+            .iter()
+            .map(|(raw, old)| [mailbox.into(), (&old.digest).into(), old.alias.into(), raw.into()])
+            .collect();
+        let sql = "INSERT INTO old_digests (mailbox, digest, alias, raw_digest) VALUES .. \
+                   ON CONFLICT (mailbox, digest) DO UPDATE SET raw_digest = excluded.raw_digest \
+                   WHERE old_digests.raw_digest IS NULL";
+        let mut write = self.write().await?;
+        write.insert(sql, &rows).await?;
+        write.commit().await
+    }
+
+    /// The old aliases, by raw digest, of messages that 0.1.0 saw with other bytes: in transit, or
+    /// before a client rewrote them. Most mail has the same alias as then, and needs none of this.
+    async fn old_aliases_in_use(
+        &self,
+        mailbox: &str,
+        unknown: &[Unknown<'_>],
+    ) -> Result<HashMap<Digest, i64>> {
+        let changed = || unknown.iter().filter(|one| one.old.alias != one.message.alias());
+        let aliases: Vec<_> = changed().map(|one| one.old.alias).collect();
+        let mut in_use: HashSet<_> = self.tagged_among(&aliases).await?.into_iter().collect();
+        // Without a date, an alert that is sent again and again has the same alias each time.
+        let dated: Vec<_> =
+            changed().filter(|one| one.old.has_date).map(|one| one.old.alias.into()).collect();
+        let sql = "SELECT DISTINCT alias FROM messages WHERE alias IN (..) \
+                   AND mailbox = (SELECT id FROM mailboxes WHERE name = $1)";
+        for row in self.select_in(sql, &[mailbox.into()], &dated).await? {
+            in_use.insert(row.try_get("alias")?);
+        }
+        let known = changed().filter(|one| in_use.contains(&one.old.alias));
+        Ok(known.map(|one| (one.message.digest(), one.old.alias)).collect())
+    }
+}
