@@ -54,7 +54,7 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l milter -d 'Whe
 complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l spamd -d 'Where to serve spamd\'s protocol, for spamc and Exim' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
-complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l dry-run -d 'Learn and log as usual, but move no message'
+complete -c mailweir -n "__fish_mailweir_using_subcommand run" -l dry-run -d 'Learn and log as usual, but move, tag and reject no message'
 complete -c mailweir -n "__fish_mailweir_using_subcommand run" -s h -l help -d 'Print help'
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l mailbox -d 'Score as for this mailbox, with what it alone has taught' -r
 complete -c mailweir -n "__fish_mailweir_using_subcommand check" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F

@@ -23,8 +23,10 @@ use super::intake::Intake;
 use super::{Attempt, Request, Service, rspamd};
 use crate::engine::{Asker, Problem, RawMessage};
 
-/// Commands' requests that were spooled wait until they fit in this much memory. Each is there twice at first.
-static COMMAND_BYTES: Semaphore = Semaphore::const_new(crate::message::limits::MAX_BYTES);
+/// Commands' requests that were spooled wait until they fit in one message's memory. Those of the mail server
+/// and the admin have a queue of their own.
+static COMMAND_BYTES: [Semaphore; 2] =
+    [const { Semaphore::const_new(crate::message::limits::MAX_BYTES) }; 2];
 
 pub(super) type Shared = State<Arc<Service>>;
 pub(super) type Caller = Extension<Arc<Connection>>;
@@ -184,18 +186,17 @@ async fn control(
     let body = receive(body, &connection).await?;
     let work = async {
         let is_spooled = body.in_memory().is_none();
-        let memory = COMMAND_BYTES.acquire_many(if is_spooled { body.size() as u32 } else { 0 });
+        let asker = service.asker(&parts.headers, &connection).await;
+        let queue = &COMMAND_BYTES[usize::from(asker.is_trusted())];
+        let memory = queue.acquire_many(if is_spooled { body.size() as u32 } else { 0 });
         let mut memory = memory.await.ok();
         let request = postcard::from_bytes::<Request>(&body.load()?);
         drop(body);
-        let asker = if request.as_ref().is_ok_and(Request::is_open) {
-            service.asker(&parts.headers, &connection).await
-        } else {
+        if !request.as_ref().is_ok_and(Request::is_open) {
             service.authorise(&parts.headers)?;
             // It may wait for the store, which no verdict must.
             memory = None;
-            Asker::Admin
-        };
+        }
         let request = request.map_err(|cause| bad(cause.to_string()))?;
         // The work goes on to its end even if the command is interrupted.
         let reply = tokio::spawn(async move {
