@@ -97,7 +97,15 @@ impl Site {
         flags: Flags,
         origin: Origin,
     ) -> Result<()> {
-        let sighting = Sighting { role, flags, origin, arrived: self.now, stamp: 1, delivery: 0 };
+        let sighting = Sighting {
+            role,
+            flags,
+            origin,
+            arrived: self.now,
+            stamp: 1,
+            delivery: 0,
+            passage: Default::default(),
+        };
         let (record, action) = Record::first_seen(
             &sighting,
             Opinion { spam: self.is_spam(number), ..Opinion::default() },
@@ -120,6 +128,7 @@ impl Site {
             arrived: held.record.arrived,
             stamp: 1,
             delivery: 0,
+            passage: Default::default(),
         };
         held.copy = Some((role, flags));
         self.active_at[mailbox] = now;

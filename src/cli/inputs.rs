@@ -25,8 +25,30 @@ const MAX_DEPTH: usize = 20;
 const SIDECAR_STARTS: [&str; 5] =
     [".", "dovecot", "courierimap", "Info.plist", "table_of_contents"];
 const SIDECAR_ENDS: [&str; 4] = [".msf", ".cmeta", "msgFilterRules.dat", "popstate.dat"];
+/// In a Maildir, all messages are in these.
+const SUBFOLDERS: [&str; 2] = ["cur", "new"];
+/// What servers keep in a Maildir, by the start of its name. Sync tools' files begin with a dot.
+const MAILDIR_STARTS: [&str; 8] =
+    [".", "dovecot", "courier", "maildir", "subscriptions", "bincimap", "shared-maildirs", "sieve"];
 /// What follows a folder's name in that of its mbox, or of the directory for its subfolders.
 const FOLDER_ENDS: [&str; 6] = [".gz", ".zst", ".bz2", ".mbox", ".mbx", ".sbd"];
+
+fn is_index(name: &str) -> bool {
+    SIDECAR_ENDS.iter().any(|end| name.ends_with(end))
+}
+
+/// Whether a path that was named is a mail program's own file, or the unfinished mail in `tmp`.
+fn is_bookkeeping(path: &Path) -> bool {
+    let Ok(path) = std::path::absolute(path) else { return false };
+    let (Some(name), Some(parent)) = (path.file_name(), path.parent()) else { return false };
+    let name = name.to_string_lossy();
+    let is_own = name == "tmp" || MAILDIR_STARTS.iter().any(|start| name.starts_with(start));
+    let is_in_own_folder = || {
+        let is_own = |name: &std::ffi::OsStr| name == "tmp" || name == "courierimapkeywords";
+        parent.file_name().is_some_and(is_own) && parent.parent().is_some_and(is_maildir)
+    };
+    is_index(&name) || (is_own && is_maildir(parent) && !is_maildir(&path)) || is_in_own_folder()
+}
 
 /// The files to read. An empty path stands for standard input.
 pub(super) struct Inputs {
@@ -69,7 +91,8 @@ impl Inputs {
             );
             inputs.files.push(PathBuf::new());
         }
-        for path in paths {
+        // A shell's `*` also names what a server keeps beside its mail.
+        for path in paths.iter().filter(|path| paths.len() == 1 || !is_bookkeeping(path)) {
             if path == Path::new("-") {
                 inputs.files.push(PathBuf::new());
             } else if path.is_dir() {
@@ -93,10 +116,8 @@ impl Inputs {
 
     fn add_folder(&mut self, folder: &Path, is_wanted: &dyn Fn(&Path) -> bool, depth: usize) {
         if depth < MAX_DEPTH && is_maildir(folder) {
-            let subfolders = ["cur", "new"]
-                .map(|name| folder.join(name))
-                .into_iter()
-                .filter(|path| path.is_dir());
+            let subfolders =
+                SUBFOLDERS.map(|name| folder.join(name)).into_iter().filter(|path| path.is_dir());
             return subfolders
                 .for_each(|subfolder| self.add_folder(&subfolder, &|_| true, MAX_DEPTH));
         }
@@ -113,9 +134,7 @@ impl Inputs {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (name, kind) in entries {
             let (path, name) = (folder.join(&name), name.to_string_lossy());
-            if SIDECAR_STARTS.iter().any(|start| name.starts_with(start))
-                || SIDECAR_ENDS.iter().any(|end| name.ends_with(end))
-            {
+            if SIDECAR_STARTS.iter().any(|start| name.starts_with(start)) || is_index(&name) {
                 continue;
             }
             let is_file =

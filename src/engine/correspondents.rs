@@ -22,13 +22,15 @@ const MAX_RECIPIENTS: usize = 50;
 const MAX_UNSAVED: usize = 100_000;
 
 /// The layout of the copy. One of another layout is passed over.
-const COPY_FORMAT: u32 = 1;
+const COPY_FORMAT: u32 = 2;
 
 #[derive(Default)]
 pub(super) struct Correspondents {
     /// The names of the watched mailboxes.
     pub mailboxes: RwLock<HashSet<String>>,
     pub owners: Owners,
+    /// What is hashed in place of a name that a rename has touched, by the hash of that name.
+    pub keys: RwLock<HashMap<i64, String>>,
     /// The store has changed since the copy was written.
     has_news: AtomicBool,
     /// When each pair's first letter was sent.
@@ -59,6 +61,8 @@ impl Correspondents {
     }
 
     pub async fn load_mailboxes(&self, store: &Store) -> Result<()> {
+        let keys = store.mailbox_keys().await?;
+        *self.keys.write() = keys;
         let stored = store.mailboxes().await?;
         stored.iter().for_each(|mailbox| self.owners.locate(&mailbox.name, &mailbox.location));
         *self.mailboxes.write() = stored.into_iter().map(|mailbox| mailbox.name).collect();
@@ -84,9 +88,10 @@ impl Correspondents {
 
     pub fn load_copy(&self, state: &StateDir) {
         if let Ok(Some(bytes)) = state.read_correspondents()
-            && let Ok((COPY_FORMAT, mailboxes, since)) = postcard::from_bytes(&bytes)
+            && let Ok((COPY_FORMAT, mailboxes, keys, since)) = postcard::from_bytes(&bytes)
         {
             (*self.mailboxes.write(), *self.since.write()) = (mailboxes, since);
+            *self.keys.write() = keys;
         }
     }
 
@@ -95,8 +100,13 @@ impl Correspondents {
             return Ok(());
         }
         let (mailboxes, since) = (self.mailboxes.read().clone(), self.since.read().clone());
-        let written =
-            state.write_correspondents(&postcard::to_stdvec(&(COPY_FORMAT, mailboxes, since))?);
+        let keys = self.keys.read().clone();
+        let written = state.write_correspondents(&postcard::to_stdvec(&(
+            COPY_FORMAT,
+            mailboxes,
+            keys,
+            since,
+        ))?);
         written.inspect_err(|_| self.has_news.store(true, Ordering::Relaxed))
     }
 
@@ -120,7 +130,10 @@ impl Correspondents {
 impl Engine {
     fn pair(&self, mailbox: &str, address: &str) -> i64 {
         let key = self.key();
-        key.hash(key.hash(0, mailbox.as_bytes()), address.to_lowercase().as_bytes()) as i64
+        key.hash(
+            key.hash(0, self.hashed_name(mailbox).as_bytes()),
+            address.to_lowercase().as_bytes(),
+        ) as i64
     }
 
     /// A domain is kept like a correspondent, under a hash of its own.

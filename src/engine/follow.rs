@@ -78,22 +78,23 @@ impl Engine {
         let turn = self.retraining.try_lock();
         let revision = self.learner.read().model.summary.revision;
         let marks = self.store.marks().await?;
+        let before = self.followed.lock().marks.clone();
+        let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != marks[setting]);
+        let is_reset = differs(Setting::Erasures);
+        // The names come first, since they say whose block a lesson belongs in.
+        if is_reset || differs(Setting::Mailboxes) {
+            self.correspondents.load_mailboxes(&self.store).await?;
+        }
         if turn.is_ok() {
             self.follow_model(&marks, revision > marks[Setting::Revision]).await?;
         }
         self.follow_lessons(marks[Setting::Revision]).await?;
-        let before = self.followed.lock().marks.clone();
-        let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != marks[setting]);
-        let is_reset = differs(Setting::Erasures);
         if is_reset && marks[Setting::Erasures] != 0 {
             self.sweep_sorters().await?;
         }
         if is_reset || differs(Setting::Letters) {
             let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Setting::Letters]);
             self.correspondents.load(&self.store, after).await?;
-        }
-        if is_reset || differs(Setting::Mailboxes) {
-            self.correspondents.load_mailboxes(&self.store).await?;
         }
         if before.is_some() && differs(Setting::Vacancies) {
             let _ = self.events.send(Event::Vacancy);

@@ -10,7 +10,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::{Allowance, Engine, Entrance, now, now_nanos};
+use super::{Allowance, Engine, Entrance, now_nanos};
 use crate::features::Reading;
 use crate::lessons::Time;
 use crate::message::Digest;
@@ -122,7 +122,7 @@ impl Engine {
 
     pub(super) async fn prune_journal(&self) -> Result<()> {
         let settings = Arc::clone(&self.settings.read());
-        self.store.prune_kept_verdicts(&settings.store, now()).await
+        self.store.prune_kept_verdicts(&settings.store, self.steady_now()).await
     }
 
     /// Stores what waits, as the engine closes. A failure is no reason to withhold a verdict.

@@ -6,6 +6,7 @@
 mod addresses;
 mod allowance;
 mod check;
+mod clock;
 mod corrections;
 mod correspondents;
 mod decision;
@@ -24,6 +25,7 @@ mod pipeline;
 mod privacy;
 mod problems;
 mod readers;
+mod renames;
 mod request;
 mod rescoring;
 mod retrain;
@@ -138,6 +140,7 @@ pub struct Engine {
     sorters: sorters::Sorters,
     unsaved_marks: Mutex<HashSet<i64>>,
     doubted: Mutex<Vec<corrections::Doubted>>,
+    clock: clock::Clock,
     journal: journal::Journal,
     indexing: indexing::Indexing,
 }
@@ -190,6 +193,7 @@ impl Engine {
             correspondents: Correspondents::default(),
             unsaved_marks: Default::default(),
             doubted: Default::default(),
+            clock: Default::default(),
             journal: Default::default(),
             indexing: Default::default(),
             sorters: Default::default(),
@@ -236,7 +240,7 @@ impl Engine {
     }
 
     fn owner(&self, mailbox: &str) -> Option<Owner> {
-        (!mailbox.is_empty()).then(|| Owner::new(self.key(), mailbox))
+        (!mailbox.is_empty()).then(|| Owner::new(self.key(), &self.hashed_name(mailbox)))
     }
 
     /// Writes out what is only in memory, and closes the store.

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use super::{Engine, Part, now};
+use super::{Engine, Part};
 
 /// Another node's lesson acts here after this long at most.
 const TICK: Duration = Duration::from_secs(1);
@@ -137,7 +137,7 @@ impl Engine {
     }
 
     async fn expire(&self) -> Result<()> {
-        self.store.expire(now()).await?;
+        self.store.expire(self.steady_now()).await?;
         self.store.prune_tagged().await?;
         // Retrains drop old lessons, but none is made while a rollback holds.
         let settings = Arc::clone(&self.settings.read());

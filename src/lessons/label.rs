@@ -63,7 +63,7 @@ impl Label {
         }
         match (old.source, self.source) {
             // The first moves of a burst looked like corrections until the rest followed.
-            (Source::Correction, Source::Tidying) => age <= WINDOW,
+            (Source::Correction, Source::Tidying) => (0..=WINDOW).contains(&age),
             (old, new) => new > old && new >= Source::Tidying,
         }
     }

@@ -12,6 +12,7 @@ mod role;
 mod sighting;
 #[cfg(test)]
 mod tests;
+mod trail;
 
 pub use burst::Bursts;
 pub use filing::{Destination, MAX_FILINGS, choose_filings, destination, is_archive};
@@ -19,7 +20,8 @@ pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
 pub use record::{Action, Again, Opinion, Record};
 pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
-pub use sighting::{Flags, Origin, Side, Sighting};
+pub use sighting::{Flags, Origin, Passage, Side, Sighting};
+pub use trail::{Address, Circumstances, FileClues, Trail};
 
 /// Seconds since 1970.
 pub type Time = i64;

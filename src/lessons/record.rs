@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DAY, Flags, Label, MINUTE, Origin, Role, Side, Sighting, Source, Time};
+use super::{
+    DAY, Flags, Label, MINUTE, Origin, Passage, Role, Side, Sighting, Source, Time, Trail,
+};
 use crate::model::Class;
 
 /// Moving mail older than this is tidying.
@@ -54,6 +56,8 @@ pub enum Again {
     Filed(Option<Label>),
     /// It is a move if the known copy leaves soon, and otherwise a second delivery.
     Unclear,
+    /// The same bytes were delivered again.
+    Redelivered,
 }
 
 /// Who last moved a message.
@@ -66,11 +70,11 @@ enum Mover {
     Us,
     /// We are about to sort it into a folder.
     UsSoon,
+    /// We did, and a restore has taken that back.
+    UsUndone,
 }
 
 /// One message's history in one mailbox.
-///
-/// The store keeps this in order of declaration, so a change here needs a new store format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     /// When it reached the mailbox.
@@ -93,12 +97,15 @@ pub struct Record {
     pub due: Option<Time>,
     /// When a copy last left each side.
     left_at: [Option<Time>; 2],
+    /// The names and files that it has had.
+    #[serde(default)]
+    pub trail: Trail,
 }
 
 impl Record {
     /// The record of a message that was not known, and what to do about it.
     pub fn first_seen(sighting: &Sighting, opinion: Opinion, now: Time) -> (Self, Option<Action>) {
-        let Sighting { role, flags, origin, arrived, stamp, delivery } = *sighting;
+        let Sighting { role, flags, origin, arrived, stamp, delivery, .. } = *sighting;
         let is_new = !matches!(origin, Origin::FirstScan { .. });
         let mut record = Self {
             arrived,
@@ -116,15 +123,19 @@ impl Record {
             keyword: flags.keyword,
             due: None,
             left_at: [None; 2],
+            trail: Trail::default(),
         };
         let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
             (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,
             (Origin::FirstScan { chosen }, _) => chosen,
-            // An import's old Junk comes without the ham of its time.
-            (_, Role::Junk) => now - arrived <= OLD,
+            // An import's lessons are chosen together, once it has ended.
+            (Origin::Placed, _) => label.source == Source::Keyword,
+            (_, Role::Junk) => true,
             _ => label.source == Source::Keyword,
         });
-        let is_judged = lesson.is_some() || origin == Origin::FirstScan { chosen: false };
+        let is_judged = lesson.is_some()
+            || origin == Origin::FirstScan { chosen: false }
+            || (origin == Origin::Placed && Sighting::first_lesson(role, flags).is_some());
         if record.side == Some(Side::Kept) && !is_judged && now - arrived < GIVE_UP {
             record.due = Some(arrived + RIPE_UNREAD);
             record.note_reading(flags, now);
@@ -161,7 +172,39 @@ impl Record {
 
     /// When a copy left this side, if that was just now.
     fn just_left(&self, side: Side, now: Time) -> Option<Time> {
-        self.left_at[side as usize].filter(|left| now - left <= IN_FLIGHT)
+        self.left_at[side as usize].filter(|left| (now - left).abs() <= IN_FLIGHT)
+    }
+
+    /// Whether a copy was made from a known one, and not delivered.
+    fn is_copy(&self, sighting: &Sighting, exact: bool) -> bool {
+        let has_stamp = self.stamp != 0 && sighting.stamp == self.stamp;
+        exact && (has_stamp || matches!(sighting.passage, Passage::SameFile { .. }))
+    }
+
+    /// Takes a copy with the known bytes for a second delivery, if it looks like one and the owner
+    /// has not chosen to keep the first.
+    pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side]) -> bool {
+        let is_junked = self.side == Some(Side::Junk) && !present.contains(&Side::Kept);
+        let is_new = sighting.origin == Origin::Delivered
+            && (sighting.passage == Passage::OtherFile || !self.is_copy(sighting, true))
+            && !sighting.flags.seen
+            && sighting.flags.keyword != Some(Class::Ham);
+        let is_redelivery = is_new && sighting.role == Role::Inbox && (self.movable || is_junked);
+        self.movable |= is_redelivery;
+        is_redelivery
+    }
+
+    /// A restore has left it only on this side. Its label stays, and so does our right to undo.
+    pub fn displace(&mut self, side: Side) {
+        if self.side == Some(side) || self.own_move.is_some() {
+            return;
+        }
+        self.mover = match self.mover {
+            Mover::Us if self.side.is_some() => Mover::UsUndone,
+            Mover::UsUndone => Mover::Us,
+            other => other,
+        };
+        (self.side, self.left_at, self.due) = (Some(side), [None; 2], None);
     }
 
     /// Whether a copy that has appeared on one side came from the other.
@@ -174,17 +217,24 @@ impl Record {
         now: Time,
     ) -> bool {
         let (left_there, left_here) = (self.just_left(to.other(), now), self.just_left(to, now));
-        let is_copy = exact && self.stamp != 0 && sighting.stamp == self.stamp;
+        let is_copy = self.is_copy(sighting, exact);
+        // A restore leaves the newer copy where it is, so here only that copy's leaving shows a move.
+        let may_be_restored = matches!(
+            sighting.passage,
+            Passage::OtherFile | Passage::Unknown { has_been_here: true }
+        );
         // A client that appends does so before it deletes. What comes unread after that is a new delivery.
         let came_later =
             |left: Time| !is_copy && !sighting.flags.seen && sighting.arrived > left + 1;
         let has_moved = left_there.is_some_and(|left| Some(left) >= left_here && !came_later(left));
         // One delivery can leave copies in several folders, and any of those can be moved on.
         let is_lone_copy = is_copy
+            && !may_be_restored
             && left_here.is_none()
             && !present.contains(&to)
             && now - self.arrived > DELIVERING;
-        (exact && to == Side::Junk)
+        let is_junked = !may_be_restored || has_moved || !present.contains(&Side::Kept);
+        (exact && to == Side::Junk && is_junked)
             || is_lone_copy
             || (has_moved && (is_copy || !present.contains(&to.other())))
     }
@@ -203,14 +253,33 @@ impl Record {
             self.movable = false;
             return Again::Nothing;
         };
+        let is_back = matches!(sighting.passage, Passage::Returned | Passage::Restored);
+        if is_back && self.own_move != Some(side) {
+            self.movable &= sighting.passage == Passage::Returned;
+            self.side.get_or_insert(side);
+            self.left_at[side as usize] = None;
+            self.trashed &= self.side != Some(side);
+            return Again::Nothing;
+        }
         if self.own_move == Some(side) || matches!(sighting.origin, Origin::FirstScan { .. }) {
             self.settle(side, sighting);
             return Again::Nothing;
         }
         let is_across = self.side.unwrap_or(Side::Kept) != side;
-        let has_crossed = is_across && self.has_crossed(side, sighting, exact, present, now);
+        let (is_across, has_crossed) = match sighting.passage {
+            Passage::SameFile { from: Some(from) } => (from != side, from != side),
+            _ => (is_across, is_across && self.has_crossed(side, sighting, exact, present, now)),
+        };
         if is_across && !has_crossed && present.contains(&side.other()) {
             return Again::Unclear;
+        }
+        if exact && !has_crossed && self.accept_redelivery(sighting, present) {
+            return Again::Redelivered;
+        }
+        // Another copy that is delivered to Junk, or that we have moved there, is nobody's choice.
+        let is_moved = matches!(sighting.passage, Passage::SameFile { .. });
+        if !is_across && !is_moved && side == Side::Junk && present.contains(&side) {
+            return Again::Nothing;
         }
         // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
         let teaches = has_crossed && !(side == Side::Kept && self.trashed);
@@ -302,7 +371,7 @@ impl Record {
 
     /// Our move was made, and the new copy is known.
     pub fn finish_move(&mut self) {
-        self.side = self.own_move;
+        self.side = self.own_move.or(self.side);
         self.abandon_move();
         self.mover = Mover::Us;
     }
@@ -332,7 +401,7 @@ impl Record {
 
     /// Whether its place is our doing, and so teaches the sorter nothing.
     pub(super) fn is_where_we_put_it(&self) -> bool {
-        matches!(self.mover, Mover::Us | Mover::UsSoon)
+        matches!(self.mover, Mover::Us | Mover::UsSoon | Mover::UsUndone)
     }
 
     /// Whether its owner's last move put it in the Inbox.

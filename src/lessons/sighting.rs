@@ -71,6 +71,33 @@ pub enum Origin {
     Placed,
 }
 
+/// How a copy of a known message relates to its other copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    /// It is back where the message last was, as after an outage.
+    Returned,
+    /// It was brought back from a backup.
+    Restored,
+    /// It is a known file, renamed or linked.
+    SameFile {
+        /// Where that file was, if the message has had several.
+        from: Option<Side>,
+    },
+    /// It is a new file under a new name: a client has appended it, or it was delivered again.
+    OtherFile,
+    /// There is no file to go by.
+    Unknown {
+        /// Whether the message has been in this folder before.
+        has_been_here: bool,
+    },
+}
+
+impl Default for Passage {
+    fn default() -> Self {
+        Self::Unknown { has_been_here: false }
+    }
+}
+
 /// A copy of a message that was not in its folder before.
 #[derive(Clone, Copy, Debug)]
 pub struct Sighting {
@@ -86,6 +113,8 @@ pub struct Sighting {
     pub stamp: i64,
     /// A hash of its newest `Received` header, which differs for each delivery; 0 if it has none.
     pub delivery: i64,
+    /// How it relates to the other copies, if the message is known.
+    pub passage: Passage,
 }
 
 impl Sighting {

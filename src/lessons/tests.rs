@@ -12,6 +12,7 @@ fn sight(role: Role) -> Sighting {
         arrived: NOW,
         stamp: 7,
         delivery: 0,
+        passage: Passage::default(),
     }
 }
 
@@ -85,7 +86,7 @@ fn another_kept_copy_that_appears_or_moves_is_no_rescue() {
 }
 
 #[test]
-fn old_junk_that_is_imported_teaches_nothing() {
+fn imported_junk_teaches_nothing_by_itself() {
     let imported =
         Sighting { origin: Origin::Placed, arrived: NOW - 400 * DAY, ..sight(Role::Junk) };
     assert_eq!(Record::first_seen(&imported, Opinion::default(), NOW).1, None);
@@ -115,7 +116,7 @@ fn the_same_bytes_delivered_again_are_no_rescue() {
     let after_emptying = Sighting { arrived: NOW + MINUTE, ..second };
     assert_eq!(
         record.clone().seen_again(&after_emptying, true, &[], NOW + MINUTE),
-        Again::Filed(None)
+        Again::Redelivered
     );
     assert_eq!(
         record.seen_again(&second, true, &[], NOW + 1),

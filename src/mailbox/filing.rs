@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::is_listed;
+use super::maildir::is_our_name;
 use super::shelf::{Moved, Shelf};
 use super::tracker::{Round, Tracker};
 use crate::engine::{Part, now};
@@ -22,6 +23,9 @@ use crate::store::{Copy, Folder, FolderId, Known, Move};
 
 /// Messages whose time has come are handled this many at a time.
 const DUE_PAGE: i64 = 30;
+
+/// `undo` brings back up to this many identical copies of a message.
+const MAX_UNDONE_COPIES: usize = 1_000_000;
 
 /// A move that was taken back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,7 +66,23 @@ pub(super) enum Mover {
     Admin { back_to: Option<FolderId> },
 }
 
+impl Planned {
+    /// Our own moves of these copies of a message.
+    fn each(digest: Digest, copies: Vec<Copy>, message_id: &str) -> impl Iterator<Item = Self> {
+        copies.into_iter().map(move |copy| Self {
+            digest,
+            copy,
+            message_id: message_id.to_owned(),
+            by: Mover::Filter,
+        })
+    }
+}
+
 impl Tracker {
+    fn holds(&self, copy: &Copy, role: Role) -> bool {
+        !copy.flags.deleted && self.role(copy.folder) == role
+    }
+
     pub(super) fn copy_in<'a>(
         &self,
         known: &'a Known,
@@ -89,19 +109,22 @@ impl Tracker {
         let (mailbox, mut planned) = (self.mailbox.name.as_str(), Vec::new());
         for (digest, message_id) in std::mem::take(&mut round.to_file) {
             let Some(known) = round.known.get_mut(&digest) else { continue };
-            let Some(copy) = self.copy_in(known, |role| role == Role::Inbox).cloned() else {
+            // The same bytes may have been delivered more than once.
+            let is_waiting = |copy: &&Copy| !copy.flags.seen && self.holds(copy, Role::Inbox);
+            let copies: Vec<_> = known.copies.iter().filter(is_waiting).cloned().collect();
+            if copies.is_empty() {
                 continue;
-            };
+            }
             if self.settings.dry_run {
                 info!(mailbox, message_id, "would move to Junk");
             } else if !is_listed(&self.settings.never_move, mailbox) {
-                known.record.begin_move(Side::Junk, now());
+                known.record.begin_move(Side::Junk, self.engine.steady_now());
                 round.changes.moves.push(Move {
                     digest,
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                planned.push(Planned { digest, copy, message_id, by: Mover::Filter });
+                planned.extend(Planned::each(digest, copies, &message_id));
             }
         }
         planned
@@ -212,16 +235,29 @@ impl Tracker {
         shelf: &mut impl Shelf,
         moves: Vec<Move>,
     ) -> Result<Vec<Undone>> {
-        let mut round =
-            self.begin(&moves.iter().map(|made| made.digest).collect::<Vec<_>>()).await?;
+        let digests: Vec<_> = moves.iter().map(|made| made.digest).collect();
+        let known = self
+            .engine
+            .store
+            .messages_with_copies(self.mailbox.id, &digests, MAX_UNDONE_COPIES)
+            .await?;
+        let mut round = Round { known, ..Round::default() };
         let mut planned = Vec::new();
         for Move { digest, message_id, .. } in moves {
             if let Some(known) = round.known.get_mut(&digest)
                 && let Some(ours) = known.record.where_we_filed_it()
-                && let Some(copy) = self.copy_in(known, |role| role == ours).cloned()
+                && let Some(first) = self.copy_in(known, |role| role == ours).cloned()
             {
+                let mut copies = known.copies.clone();
+                copies.retain(|copy| {
+                    self.holds(copy, ours) && (ours == Role::Junk || *copy == first)
+                });
+                // Beside the copies that we have moved, there may be one that the owner has.
+                if copies.iter().any(|copy| is_our_name(&copy.name)) {
+                    copies.retain(|copy| is_our_name(&copy.name));
+                }
                 known.record.begin_move(Side::Kept, now());
-                planned.push(Planned { digest, copy, message_id, by: Mover::Filter });
+                planned.extend(Planned::each(digest, copies, &message_id));
             }
         }
         self.save(&mut round).await?;
@@ -289,7 +325,8 @@ impl Tracker {
 
     /// Handles some of the messages whose time has come. Returns whether there may be more.
     pub(super) async fn handle_due(&mut self, shelf: &mut impl Shelf) -> Result<bool> {
-        let digests = self.engine.store.messages_due(self.mailbox.id, now(), DUE_PAGE).await?;
+        let now = self.engine.steady_now();
+        let digests = self.engine.store.messages_due(self.mailbox.id, now, DUE_PAGE).await?;
         let mut round = Round::default();
         for (digest, mut known) in self.begin(&digests).await?.known {
             let (copy, arrived) = (
@@ -304,7 +341,7 @@ impl Tracker {
                 self.engine.score(reading, &self.mailbox.name).score.is_spam()
             });
             let place = copy.map(|copy| (self.role(copy.folder), copy.flags));
-            let action = known.record.come_due(place, spam, self.mailbox.active_at, now());
+            let action = known.record.come_due(place, spam, self.mailbox.active_at, now);
             round.known.insert(digest, known);
             if let Some(reading) = reading {
                 round.act(action, digest, reading, arrived);

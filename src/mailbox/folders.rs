@@ -48,6 +48,9 @@ impl Tracker {
                     continue;
                 };
                 (folder.id, folder.stamp) = (before.id, before.stamp);
+                if before.identity != folder.identity {
+                    self.replaced.insert(before.id);
+                }
                 if before.role != folder.role {
                     new_roles.insert(before.id, folder.role);
                 }
@@ -89,6 +92,8 @@ impl Tracker {
         {
             let mut round = self.begin(digests).await?;
             for known in round.known.values_mut() {
+                // The trail must have the copy's address before that is dropped.
+                self.follow_copies(known, &HashMap::new());
                 new_role.inspect(|&role| known.record.folder_changed_role(role));
                 if role.is_none() {
                     known.copies.retain(|copy| copy.folder != folder);
@@ -106,6 +111,7 @@ impl Tracker {
             self.engine.store.put_folders(self.mailbox.id, &mut done, &[]).await?;
             self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
         }
+        self.replaced.clear();
         let is_first = !self.mailbox.scanned;
         if is_first {
             self.engine

@@ -3,14 +3,17 @@
 //! Moves are inferred by comparing folders with what the store knows, so those made while the daemon
 //! was down count too. File events only say where to look now.
 
+mod appearances;
 mod backlog;
 mod checkup;
 mod errands;
 mod filing;
 mod folders;
 mod imap;
+mod imports;
 mod maildir;
 mod register;
+mod renames;
 mod shelf;
 mod sorting;
 mod task;

@@ -60,13 +60,13 @@ pub(super) async fn register(
         stored.iter().map(|mailbox| (mailbox.location.as_str(), mailbox)).collect();
     let mut by_name: HashMap<String, Mailbox> =
         stored.iter().map(|mailbox| (mailbox.name.clone(), mailbox.clone())).collect();
-    let mut mailboxes = Vec::new();
+    let (mut mailboxes, now) = (Vec::new(), now_nanos());
     for source in sources {
         let (location, name) = (source.location(), source.name());
         let since = || {
             looked_at
                 .filter(|_| matches!(source, Source::Maildir(maildir) if maildir.is_newborn()))
-                .unwrap_or_else(now_nanos)
+                .unwrap_or(now)
         };
         let new = |name: String| Mailbox {
             id: 0,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::features::Reading;
-use crate::lessons::{Origin, Sighting, Time};
+use crate::lessons::{FileClues, Origin, Sighting, Time};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, FolderId};
 
@@ -47,6 +47,7 @@ pub(super) enum Moved {
 pub(super) struct Appearance {
     pub copy: Copy,
     pub sighting: Sighting,
+    pub clues: FileClues,
     /// When it came to its folder.
     pub moved_at: Time,
     pub reading: Reading,
@@ -76,5 +77,7 @@ impl Appearance {
 pub(super) struct Observed {
     pub left: Vec<(Digest, FolderId, String)>,
     pub reflagged: Vec<(Digest, Copy)>,
+    /// Known copies whose files may have been replaced, each with its file's identity.
+    pub files: Vec<(Digest, Copy, i64)>,
     pub appeared: Vec<Appearance>,
 }

@@ -5,23 +5,21 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use tokio::task::block_in_place;
 
+use super::imports::Imports;
 use super::shelf::{Appearance, Observed, Shelf};
 use super::{Settings, is_listed};
-use crate::engine::{Delivered, Engine, Entrance, Mark, Teaching, now};
+use crate::engine::{Delivered, Engine, Entrance, Mark, Teaching, now, now_nanos};
 use crate::features::{Envelope, Reading};
-use crate::lessons::{
-    Action, Again, Bursts, Label, Opinion, Origin, Record, Role, Side, Time, shown_name,
-};
-use crate::message::{Digest, folder_header, verdict_headers};
+use crate::lessons::{Action, Address, Bursts, DAY, Origin, Role, Side, Time, shown_name};
+use crate::message::{Digest, folder_header};
 use crate::model::Score;
-use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox};
+use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox, SAMPLED_COPIES};
 
-/// Below this margin a ready model is sure that a message is ham.
-const SURELY_HAM: f32 = -0.7;
 /// The owner's last sign of life is stored at most this often.
 const ACTIVITY_STEP: Time = 60;
 
@@ -31,7 +29,12 @@ pub(super) struct Tracker {
     pub settings: Arc<Settings>,
     pub mailbox: Mailbox,
     pub folders: HashMap<FolderId, Folder>,
-    bursts: Bursts<Digest>,
+    /// The folders that have been replaced by others of their names, until they have been looked at.
+    pub replaced: HashSet<FolderId>,
+    /// When several messages last came back together.
+    pub restored_at: Option<Instant>,
+    pub imports: Imports,
+    pub bursts: Bursts<Digest>,
     pub sorting: super::sorting::Sorting,
 }
 
@@ -48,8 +51,8 @@ pub(super) struct Round {
     /// Messages that their owner has moved.
     pub refiled: HashSet<Digest>,
     /// Messages that have appeared in the folder which we had named for them.
-    suggested: HashSet<(Digest, FolderId)>,
-    active_at: Time,
+    pub suggested: HashSet<(Digest, FolderId)>,
+    pub active_at: Time,
 }
 
 impl Tracker {
@@ -59,6 +62,9 @@ impl Tracker {
             settings,
             mailbox,
             folders: HashMap::new(),
+            replaced: HashSet::new(),
+            restored_at: None,
+            imports: Imports::default(),
             bursts: Bursts::default(),
             sorting: Default::default(),
         }
@@ -70,6 +76,70 @@ impl Tracker {
 
     pub fn role(&self, folder: FolderId) -> Role {
         self.folders.get(&folder).map_or(Role::Trash, |folder| folder.role)
+    }
+
+    pub fn address(&self, copy: &Copy) -> Address {
+        Address::new(self.folders.get(&copy.folder).map_or("", |folder| &folder.name), &copy.name)
+    }
+
+    /// The side of each copy that has one.
+    pub fn sides(&self, known: &Known) -> Vec<Side> {
+        let present = known.copies.iter().filter(|copy| !copy.flags.deleted);
+        present.filter_map(|copy| self.role(copy.folder).side()).collect()
+    }
+
+    /// In nanoseconds: mail from before this was there at the first scan.
+    ///
+    /// A stored time in the future was read from a wrong clock. After a whole scan the store knows
+    /// the old mail anyway, and what it lacks of the last few days is new.
+    pub fn first_scan_at(&self) -> i64 {
+        match now_nanos() {
+            now if self.mailbox.since <= now => self.mailbox.since,
+            now if self.mailbox.scanned => now - 3 * DAY * 1_000_000_000,
+            now => now,
+        }
+    }
+
+    /// Loads the messages that an observation may be about, with every known copy that it names.
+    async fn load_observed(&self, observed: &Observed, aliases: &[i64]) -> Result<Round> {
+        let (store, mut named) = (&self.engine.store, HashMap::<FolderId, Vec<&str>>::new());
+        let mut digests = store.messages_aliased(self.mailbox.id, aliases).await?;
+        let left = observed.left.iter().map(|(digest, folder, name)| (*digest, *folder, name));
+        let changed = observed.reflagged.iter().map(|(digest, copy)| (*digest, copy));
+        let changed = changed.chain(observed.files.iter().map(|(digest, copy, _)| (*digest, copy)));
+        let appeared = observed.appeared.iter().map(|seen| (seen.digest, &seen.copy));
+        let present =
+            changed.chain(appeared).map(|(digest, copy)| (digest, copy.folder, &copy.name));
+        for (digest, folder, name) in left.chain(present) {
+            digests.push(digest);
+            named.entry(folder).or_default().push(name);
+        }
+        digests.sort_unstable();
+        digests.dedup();
+        // With more copies than may leave, a message that has others does not seem gone.
+        let most = SAMPLED_COPIES + observed.left.len();
+        let mut known = store.messages_with_copies(self.mailbox.id, &digests, most).await?;
+        if known.values().any(|known| known.copies.len() >= most) {
+            for (folder, names) in named {
+                for (digest, copy) in store.copies_named(folder, &names).await? {
+                    let known =
+                        known.get_mut(&digest).filter(|known| !known.copies.contains(&copy));
+                    known.into_iter().for_each(|known| known.copies.push(copy.clone()));
+                }
+            }
+        }
+        // A record from before trails were kept begins one here.
+        known.values_mut().for_each(|known| self.follow_copies(known, &HashMap::new()));
+        Ok(Round { known, ..Round::default() })
+    }
+
+    /// Brings a message's trail up to date with its copies.
+    pub fn follow_copies(&self, known: &mut Known, new_roles: &HashMap<FolderId, Role>) {
+        let side =
+            |copy: &Copy| new_roles.get(&copy.folder).unwrap_or(&self.role(copy.folder)).side();
+        let copies: Vec<_> =
+            known.copies.iter().map(|copy| (self.address(copy), side(copy))).collect();
+        known.record.trail.follow(&copies);
     }
 
     pub async fn begin(&self, digests: &[Digest]) -> Result<Round> {
@@ -114,16 +184,12 @@ impl Tracker {
         shelf: &mut impl Shelf,
         observed: Observed,
     ) -> Result<Vec<Copy>> {
-        let Observed { left, reflagged, mut appeared } = observed;
-        let digests = left
-            .iter()
-            .map(|(digest, ..)| *digest)
-            .chain(reflagged.iter().map(|(digest, _)| *digest));
-        let mut digests: Vec<_> = digests.chain(appeared.iter().map(|seen| seen.digest)).collect();
         let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
-        let aliases: Vec<_> = appeared.iter().filter(is_new).map(|seen| seen.alias).collect();
-        digests.extend(self.engine.store.messages_aliased(self.mailbox.id, &aliases).await?);
-        let (mut round, now) = (self.begin(&digests).await?, now());
+        let aliases: Vec<_> =
+            observed.appeared.iter().filter(is_new).map(|seen| seen.alias).collect();
+        let (mut round, now) = (self.load_observed(&observed, &aliases).await?, now());
+        let (Observed { left, reflagged, files, appeared }, loaded) =
+            (observed, round.known.clone());
         let in_junk =
             appeared.iter().filter(|seen| !is_new(seen) && seen.sighting.role == Role::Junk);
         let aliases: Vec<_> = in_junk.map(|seen| seen.alias).chain(aliases).collect();
@@ -133,10 +199,7 @@ impl Tracker {
         for (digest, folder, name) in left {
             if let Some(known) = round.known.get_mut(&digest) {
                 // One that was marked deleted left then, and not now that it is expunged.
-                let gone = known
-                    .copies
-                    .extract_if(.., |copy| copy.folder == folder && copy.name == name)
-                    .next();
+                let gone = known.copies.extract_if(.., |copy| copy.is_at(folder, &name)).next();
                 if gone.is_some_and(|copy| !copy.flags.deleted) {
                     known.record.left(self.role(folder), now);
                 }
@@ -145,6 +208,15 @@ impl Tracker {
         }
         for (digest, copy) in reflagged {
             self.on_reflagged(shelf, &mut round, digest, copy).await?;
+        }
+        for (digest, copy, file) in files {
+            if let Some(known) = round.known.get_mut(&digest) {
+                known.record.trail.note(
+                    self.address(&copy),
+                    self.role(copy.folder).side(),
+                    Some(file),
+                );
+            }
         }
         let is_sent = |seen: &&Appearance| seen.sighting.role == Role::Sent;
         if !is_listed(&self.settings.never_learn, &self.mailbox.name) {
@@ -158,15 +230,18 @@ impl Tracker {
                 .collect();
             self.engine.note_sent(&self.mailbox.name, &letters).await?;
         }
-        // A client may copy a message out of Junk and put the original in Trash.
-        appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
-        let unclear = block_in_place(|| {
-            let appear = |seen: Appearance| {
-                let tagged = !tagged.is_empty() && tagged.contains(&seen.alias);
-                self.on_appeared(&mut round, seen, tagged, now)
-            };
-            appeared.into_iter().filter_map(appear).collect()
-        });
+        let is_tagged = |alias| tagged.contains(&alias);
+        let unclear = block_in_place(|| self.on_appearances(&mut round, appeared, is_tagged, now));
+        for known in
+            round.known.values_mut().filter(|known| known.record.trail.is_being_restored(now))
+        {
+            if let [side, others @ ..] = &self.sides(known)[..]
+                && others.iter().all(|other| other == side)
+            {
+                known.record.displace(*side);
+            }
+        }
+        round.known.retain(|digest, known| loaded.get(digest) != Some(known));
         self.commit(shelf, round).await?;
         Ok(unclear)
     }
@@ -201,9 +276,7 @@ impl Tracker {
         let Some(Known { record, copies, .. }) = round.known.get_mut(&digest) else {
             return Ok(());
         };
-        let Some(stored) = copies
-            .iter_mut()
-            .find(|stored| stored.folder == copy.folder && stored.name == copy.name)
+        let Some(stored) = copies.iter_mut().find(|stored| stored.is_at(copy.folder, &copy.name))
         else {
             return Ok(());
         };
@@ -223,147 +296,16 @@ impl Tracker {
         Ok(())
     }
 
-    fn sides(&self, known: &Known) -> Vec<Side> {
-        let present = known.copies.iter().filter(|copy| !copy.flags.deleted);
-        present.filter_map(|copy| self.role(copy.folder).side()).collect()
-    }
-
-    /// Returns the copy if it has to wait.
-    fn on_appeared(
-        &mut self,
-        round: &mut Round,
-        seen: Appearance,
-        tagged: bool,
-        now: Time,
-    ) -> Option<Copy> {
-        let exact = round.known.contains_key(&seen.digest);
-        let rewritten = |(_, known): &(&Digest, &Known)| {
-            known.alias == seen.alias
-                && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
-        };
-        let digest = if exact {
-            Some(seen.digest)
-        } else {
-            round.known.iter().find(rewritten).map(|(digest, _)| *digest)
-        };
-        if let Some((digest, known)) =
-            digest.and_then(|digest| Some((digest, round.known.get_mut(&digest)?)))
-        {
-            if known
-                .copies
-                .iter()
-                .any(|copy| copy.folder == seen.copy.folder && copy.name == seen.copy.name)
-            {
-                return None;
-            }
-            let present = self.sides(known);
-            let meaning = known.record.seen_again(&seen.sighting, exact, &present, now);
-            if meaning == Again::Unclear && seen.can_wait() {
-                return Some(seen.copy);
-            }
-            if meaning != Again::Unclear || exact {
-                known.copies.push(seen.copy);
-                if let Again::Filed(label) = meaning {
-                    round.refiled.insert(digest);
-                    round.active_at = round.active_at.max(seen.moved_at);
-                    let arrived = known.record.arrived;
-                    if let Some(label) = label {
-                        self.teach_move(
-                            round,
-                            Teaching {
-                                digest,
-                                label: Some(label),
-                                reading: Some(seen.reading),
-                                arrived,
-                            },
-                            seen.moved_at,
-                        );
-                    }
-                }
-                return None;
-            }
-        }
-        self.on_first_sight(round, seen, tagged, now);
-        None
-    }
-
-    fn teach_move(&mut self, round: &mut Round, mut teaching: Teaching, moved_at: Time) {
-        let weakened = teaching
-            .label
-            .as_mut()
-            .map(|label| self.bursts.note(&teaching.digest, label, moved_at));
-        let again = |(digest, label): (Digest, Label)| Teaching {
-            digest,
-            label: Some(label),
-            reading: None,
-            arrived: 0,
-        };
-        round.teachings.extend(weakened.into_iter().flatten().map(again));
-        round.teachings.push(teaching);
-    }
-
-    fn on_first_sight(&self, round: &mut Round, seen: Appearance, tagged: bool, now: Time) {
-        let Appearance { copy, mut sighting, reading, digest, alias, started, is_our_file, .. } =
-            seen;
-        let is_original =
-            |known: &Known| known.alias == alias && known.record.is_sorted_original_of(&sighting);
-        let is_refiled =
-            sighting.origin == Origin::Delivered && round.known.values().any(is_original);
-        if is_refiled {
-            sighting.origin = Origin::Placed;
-        }
-        let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
-        // A store that was restored from a backup does not know of our later moves.
-        let is_our_verdict = is_new && is_our_file && sighting.role == Role::Junk;
-        let mut opinion = Opinion { tagged: tagged || is_our_verdict, ..Opinion::default() };
-        match sighting.role.side() {
-            Some(Side::Kept) if is_new => {
-                let score = self.engine.score(&reading, &self.mailbox.name).score;
-                self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
-                self.keep(&reading, score, digest, sighting.arrived);
-                opinion.spam = score.is_spam();
-                if sighting.origin == Origin::Delivered {
-                    self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
-                }
-            }
-            Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
-                let verdict = self.engine.score(&reading, &self.mailbox.name);
-                opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
-                // Another node's verdict in transit reaches the store later than its message reaches Junk.
-                opinion.tagged |=
-                    is_new && self.engine.store.is_shared() && verdict.score.is_spam();
-            }
-            _ if is_new && sighting.role == Role::Sent && !reading.message.is_automatic() => {
-                round.active_at = round.active_at.max(sighting.arrived);
-            }
-            _ => {}
-        }
-        // The mail server filed it, by our verdict or another filter's.
-        if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
-            let score = self.engine.score(&reading, &self.mailbox.name).score;
-            self.keep(&reading, score, digest, sighting.arrived);
-        }
-        let (mut record, action) = Record::first_seen(&sighting, opinion, now);
-        if round.suggested.contains(&(digest, copy.folder)) {
-            record.note_suggested();
-        }
-        if is_refiled {
-            record.note_placed(sighting.role);
-            round.refiled.insert(digest);
-        }
-        round.arrivals.insert(digest);
-        round.known.insert(digest, Known { alias, record, copies: vec![copy] });
-        round.act(action, digest, reading, sighting.arrived);
-    }
-
     /// Stores a round's lessons and records, and then makes its moves.
     pub async fn commit(&mut self, shelf: &mut impl Shelf, mut round: Round) -> Result<()> {
         let teachings = std::mem::take(&mut round.teachings);
         if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
             self.engine.learn_from_owner(&self.mailbox.name, teachings).await?;
         }
-        if round.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
-            self.mailbox.active_at = round.active_at;
+        // A sign of life in the future was dated by a wrong clock.
+        let is_misdated = self.mailbox.active_at > now() + DAY;
+        if is_misdated || round.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
+            self.mailbox.active_at = round.active_at.min(now());
             self.engine.store.put_mailbox(&self.mailbox).await?;
         }
         let moves = self.plan_filing(&mut round);
@@ -384,6 +326,7 @@ impl Tracker {
         new_roles: &HashMap<FolderId, Role>,
     ) -> Result<()> {
         let mut changes = std::mem::take(&mut round.changes);
+        round.known.values_mut().for_each(|known| self.follow_copies(known, new_roles));
         let is_kept = |copy: &Copy| {
             let role =
                 new_roles.get(&copy.folder).copied().unwrap_or_else(|| self.role(copy.folder));
@@ -393,7 +336,11 @@ impl Tracker {
         changes.deleted = deleted.map(|(digest, _)| *digest).collect();
         changes.messages =
             round.known.iter().map(|(digest, known)| (*digest, known.clone())).collect();
-        if changes.messages.is_empty() && changes.left.is_empty() && changes.undone.is_empty() {
+        if changes.messages.is_empty()
+            && changes.left.is_empty()
+            && changes.undone.is_empty()
+            && changes.imported.is_empty()
+        {
             return Ok(());
         }
         self.engine.store.put_changes(self.mailbox.id, &changes, now()).await
@@ -403,6 +350,7 @@ impl Tracker {
 impl Round {
     pub fn act(&mut self, action: Option<Action>, digest: Digest, reading: Reading, arrived: Time) {
         match action {
+            Some(Action::File) if self.to_file.iter().any(|(other, _)| *other == digest) => {}
             Some(Action::File) => self.to_file.push((digest, reading.message.id().to_owned())),
             Some(Action::Teach(label)) => self.teachings.push(Teaching {
                 digest,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::maildir::{self, Maildir, MaildirShelf};
+use super::renames::{find_renames, has_vanished};
 use super::tracker::Tracker;
 use super::{Settings, Undone, imap};
 use crate::engine::Engine;
@@ -43,6 +44,13 @@ pub async fn undo(
 ) -> (Vec<Undone>, Option<anyhow::Error>) {
     let (mut undone, mut failure, mut shelves) = (Vec::new(), None, Vec::new());
     for (stored, moves) in moves {
+        let stored = match follow_rename(engine, &settings, &stored).await {
+            Ok(moved) => moved.unwrap_or(stored),
+            Err(cause) => {
+                failure.get_or_insert(cause);
+                continue;
+            }
+        };
         let tracker = Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored);
         match undo_in(tracker, moves, &mut shelves).await {
             Ok(more) => undone.extend(more),
@@ -53,6 +61,26 @@ pub async fn undo(
         shelf.settle().await;
     }
     (undone, failure)
+}
+
+/// The mailbox under its new name, if it was moved while no daemon was running.
+async fn follow_rename(
+    engine: &Arc<Engine>,
+    settings: &Settings,
+    stored: &Mailbox,
+) -> Result<Option<Mailbox>> {
+    if !has_vanished(stored) {
+        return Ok(None);
+    }
+    let found = maildir::find(&settings.maildirs).maildirs;
+    let renames = find_renames(engine, &Vec::from_iter(&found), |_| false).await?;
+    let Some(rename) =
+        renames.iter().find(|rename| rename.mailbox.id == stored.id && rename.copy.is_none())
+    else {
+        return Ok(None);
+    };
+    rename.apply(engine).await?;
+    Ok(engine.store.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
 }
 
 /// A Maildir's shelf is left in `shelves`, so that all can wait out their ghosts together.

@@ -17,10 +17,11 @@ use tracing::{info, warn};
 
 use super::maildir::{self, Found};
 use super::register::{Source, register};
+use super::renames::find_renames;
 use super::task::{Hints, Inbox, Presence, Shared};
 use super::tracker::Tracker;
 use super::{Settings, imap};
-use crate::engine::{Engine, Event, Part, now, now_nanos};
+use crate::engine::{Engine, Event, Part, now_nanos};
 use crate::store::{Mailbox, MailboxId};
 
 /// Looking for new Maildirs takes at most one part in this many of the time,
@@ -47,6 +48,8 @@ struct Tasks {
     standby: HashSet<String>,
     /// The leases in the store may differ from the running tasks.
     is_unsure: bool,
+    /// A Maildir has gone since renames were last looked for.
+    may_have_renames: bool,
     /// When the last search for Maildirs began, in nanoseconds.
     looked_at: Option<i64>,
 }
@@ -97,6 +100,7 @@ impl Watcher {
             running: HashMap::new(),
             standby: HashSet::new(),
             is_unsure: false,
+            may_have_renames: true,
             looked_at: None,
         };
         let watcher = Self {
@@ -178,10 +182,12 @@ impl Watcher {
         let sources: Vec<_> = maildirs.into_iter().map(Source::Maildir).chain(accounts).collect();
         let current: HashMap<String, &Source> =
             sources.iter().map(|source| (source.location(), source)).collect();
+        let watched = tasks.running.len();
         self.stop_where(tasks, |task| {
             task.done.is_finished() || current.get(&task.source.location()) != Some(&&task.source)
         })
         .await;
+        tasks.may_have_renames |= tasks.running.len() < watched;
         self.shared.mailboxes.store(sources.len(), Ordering::Relaxed);
         tasks.standby.retain(|location| current.contains_key(location));
         let outcome = self.take_up(tasks, sources).await;
@@ -207,10 +213,14 @@ impl Watcher {
             self.stop_where(tasks, |task| !held.contains(&task.id)).await;
             (tasks.standby, tasks.is_unsure) = (HashSet::new(), false);
         }
-        sources.retain(|source| {
+        let is_new = |tasks: &Tasks, source: &Source| {
             let location = source.location();
             !tasks.running.contains_key(&location) && !tasks.standby.contains(&location)
-        });
+        };
+        if tasks.may_have_renames || sources.iter().any(|source| is_new(tasks, source)) {
+            self.follow_renames(tasks, &sources).await?;
+        }
+        sources.retain(|source| is_new(tasks, source));
         if sources.is_empty() {
             return Ok(());
         }
@@ -238,6 +248,35 @@ impl Watcher {
             self.started.notify_one();
             info!(mailboxes = tasks.running.len(), standby = tasks.standby.len(), "watching");
         }
+        Ok(())
+    }
+
+    /// Gives the mailboxes that have moved their new names, before any is taken for a new one.
+    async fn follow_renames(&self, tasks: &mut Tasks, sources: &[Source]) -> Result<()> {
+        let engine = &self.shared.engine;
+        let is_watched = |location: &str| tasks.running.contains_key(location);
+        let maildirs = sources.iter().filter_map(|source| match source {
+            Source::Maildir(maildir)
+                if tasks.may_have_renames || !is_watched(&source.location()) =>
+            {
+                Some(maildir)
+            }
+            _ => None,
+        });
+        let maildirs: Vec<_> = maildirs.collect();
+        for rename in find_renames(engine, &maildirs, is_watched).await? {
+            // That node follows the rename itself, or gives the mailbox up.
+            if engine.store.is_watched_elsewhere(rename.mailbox.id).await? {
+                tasks.standby.insert(rename.location);
+                continue;
+            }
+            self.stop_where(tasks, |task| {
+                task.id == rename.mailbox.id || task.source.location() == rename.location
+            })
+            .await;
+            rename.apply(engine).await?;
+        }
+        tasks.may_have_renames = false;
         Ok(())
     }
 
@@ -326,7 +365,8 @@ impl Watcher {
     async fn announce_due(&self) {
         loop {
             self.announce_errands().await;
-            if let Ok(due) = self.shared.engine.store.mailboxes_due(now()).await {
+            let engine = &self.shared.engine;
+            if let Ok(due) = engine.store.mailboxes_due(engine.steady_now()).await {
                 self.hint(|task| due.contains(&task.id), |hints| hints.due = true).await;
             }
             sleep(Duration::from_secs(10)).await;

@@ -7,9 +7,14 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::rows::{Value, decoded, digest_in};
-use super::{FolderId, MailboxId, Move, Store};
+use super::{FolderId, Imported, MailboxId, Move, Store};
 use crate::lessons::{Flags, Record, Time};
 use crate::message::Digest;
+
+/// Of a message's copies in one folder, this many are loaded. That is enough to know where it is.
+pub const SAMPLED_COPIES: usize = 16;
+/// An alias that more messages than this share identifies none of them.
+const MAX_ALIASED: usize = 16;
 
 /// One copy of a message in a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +29,13 @@ pub struct Copy {
     pub flags: Flags,
 }
 
+impl Copy {
+    /// Whether it has this name in this folder.
+    pub fn is_at(&self, folder: FolderId, name: &str) -> bool {
+        self.folder == folder && self.name == name
+    }
+}
+
 /// A message that has been seen in a mailbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Known {
@@ -31,14 +43,14 @@ pub struct Known {
     pub alias: i64,
     /// Its history.
     pub record: Record,
-    /// Where it is.
+    /// Where it is. Of very many copies in one folder, only some are listed.
     pub copies: Vec<Copy>,
 }
 
 /// Changes to one mailbox, stored all or none.
 #[derive(Debug, Default)]
 pub struct Changes {
-    /// New and changed messages, with all their copies.
+    /// New and changed messages, with the copies that were loaded or added.
     pub messages: Vec<(Digest, Known)>,
     /// Those of them of which the owner has kept no copy outside Trash.
     pub deleted: HashSet<Digest>,
@@ -48,10 +60,22 @@ pub struct Changes {
     pub moves: Vec<Move>,
     /// Messages whose move was undone.
     pub undone: Vec<Digest>,
+    /// Messages that were imported, and may become lessons.
+    pub imported: Vec<Imported>,
 }
 
 pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
     rows.iter().map(|row| digest_in(row, "digest")).collect()
+}
+
+fn copy(row: &AnyRow) -> Result<(Digest, Copy)> {
+    let copy = Copy {
+        folder: row.try_get("folder")?,
+        name: row.try_get("name")?,
+        detail: row.try_get("detail")?,
+        flags: decoded(row, "flags")?,
+    };
+    Ok((digest_in(row, "digest")?, copy))
 }
 
 impl Store {
@@ -60,6 +84,16 @@ impl Store {
         &self,
         mailbox: MailboxId,
         digests: &[Digest],
+    ) -> Result<HashMap<Digest, Known>> {
+        self.messages_with_copies(mailbox, digests, SAMPLED_COPIES).await
+    }
+
+    /// The same, with at least `most` of each one's copies in each folder, if it has that many.
+    pub async fn messages_with_copies(
+        &self,
+        mailbox: MailboxId,
+        digests: &[Digest],
+        most: usize,
     ) -> Result<HashMap<Digest, Known>> {
         let (fixed, list) = ([mailbox.into()], digests.iter().map(Value::from).collect::<Vec<_>>());
         let sql =
@@ -78,28 +112,71 @@ impl Store {
         let digests: Vec<Digest> = found.keys().copied().collect();
         let list: Vec<_> = digests.iter().map(Value::from).collect();
         let sql = "SELECT folder, name, detail, flags, digest FROM copies \
-                   WHERE digest IN (..) AND folder IN (SELECT id FROM folders WHERE mailbox = $1)";
-        for row in self.select_in(sql, &fixed, &list).await? {
-            let copy = Copy {
-                folder: row.try_get("folder")?,
-                name: row.try_get("name")?,
-                detail: row.try_get("detail")?,
-                flags: decoded(&row, "flags")?,
-            };
-            found.entry(digest_in(&row, "digest")?).and_modify(|known| known.copies.push(copy));
+                   WHERE digest IN (..) AND folder IN (SELECT id FROM folders WHERE mailbox = $1) LIMIT $2";
+        let limit = 4 * digests.len() + most;
+        let mut rows = self.select_in(sql, &[mailbox.into(), (limit as i64).into()], &list).await?;
+        if rows.len() >= limit {
+            rows = self.sample_copies(mailbox, &digests, most).await?;
+        }
+        for row in rows {
+            let (digest, copy) = copy(&row)?;
+            found.entry(digest).and_modify(|known| known.copies.push(copy));
         }
         Ok(found)
     }
 
-    /// The messages with these aliases.
+    /// Up to `most` copies of each message from each folder that has any.
+    async fn sample_copies(
+        &self,
+        mailbox: MailboxId,
+        digests: &[Digest],
+        most: usize,
+    ) -> Result<Vec<AnyRow>> {
+        let mut rows = Vec::new();
+        for digest in digests {
+            let sql = "SELECT id FROM folders WHERE mailbox = $1 AND EXISTS (\
+                       SELECT 1 FROM copies WHERE folder = folders.id AND digest = $2 LIMIT 1 OFFSET 0)";
+            for folder in self.select(sql, &[mailbox.into(), digest.into()]).await? {
+                let sql = "SELECT folder, name, detail, flags, digest FROM copies WHERE folder = $1 AND digest = $2 LIMIT $3";
+                let values =
+                    [folder.try_get::<i64, _>("id")?.into(), digest.into(), (most as i64).into()];
+                rows.extend(self.select(sql, &values).await?);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// A folder's copies with these names, each with its message.
+    pub async fn copies_named(
+        &self,
+        folder: FolderId,
+        names: &[&str],
+    ) -> Result<Vec<(Digest, Copy)>> {
+        let list: Vec<_> = names.iter().map(|&name| name.into()).collect();
+        let sql = "SELECT folder, name, detail, flags, digest FROM copies WHERE folder = $1 AND name IN (..)";
+        self.select_in(sql, &[folder.into()], &list).await?.iter().map(copy).collect()
+    }
+
+    /// The messages with these aliases, but for an alias that very many share.
     pub async fn messages_aliased(
         &self,
         mailbox: MailboxId,
         aliases: &[i64],
     ) -> Result<Vec<Digest>> {
-        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
-        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND alias IN (..) LIMIT 2000";
-        digests(&self.select_in(sql, &[mailbox.into()], &list).await?)
+        let list: Vec<Value<'_>> =
+            HashSet::<&i64>::from_iter(aliases).into_iter().map(|&alias| alias.into()).collect();
+        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND alias IN (..) LIMIT $2";
+        let (mut parts, mut found) = (vec![&list[..]], Vec::new());
+        while let Some(part) = parts.pop() {
+            let limit = MAX_ALIASED + part.len();
+            let rows = self.select_in(sql, &[mailbox.into(), (limit as i64).into()], part).await?;
+            match part.len() {
+                _ if rows.len() < limit => found.extend(digests(&rows)?),
+                1 => {}
+                length => parts.extend(part.chunks(length.div_ceil(2))),
+            }
+        }
+        Ok(found)
     }
 
     /// Up to `most` messages whose time has come.
@@ -238,8 +315,10 @@ impl Store {
         write.insert(sql, &messages).await?;
         let sql = "INSERT INTO copies (folder, name, detail, flags, digest) \
                    VALUES .. ON CONFLICT (folder, name) DO UPDATE SET \
-                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest";
+                   detail = excluded.detail, flags = excluded.flags, digest = excluded.digest \
+                   WHERE copies.detail <> excluded.detail OR copies.flags <> excluded.flags OR copies.digest <> excluded.digest";
         write.insert(sql, &copies).await?;
+        write.add_imported(mailbox, &changes.imported, now).await?;
         let sql = "INSERT INTO moves (mailbox, digest, at, message_id) VALUES .. \
                    ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at";
         write.insert(sql, &moves).await?;

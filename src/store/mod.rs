@@ -8,6 +8,7 @@ mod blob;
 mod decided;
 mod decisions;
 mod format_1;
+mod imports;
 mod leases;
 mod lessons;
 mod link;
@@ -17,6 +18,7 @@ mod migrate;
 mod models;
 mod password;
 mod place;
+mod renames;
 mod rescoring;
 mod rows;
 mod server_url;
@@ -37,10 +39,11 @@ pub use backup::is_backup;
 pub use blob::PackedReading;
 pub use decided::{Decided, Outcome};
 pub use decisions::{Decision, DecisionId, Involved, Involvement, Recorded};
+pub use imports::Imported;
 pub use leases::LEASE_SECONDS;
 pub use lessons::StoredLesson;
 pub use mailboxes::{Folder, FolderId, Mailbox, MailboxId, Move};
-pub use messages::{Changes, Copy, Known};
+pub use messages::{Changes, Copy, Known, SAMPLED_COPIES};
 pub use migrate::FORMAT;
 pub use models::ModelEntry;
 pub use password::password_in;
@@ -132,6 +135,7 @@ impl Store {
         for sql in [
             "DELETE FROM moves WHERE at < $1",
             "DELETE FROM tagged WHERE at < $1",
+            "DELETE FROM imported WHERE at < $1",
             // While a deleted message's reading is kept, its record is what keeps that from being shown.
             "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
              EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \
@@ -164,6 +168,10 @@ impl Store {
         if lessons + others > 0 {
             let sql = "INSERT INTO erased (mailbox, at) VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
             write.execute(sql, &[hash.into(), nanos.into()]).await?;
+            // Its key may be a name that it once had.
+            let unused = format!("\n{}", write.reserve(Setting::LastId, 1).await?);
+            let sql = "UPDATE mailbox_keys SET hashed_as = $2 WHERE mailbox = $1";
+            write.execute(sql, &[hash.into(), unused.as_str().into()]).await?;
             write.reserve(Setting::Erasures, 1).await?;
             write.reserve(Setting::Vacancies, 1).await?;
         }

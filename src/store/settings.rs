@@ -29,7 +29,7 @@ pub enum Setting {
     Letters,
     /// Rises when a mailbox is added.
     Mailboxes,
-    /// Changes with every erasure and restore, after which all that was copied from the store is void.
+    /// Changes with every erasure, restore and renamed mailbox, after which all that was copied from the store is void.
     Erasures,
     /// Rises when the console asks for moves.
     Errands,

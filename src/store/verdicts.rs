@@ -94,11 +94,20 @@ impl Store {
         write
             .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &readings)
             .await?;
-        let aliases: Vec<_> = latest.iter().map(|verdict| verdict.alias.into()).collect();
-        let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND EXISTS (\
-                   SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 \
-                   AND (kept_verdicts.mailbox = '' OR kept_verdicts.mailbox = d.mailbox))";
-        write.execute_in(sql, &[], &aliases).await?;
+        // Each statement looks up single keys, so that thousands of alike messages do not slow it down.
+        let mut delivered = HashMap::<&str, Vec<Value<'_>>>::new();
+        for verdict in latest.iter().filter(|verdict| !verdict.in_transit) {
+            delivered.entry(&verdict.mailbox).or_default().push(verdict.alias.into());
+        }
+        for (mailbox, aliases) in delivered {
+            let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND mailbox IN ('', $1)";
+            write.execute_in(sql, &[mailbox.into()], &aliases).await?;
+        }
+        let sql = "DELETE FROM kept_verdicts WHERE id >= $1 AND in_transit = 1 AND CASE WHEN mailbox = '' \
+                   THEN EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 LIMIT 1 OFFSET 0) \
+                   ELSE EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 \
+                   AND d.mailbox = kept_verdicts.mailbox LIMIT 1 OFFSET 0) END";
+        write.execute(sql, &[first.into()]).await?;
         write.commit().await
     }
 

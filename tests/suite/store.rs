@@ -184,6 +184,7 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
         arrived: 100,
         stamp: 0,
         delivery: Default::default(),
+        passage: Default::default(),
     };
     let copies =
         vec![Copy { folder: folder[0].id, name: "1.host".into(), detail: "new".into(), flags }];

@@ -102,9 +102,14 @@ pub(in crate::mailbox) async fn watch(
     stop.run_until_cancelled(work).await;
 }
 
+/// The horizon when nothing is known of the last look.
+fn first_horizon(tracker: &Tracker) -> Time {
+    (tracker.first_scan_at() / 1_000_000_000).max(now() - 3 * DAY) - SKEW
+}
+
 impl Worker {
     pub fn new(tracker: Tracker, shelf: ImapShelf) -> Self {
-        let horizon = (tracker.mailbox.since / 1_000_000_000).max(now() - 3 * DAY) - SKEW;
+        let horizon = first_horizon(&tracker);
         Self { tracker, shelf, unclear: HashMap::new(), horizon, newest: 0, agreed: HashMap::new() }
     }
 
@@ -137,6 +142,10 @@ impl Worker {
         self.tracker.load_folders().await?;
         loop {
             let trouble = self.look_everywhere(shared).await?;
+            while self.tracker.imports.is_due() {
+                let limit = shared.first_scan_limit(&self.tracker, 1).await?;
+                self.tracker.learn_imported(&mut self.shelf, limit).await?;
+            }
             while self.tracker.do_chores(&mut self.shelf, inbox).await? {}
             let can_idle = self.shelf.0.can("IDLE");
             presence.report(if can_idle { "watching" } else { "polling" }, trouble.as_ref());
@@ -149,7 +158,12 @@ impl Worker {
             let newest = self.shelf.0.newest_uid().await?;
             self.shelf.0.has_news = newest > self.newest;
             self.newest = newest;
-            let pause = if can_idle && self.unclear.is_empty() { POLL } else { QUICK_POLL };
+            let pause = if can_idle && self.unclear.is_empty() && self.tracker.imports.due.is_none()
+            {
+                POLL
+            } else {
+                QUICK_POLL
+            };
             self.shelf
                 .0
                 .wait(async { _ = tokio::time::timeout(pause, inbox.wake.notified()).await })
@@ -160,6 +174,9 @@ impl Worker {
     /// Compares every folder that has changed with the store. Returns why one could not be read.
     async fn look_everywhere(&mut self, shared: &Shared) -> Result<Option<anyhow::Error>> {
         let (started, stamps) = (now(), self.find_folders().await?);
+        if self.horizon > started {
+            self.horizon = first_horizon(&self.tracker);
+        }
         let changed = |folder: &Folder| {
             Some(Folder {
                 stamp: *stamps.get(&folder.name).filter(|&&stamp| stamp != folder.stamp)?,
@@ -287,7 +304,8 @@ impl Worker {
         let mut found =
             self.shelf.0.fetch(&format!("{first}:*"), "FLAGS INTERNALDATE RFC822.SIZE").await?;
         found.retain(|&uid, _| uid >= first);
-        let mailbox = &self.tracker.mailbox;
+        let (mailbox, since) =
+            (&self.tracker.mailbox, self.tracker.first_scan_at() / 1_000_000_000);
         // While the first scan lists a folder, all that is in it is old, unless it is plainly newer.
         let is_listing = !mailbox.scanned
             && (folder.role != Role::Inbox || self.newest == 0 || first <= self.newest);
@@ -296,7 +314,7 @@ impl Worker {
         }
         let stranger = |fetched: Fetched| {
             let origin = match fetched.arrived.unwrap_or(0) {
-                arrived if is_listing && arrived < mailbox.since / 1_000_000_000 + SKEW => {
+                arrived if is_listing && arrived < since + SKEW => {
                     Origin::FirstScan { chosen: false }
                 }
                 arrived if arrived < self.horizon => Origin::Placed,
@@ -354,6 +372,7 @@ impl Worker {
                     arrived,
                     stamp: fetched.arrived.unwrap_or(0),
                     delivery: reading.message.delivery(),
+                    passage: Default::default(),
                 };
                 let waited = waited
                     .get(&(copy.folder, copy.name.clone()))
@@ -361,6 +380,7 @@ impl Worker {
                 Some(Appearance {
                     copy: copy.clone(),
                     sighting,
+                    clues: Default::default(),
                     moved_at: now(),
                     digest: reading.message.digest(),
                     alias: reading.message.alias(),

@@ -15,6 +15,7 @@ use rustix::io::Errno;
 
 use super::keywords::Keywords;
 use super::names::{self, SUBFOLDERS};
+use super::times::Times;
 use crate::engine::now_nanos;
 use crate::message::file;
 
@@ -50,32 +51,14 @@ pub(in crate::mailbox) struct Directory {
     /// Its path below the Maildir, which is empty for the Maildir itself.
     pub name: String,
     pub identity: i64,
-    /// Which of `new` and `cur` it has. With neither it is no folder.
-    pub subfolders: Vec<&'static str>,
+    /// Which of `new` and `cur` it has, each with its identity. With neither it is no folder.
+    pub subfolders: Vec<(&'static str, i64)>,
     /// Changes when a message comes, goes or is renamed; 0 if that was too recent to be sure.
     pub stamp: i64,
 }
 
 /// The name of the first directory that could not be read, and why.
 type Unread = Option<(String, io::Error)>;
-
-/// When a file was written and when it was last linked or renamed, in nanoseconds.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Times {
-    pub written: i64,
-    pub changed: i64,
-}
-
-impl Times {
-    fn of(stat: &fs::Stat) -> Self {
-        let nanos =
-            |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
-        Self {
-            written: nanos(stat.st_mtime, stat.st_mtime_nsec as i64),
-            changed: nanos(stat.st_ctime, stat.st_ctime_nsec as i64),
-        }
-    }
-}
 
 /// A missing name, a symlink and a file where a directory should be are all "not there".
 fn optional<T>(outcome: rustix::io::Result<T>) -> io::Result<Option<T>> {
@@ -190,13 +173,8 @@ impl Maildir {
     }
 }
 
-/// What a directory keeps when it is renamed. An inode's number is used again at once, but not with
-/// the same time of birth.
 fn identity(directory: &File) -> io::Result<i64> {
-    let found = directory.metadata()?;
-    let born =
-        found.created().ok().and_then(|born| born.duration_since(std::time::UNIX_EPOCH).ok());
-    Ok(found.ino() as i64 ^ born.map_or(0, |born| (born.as_nanos() as i64).rotate_left(32)))
+    Ok(Times::of(directory, "")?.identity())
 }
 
 fn walk(
@@ -207,14 +185,14 @@ fn walk(
 ) -> io::Result<()> {
     let (mut subfolders, mut stamp, mut settled) = (Vec::new(), 0i64, true);
     for subfolder in SUBFOLDERS {
-        let stat = optional(fs::statat(directory, subfolder, AtFlags::SYMLINK_NOFOLLOW))?;
-        if let Some(stat) = stat.filter(|stat| FileType::from_raw_mode(stat.st_mode).is_dir()) {
-            let changed = Times::of(&stat).changed;
+        let times = optional(Times::of(directory, subfolder))?;
+        if let Some(times) = times.filter(|times| times.kind.is_dir()) {
+            let changed = times.changed;
             (stamp, settled) = (
                 stamp.rotate_left(29) ^ changed,
                 settled && (now_nanos() - changed).abs() > UNSETTLED_NANOS,
             );
-            subfolders.push(subfolder);
+            subfolders.push((subfolder, times.identity()));
         }
     }
     let identity = identity(directory)?;
@@ -324,11 +302,19 @@ impl OpenFolder {
     pub(super) fn times(&self, name: &str, detail: &str) -> io::Result<Option<Times>> {
         let (subfolder, file) = names::join(name, detail);
         let Some(subfolder) = self.subfolder(subfolder) else { return Ok(None) };
-        let stat = optional(fs::statat(subfolder, file, AtFlags::SYMLINK_NOFOLLOW))?;
-        Ok(stat
-            .filter(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
-            .as_ref()
-            .map(Times::of))
+        Ok(optional(Times::of(subfolder, &file))?.filter(|times| times.kind.is_file()))
+    }
+
+    /// When its `cur` was made.
+    pub(super) fn made_at(&self) -> Option<i64> {
+        Times::of(&self.directory, "cur").ok()?.born
+    }
+
+    /// When Dovecot's or Courier's list of its messages was copied here, if the server has not written to it since.
+    pub(super) fn index_copied_at(&self) -> Option<i64> {
+        let lists = ["dovecot-uidlist", "courierimapuiddb"].into_iter();
+        let mut lists = lists.filter_map(|name| Times::of(&self.directory, name).ok());
+        lists.find(|times| times.age_at_birth() > 1)?.born
     }
 
     /// A message, if it is there with this detail.

@@ -61,7 +61,7 @@ fn examine_one(maildir: &Maildir, settings: &Settings, checkup: &mut Checkup) ->
     let mut has_junk = false;
     for directory in &directories {
         let role = settings.folders.role(&names::folder_path(&directory.name));
-        for subfolder in &directory.subfolders {
+        for (subfolder, _) in &directory.subfolders {
             let path = root.join(&directory.name).join(subfolder);
             may("read", &path, Access::READ_OK)?;
             if moves && matches!(role, Role::Inbox | Role::Junk) {

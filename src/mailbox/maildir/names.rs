@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::engine::now_nanos;
-use crate::lessons::decoded_name;
+use crate::lessons::{Time, decoded_name};
 
 /// The two folders that hold a Maildir folder's messages.
 pub(super) const SUBFOLDERS: [&str; 2] = ["new", "cur"];
@@ -45,8 +45,13 @@ pub(super) fn renamed(name: &str) -> String {
 }
 
 /// Whether [`renamed`] made this name.
-pub(super) fn is_ours(name: &str) -> bool {
+pub(in crate::mailbox) fn is_ours(name: &str) -> bool {
     name.split(',').next().is_some_and(|unique| unique.ends_with(".mailweir"))
+}
+
+/// When a name was given, if it begins with the time as is usual.
+pub(super) fn given_at(name: &str) -> Option<Time> {
+    name.split(['.', '_']).next()?.parse().ok().filter(|time| (1 << 29..1 << 33).contains(time))
 }
 
 /// The folder names, outermost first, of a directory such as `.A.B` (Maildir++) or `A/B`.

@@ -8,26 +8,25 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::block_in_place;
 
-use super::disk::{OpenFolder, Times};
+use super::disk::OpenFolder;
 use super::keywords::Keywords;
 use super::names;
+use super::provenance::{NewFile, is_old};
+use super::times::NANOS;
 use super::worker::Worker;
 use crate::engine::now_nanos;
-use crate::lessons::{DAY, MINUTE, Origin, Sighting, Time};
+use crate::lessons::{Passage, Sighting};
 use crate::mailbox::backlog::{self, Waiting};
 use crate::mailbox::shelf::{Appearance, Observed};
 use crate::message::Digest;
 use crate::store::{Copy, Folder, FolderId};
 
-const NANOS: i64 = 1_000_000_000;
 /// A program that writes straight into `new` gets this long to finish.
 const WRITING: Duration = Duration::from_millis(20);
 /// One absence is no deletion: the file may be between two names.
 const ABSENCE: Duration = Duration::from_millis(150);
 /// An empty file or an unknown keyword letter gets this long to be filled in.
 const FILLING: Duration = Duration::from_secs(2);
-/// Delivery renames a file into `new` within this long of writing it.
-const DELIVERY: Time = 10 * MINUTE;
 
 /// A message that may differ from what the store knows.
 #[derive(Clone)]
@@ -40,6 +39,8 @@ pub(super) struct Suspect {
     pub known: Option<(String, Digest)>,
     /// Whether it may teach, if it is from before the first scan.
     pub chosen: bool,
+    /// It has had an event, and was not merely listed.
+    pub has_had_event: bool,
     /// Since when it has been put off.
     pub since: Option<Instant>,
 }
@@ -49,7 +50,13 @@ enum Finding {
     Nothing,
     Wait(Duration),
     Left(Digest),
-    Reflagged(Digest, Copy),
+    /// A known copy, whether its flags have changed, and its file's identity.
+    Present {
+        digest: Digest,
+        copy: Copy,
+        is_reflagged: bool,
+        file: i64,
+    },
     Appeared(Box<Appearance>),
 }
 
@@ -78,6 +85,7 @@ impl Worker {
             details,
             known,
             chosen: true,
+            has_had_event: false,
             since: None,
         };
         let mut suspects = Vec::new();
@@ -137,7 +145,7 @@ impl Worker {
                 role: self.tracker.role(suspect.folder),
                 flags: keywords.flags(names::letters(detail)),
                 arrived: times.written / NANOS,
-                is_old: times.changed < self.tracker.mailbox.since,
+                is_old: is_old(times, &self.tracker),
             })
         };
         backlog::order(suspects, describe, limit)
@@ -160,7 +168,10 @@ impl Worker {
                 Ok(Finding::Left(digest)) => {
                     observed.left.push((digest, suspect.folder, suspect.name.clone()))
                 }
-                Ok(Finding::Reflagged(digest, copy)) => observed.reflagged.push((digest, copy)),
+                Ok(Finding::Present { digest, copy, is_reflagged, file }) => {
+                    observed.reflagged.extend(is_reflagged.then(|| (digest, copy.clone())));
+                    observed.files.push((digest, copy, file));
+                }
                 Ok(Finding::Appeared(seen)) => observed.appeared.push(*seen),
                 Err(cause) => {
                     let folder =
@@ -212,11 +223,8 @@ impl Worker {
             flags: keywords.flags(letters),
         };
         if let Some((known, digest)) = &suspect.known {
-            return Ok(if known == detail {
-                Finding::Nothing
-            } else {
-                Finding::Reflagged(*digest, copy)
-            });
+            let (is_reflagged, file) = (known != detail, times.identity());
+            return Ok(Finding::Present { digest: *digest, copy, is_reflagged, file });
         }
         if (0..WRITING.as_nanos() as i64).contains(&(now_nanos() - times.written)) {
             return Ok(Finding::Wait(WRITING));
@@ -227,7 +235,14 @@ impl Worker {
         }
         let arrived = times.written.min(times.changed) / NANOS;
         let reading = self.tracker.read(&bytes, arrived);
-        let origin = self.origin(times, detail, || reading.message.date(), suspect.chosen);
+        let file = NewFile {
+            name: &suspect.name,
+            times,
+            is_in_new: detail.starts_with("new"),
+            was_in_new: suspect.details.iter().any(|detail| detail.starts_with("new")),
+            has_had_event: suspect.has_had_event,
+        };
+        let origin = file.origin(&self.tracker, reading.message.date(), suspect.chosen);
         Ok(Finding::Appeared(Box::new(Appearance {
             sighting: Sighting {
                 role: self.tracker.role(suspect.folder),
@@ -236,7 +251,9 @@ impl Worker {
                 arrived,
                 stamp: times.written,
                 delivery: reading.message.delivery(),
+                passage: Passage::default(),
             },
+            clues: file.clues(self.listed_at, open),
             moved_at: times.changed / NANOS,
             digest: reading.message.digest(),
             alias: reading.message.alias(),
@@ -246,31 +263,5 @@ impl Worker {
             reading,
             started,
         })))
-    }
-
-    /// A file's time of writing is the message's arrival, and a move or an import keeps it.
-    ///
-    /// The `Date` is the sender's to choose, so it counts only in `cur`, where a plain copy of an
-    /// archive lands with fresh times.
-    fn origin(
-        &self,
-        times: Times,
-        detail: &str,
-        date: impl Fn() -> Option<Time>,
-        chosen: bool,
-    ) -> Origin {
-        let mailbox = &self.tracker.mailbox;
-        if times.changed < mailbox.since {
-            return Origin::FirstScan { chosen };
-        }
-        let (written, lag) =
-            (times.written / NANOS, times.changed.saturating_sub(times.written) / NANOS);
-        let was_there =
-            times.written < mailbox.since - if mailbox.scanned { DELIVERY * NANOS } else { 0 };
-        let is_older = match detail.starts_with("new") {
-            true => lag > DELIVERY,
-            false => lag > 2 * DAY || date().is_some_and(|date| written - date > 7 * DAY),
-        };
-        if was_there || is_older { Origin::Placed } else { Origin::Delivered }
     }
 }

@@ -15,9 +15,11 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::disk::{Directory, Maildir};
+use super::provenance::is_old;
 use super::scan::Suspect;
 use super::shelf::MaildirShelf;
 use super::worker::{BATCH, Worker};
+use crate::engine::now_nanos;
 use crate::lessons::Role;
 use crate::mailbox::task::{Inbox, Presence, Shared};
 use crate::mailbox::tracker::Tracker;
@@ -29,6 +31,9 @@ const SWEEP: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_secs(2);
 /// After a failure, the next try waits this long.
 const BACK_OFF: Duration = Duration::from_secs(15);
+
+/// Copying one message and putting it in place takes at most this many nanoseconds.
+const SLOWEST_COPY: i64 = 500_000_000;
 
 /// A worker, and its place among the others.
 struct Watch {
@@ -97,7 +102,11 @@ impl Watch {
             let has_chores = {
                 let mut hints = inbox.hints.lock();
                 hints.everything |= sweep_at <= Instant::now();
-                hints.everything || hints.rescore || hints.due || hints.errands
+                self.worker.tracker.imports.is_due()
+                    || hints.everything
+                    || hints.rescore
+                    || hints.due
+                    || hints.errands
             };
             if has_chores && turn.is_none() {
                 let turns = if self.worker.tracker.mailbox.scanned {
@@ -110,6 +119,7 @@ impl Watch {
             let put_off =
                 self.worker.later.values().map(|&(_, at)| at).chain(self.worker.shelf.next_touch());
             let wake_at = put_off
+                .chain(self.worker.tracker.imports.due.filter(|_| !has_chores))
                 .fold(if has_chores { Instant::now() + SWEEP } else { sweep_at }, Instant::min);
             let _permit = tokio::select! {
                 () = stop.cancelled() => return Ok(()),
@@ -124,6 +134,10 @@ impl Watch {
                 let poll = POLL * (1 + shared.mailboxes.load(Ordering::Relaxed) as u32 / 1000);
                 sweep_at = Instant::now()
                     + if self.is_polled { poll } else { SWEEP.mul_f32(0.5 + fastrand::f32()) };
+            }
+            if self.worker.tracker.imports.is_due() {
+                let Worker { tracker, shelf, .. } = &mut self.worker;
+                tracker.learn_imported(shelf, shared.first_scan_limit(tracker, 1).await?).await?;
             }
             self.worker.tracker.do_chores(&mut self.worker.shelf, &inbox).await?;
         }
@@ -150,9 +164,10 @@ impl Watch {
         {
             let Ok(Some(open)) = shelf.maildir.folder(&folder.name) else { continue };
             for (name, detail) in block_in_place(|| open.list_in("new")).unwrap_or_default() {
-                if open.times(&name, &detail).is_ok_and(|times| {
-                    times.is_some_and(|times| times.changed >= tracker.mailbox.since)
-                }) {
+                if open
+                    .times(&name, &detail)
+                    .is_ok_and(|times| times.is_some_and(|times| !is_old(times, tracker)))
+                {
                     self.inbox.hint(|hints| {
                         hints.files.entry((folder.name.clone(), name)).or_default().push(detail)
                     });
@@ -169,9 +184,12 @@ impl Watch {
             let maildir = &self.worker.shelf.maildir;
             let paths = directories.iter().flat_map(|found| {
                 let path: PathBuf = maildir.path.join(&found.name).components().collect();
-                let inner: Vec<_> =
-                    found.subfolders.iter().map(|subfolder| path.join(subfolder)).collect();
-                inner.into_iter().chain([path]).map(|path| (path, found.identity))
+                let inner: Vec<_> = found
+                    .subfolders
+                    .iter()
+                    .map(|&(name, identity)| (path.join(name), identity))
+                    .collect();
+                inner.into_iter().chain([(path, found.identity)])
             });
             let before = self.watched.clone();
             let outcome =
@@ -179,6 +197,9 @@ impl Watch {
             self.is_polled = outcome.is_err() || maildir.is_shared();
             if let Err(cause) = &outcome {
                 self.shared.warn_of_polling.call_once(|| tracing::warn!("{cause}"));
+            }
+            if self.watched != before {
+                self.worker.listed_at = None;
             }
             if outcome.is_err() || self.watched == before {
                 return Ok(directories);
@@ -188,6 +209,7 @@ impl Watch {
 
     /// Compares every folder that has changed with the store.
     async fn look_everywhere(&mut self) -> Result<()> {
+        let started = now_nanos();
         let stamps: HashMap<_, _> = self
             .watch_folders()
             .await?
@@ -215,7 +237,9 @@ impl Watch {
         if !self.work_through(&suspects).await? {
             return Ok(());
         }
-        let Worker { tracker, unread, later, .. } = &mut self.worker;
+        let Worker { tracker, unread, later, listed_at, .. } = &mut self.worker;
+        // A copy that was being written just then is not older than the listing.
+        listed_at.get_or_insert(started - SLOWEST_COPY);
         let is_done = |id: FolderId| {
             !unread.contains_key(&id) && !later.keys().any(|(folder, _)| *folder == id)
         };

@@ -23,13 +23,16 @@ pub(in crate::mailbox) struct Worker {
     pub shelf: MaildirShelf,
     /// For each folder that has one, why a message in it could not be read.
     pub unread: BTreeMap<FolderId, anyhow::Error>,
+    /// In nanoseconds, when the folders were last listed after a start or a change among them.
+    /// A file that is older than this and appears later has been moved.
+    pub(super) listed_at: Option<i64>,
     /// Messages to look at again, and when.
     pub(super) later: HashMap<(FolderId, String), (Suspect, Instant)>,
 }
 
 impl Worker {
     pub fn new(tracker: Tracker, shelf: MaildirShelf) -> Self {
-        Self { tracker, shelf, unread: BTreeMap::new(), later: HashMap::new() }
+        Self { tracker, shelf, unread: BTreeMap::new(), listed_at: None, later: HashMap::new() }
     }
 
     /// Finds the folders as they are now. One that cannot be read is noted, and stops no other.
@@ -85,6 +88,7 @@ impl Worker {
                 details: Vec::new(),
                 known: None,
                 chosen: false,
+                has_had_event: true,
                 since: None,
             };
             let (suspect, at) = self.later.entry((folder.id, name)).or_insert((new, now));

@@ -1,0 +1,231 @@
+//! Tells a move from a restore, by the names and the files that a message has had.
+//!
+//! A person's move takes the same file to another folder, or makes a new file under a new name. A
+//! restore makes a new file under a name that the folder has had before.
+
+use serde::{Deserialize, Serialize};
+
+use super::{MINUTE, Passage, Side, Time};
+
+/// Past this many addresses, the first is kept and the oldest of the other former ones goes.
+const MAX_STOPS: usize = 12;
+/// A restore may delete the newer copy this long after it has brought back the older one.
+const RESTORING: Time = 10 * MINUTE;
+
+/// Where a copy is: short hashes of its folder's name and of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    folder: u32,
+    name: u32,
+}
+
+/// FNV-1a. The store holds its results, so it must not change.
+fn short_hash(bytes: &[u8]) -> u32 {
+    let step = |hash: u32, &byte: &u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    bytes.iter().fold(0x811c_9dc5, step)
+}
+
+impl Address {
+    /// Servers and sync tools add sizes and numbers to a name after a comma, so those do not count.
+    pub fn new(folder: &str, name: &str) -> Self {
+        let folder = short_hash(folder.as_bytes());
+        Self { folder, name: short_hash(name.split(',').next().unwrap_or(name).as_bytes()) }
+    }
+}
+
+/// What a Maildir's file says of where it came from. An IMAP server says none of this.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FileClues {
+    /// What stays the same when it is renamed or linked, and not when it is copied.
+    pub identity: Option<i64>,
+    /// It was in the mailbox under another name before it came here.
+    pub was_elsewhere: bool,
+    /// Its name was given when the message was delivered or filed, and that was not just now.
+    pub has_old_name: bool,
+    /// The server's own files in its folder were copied in at the same time.
+    pub came_with_index: bool,
+    /// It did not come the way that a delivery does, though its times are recent.
+    pub looks_copied: bool,
+}
+
+/// What else is known of a copy that has appeared.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Circumstances {
+    /// Its folder has just been replaced by another of the same name.
+    pub is_folder_replaced: bool,
+    /// Other messages are coming back to this mailbox.
+    pub is_restoring: bool,
+    /// It is no new delivery, and its folder holds no other copy.
+    pub may_be_renumbered: bool,
+}
+
+/// An address that the message has or had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "PackedStop", into = "PackedStop")]
+struct Stop {
+    address: Address,
+    side: Option<Side>,
+    file: Option<u32>,
+    /// The message has been seen elsewhere since it left.
+    is_former: bool,
+}
+
+/// Every message has stops, so they are stored without the names of their fields.
+type PackedStop = (u32, u32, Option<Side>, Option<u32>, bool);
+
+impl From<PackedStop> for Stop {
+    fn from((folder, name, side, file, is_former): PackedStop) -> Self {
+        Self { address: Address { folder, name }, side, file, is_former }
+    }
+}
+
+impl From<Stop> for PackedStop {
+    fn from(Stop { address, side, file, is_former }: Stop) -> Self {
+        (address.folder, address.name, side, file, is_former)
+    }
+}
+
+/// The addresses that a message has had in one mailbox, the latest last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trail {
+    stops: Vec<Stop>,
+    restored_at: Option<Time>,
+}
+
+fn short_file(identity: Option<i64>) -> Option<u32> {
+    identity.map(|identity| short_hash(&identity.to_le_bytes()))
+}
+
+impl Trail {
+    /// Whether the message has or had this address.
+    pub fn includes(&self, address: Address) -> bool {
+        self.stops.iter().any(|stop| stop.address == address)
+    }
+
+    /// How a copy came to this address.
+    pub fn passage(&self, address: Address, clues: FileClues, around: Circumstances) -> Passage {
+        let file = short_file(clues.identity);
+        let same_file = self.stops.iter().rfind(|stop| file.is_some() && stop.file == file);
+        let is_same_file = same_file.is_some() || clues.was_elsewhere;
+        let is_in_folder = |stop: &Stop| stop.address.folder == address.folder;
+        let current = || self.stops.iter().filter(|stop| !stop.is_former);
+        if let Some(stop) = self.stops.iter().find(|stop| stop.address == address) {
+            if !stop.is_former || same_file == Some(stop) {
+                return Passage::Returned;
+            } else if !is_same_file || around.is_folder_replaced {
+                return Passage::Restored;
+            }
+        }
+        if around.may_be_renumbered
+            && current().any(is_in_folder)
+            && same_file.is_none_or(is_in_folder)
+        {
+            return Passage::Returned;
+        }
+        let has_other_file = self.stops.iter().any(|stop| stop.file.is_some() && stop.file != file);
+        if is_same_file {
+            let from = same_file.filter(|_| has_other_file).and_then(|stop| stop.side);
+            return Passage::SameFile { from };
+        }
+        // A server that moves mail by copying it keeps its name.
+        let keeps_name = current().any(|stop| stop.address.name == address.name);
+        if around.is_restoring || clues.came_with_index || (clues.has_old_name && !keeps_name) {
+            Passage::Restored
+        } else if file.is_some() && has_other_file {
+            Passage::OtherFile
+        } else {
+            Passage::Unknown { has_been_here: self.stops.iter().any(is_in_folder) }
+        }
+    }
+
+    /// A copy has appeared at this address, or its file was replaced.
+    pub fn note(&mut self, address: Address, side: Option<Side>, file: Option<i64>) {
+        self.stops.retain(|stop| stop.address != address);
+        if self.stops.len() >= MAX_STOPS {
+            let former = self.stops.iter().skip(1).position(|stop| stop.is_former);
+            self.stops.remove(1 + former.unwrap_or(0));
+        }
+        self.stops.push(Stop { address, side, file: short_file(file), is_former: false });
+    }
+
+    /// These are the message's copies now. With none it has only vanished, and may be back.
+    pub fn follow(&mut self, copies: &[(Address, Option<Side>)]) {
+        let mut moved_files = Vec::new();
+        for stop in self.stops.iter_mut().filter(|_| !copies.is_empty()) {
+            let present = copies.iter().find(|(address, _)| *address == stop.address);
+            moved_files.extend(stop.file.filter(|_| present.is_none() && !stop.is_former));
+            (stop.is_former, stop.side) =
+                (present.is_none(), present.map_or(stop.side, |copy| copy.1));
+        }
+        // A copy that was not seen to appear is one that we have moved, or whose folder was renamed.
+        for &(address, side) in copies.iter().rev().take(MAX_STOPS / 2) {
+            if !self.includes(address) {
+                self.note(address, side, None);
+                self.stops.last_mut().into_iter().for_each(|stop| stop.file = moved_files.pop());
+            }
+        }
+    }
+
+    /// A restore has brought back a copy.
+    pub fn note_restored(&mut self, now: Time) {
+        self.restored_at = Some(now);
+    }
+
+    /// Whether a copy that leaves now is probably being deleted by that restore.
+    pub fn is_being_restored(&self, now: Time) -> bool {
+        self.restored_at.is_some_and(|at| (now - at).abs() <= RESTORING)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEPT: Option<Side> = Some(Side::Kept);
+    const JUNK: Option<Side> = Some(Side::Junk);
+
+    /// File 1 was delivered as `a`, and we moved it to Junk as `b`.
+    fn filed() -> Trail {
+        let mut trail = Trail::default();
+        trail.note(Address::new("", "a"), KEPT, Some(1));
+        trail.follow(&[(Address::new(".Junk", "b"), JUNK)]);
+        trail
+    }
+
+    fn passage(trail: &Trail, folder: &str, name: &str, file: i64) -> Passage {
+        let clues = FileClues { identity: Some(file), ..FileClues::default() };
+        trail.passage(Address::new(folder, name), clues, Circumstances::default())
+    }
+
+    #[test]
+    fn a_former_name_is_a_move_for_the_same_file_and_a_restore_for_another() {
+        assert_eq!(passage(&filed(), "", "a", 1), Passage::SameFile { from: None });
+        assert_eq!(passage(&filed(), "", "a,S=10", 2), Passage::Restored);
+        assert_eq!(passage(&filed(), "", "c", 2), Passage::OtherFile);
+    }
+
+    #[test]
+    fn a_copy_that_vanished_has_only_returned_whatever_its_file() {
+        let mut trail = filed();
+        trail.follow(&[]);
+        assert_eq!([1, 2].map(|file| passage(&trail, ".Junk", "b", file)), [Passage::Returned; 2]);
+    }
+
+    #[test]
+    fn of_two_files_each_moves_from_its_own_side() {
+        let mut trail = filed();
+        trail.note(Address::new("", "a"), KEPT, Some(2));
+        assert_eq!(passage(&trail, ".Work", "c", 1), Passage::SameFile { from: JUNK });
+        assert_eq!(passage(&trail, ".Work", "c", 2), Passage::SameFile { from: KEPT });
+    }
+
+    #[test]
+    fn a_long_trail_keeps_the_name_of_the_delivery() {
+        let mut trail = filed();
+        (0..99).for_each(|name| trail.follow(&[(Address::new("", &name.to_string()), KEPT)]));
+        assert_eq!(
+            (trail.stops.len(), passage(&trail, "", "a", 2)),
+            (MAX_STOPS, Passage::Restored)
+        );
+    }
+}

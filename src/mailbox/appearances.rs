@@ -1,0 +1,204 @@
+//! Works out what each copy that has appeared is: new mail, an import, a move, a restore or a repeat.
+
+use std::time::{Duration, Instant};
+
+use super::shelf::Appearance;
+use super::tracker::{Round, Tracker};
+use crate::engine::Teaching;
+use crate::lessons::{
+    Action, Again, Circumstances, Label, Opinion, Origin, Passage, Record, Role, Side, Time,
+};
+use crate::message::{Digest, verdict_headers};
+use crate::store::{Copy, Known};
+
+/// Below this margin a ready model is sure that a message is ham.
+const SURELY_HAM: f32 = -0.7;
+/// A restore counts as going on for this long after a message has come back.
+const RESTORING: Duration = Duration::from_secs(2);
+
+impl Tracker {
+    fn passage(&self, known: &Known, seen: &Appearance, is_restoring: bool) -> Passage {
+        let is_alone = known.copies.iter().all(|copy| copy.folder != seen.copy.folder);
+        let is_old = seen.sighting.origin != Origin::Delivered
+            || known.record.arrived == seen.sighting.arrived;
+        let around = Circumstances {
+            is_folder_replaced: self.replaced.contains(&seen.copy.folder),
+            // New mail goes on arriving during a restore.
+            is_restoring: is_restoring && (is_old || seen.clues.looks_copied),
+            may_be_renumbered: is_alone && is_old,
+        };
+        known.record.trail.passage(self.address(&seen.copy), seen.clues, around)
+    }
+
+    /// Handles a round's new copies. Returns those that have to wait.
+    pub(super) fn on_appearances(
+        &mut self,
+        round: &mut Round,
+        mut appeared: Vec<Appearance>,
+        is_tagged: impl Fn(i64) -> bool,
+        now: Time,
+    ) -> Vec<Copy> {
+        let is_back = |seen: &Appearance| {
+            let passage =
+                round.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
+            matches!(passage, Some(Passage::Restored | Passage::Returned))
+        };
+        // One alone may be a move there and back between two looks.
+        if appeared.iter().filter(|seen| is_back(seen)).count() > 1 {
+            self.restored_at = Some(Instant::now());
+        }
+        self.imports.recognise(round, &mut appeared);
+        // A client may copy a message out of Junk and put the original in Trash.
+        appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
+        let appear = |seen: Appearance| {
+            let tagged = is_tagged(seen.alias);
+            self.on_appeared(round, seen, tagged, now)
+        };
+        appeared.into_iter().filter_map(appear).collect()
+    }
+
+    /// Returns the copy if it has to wait.
+    fn on_appeared(
+        &mut self,
+        round: &mut Round,
+        mut seen: Appearance,
+        tagged: bool,
+        now: Time,
+    ) -> Option<Copy> {
+        let exact = round.known.contains_key(&seen.digest);
+        let rewritten = |(_, known): &(&Digest, &Known)| {
+            known.alias == seen.alias
+                && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
+        };
+        let digest = match exact {
+            true => seen.digest,
+            false => round.known.iter().find(rewritten).map_or(seen.digest, |(digest, _)| *digest),
+        };
+        let Some(known) = round.known.get_mut(&digest) else {
+            self.on_first_sight(round, seen, tagged, now);
+            return None;
+        };
+        if known.copies.iter().any(|copy| copy.is_at(seen.copy.folder, &seen.copy.name)) {
+            return None;
+        }
+        let is_restoring = self.restored_at.is_some_and(|at| at.elapsed() < RESTORING);
+        seen.sighting.passage = self.passage(known, &seen, is_restoring);
+        let present = self.sides(known);
+        let meaning = match known.record.seen_again(&seen.sighting, exact, &present, now) {
+            Again::Unclear if seen.can_wait() => return Some(seen.copy),
+            Again::Unclear if !exact => {
+                self.on_first_sight(round, seen, tagged, now);
+                return None;
+            }
+            Again::Unclear if known.record.accept_redelivery(&seen.sighting, &present) => {
+                Again::Redelivered
+            }
+            meaning => meaning,
+        };
+        known.record.trail.note(
+            self.address(&seen.copy),
+            seen.sighting.role.side(),
+            seen.clues.identity,
+        );
+        if seen.sighting.passage == Passage::Restored {
+            known.record.trail.note_restored(now);
+        }
+        known.copies.push(seen.copy.clone());
+        let arrived = known.record.arrived;
+        match meaning {
+            Again::Filed(label) => {
+                round.refiled.insert(digest);
+                round.active_at = round.active_at.max(seen.moved_at);
+                if label.is_some() {
+                    let teaching = Teaching { digest, label, reading: Some(seen.reading), arrived };
+                    self.teach_move(round, teaching, seen.moved_at);
+                }
+            }
+            Again::Redelivered => {
+                let action = self.give_verdict(&seen, now).then_some(Action::File);
+                round.act(action, digest, seen.reading, arrived);
+            }
+            Again::Nothing | Again::Unclear => {}
+        }
+        None
+    }
+
+    /// Scores new mail on the kept side, and returns whether it is spam.
+    fn give_verdict(&self, seen: &Appearance, now: Time) -> bool {
+        let Appearance { reading, sighting, digest, started, .. } = seen;
+        let score = self.engine.score(reading, &self.mailbox.name).score;
+        self.engine.announce(reading, &self.mailbox.name, score, self.entrance(), *started);
+        self.keep(reading, score, *digest, sighting.arrived);
+        if sighting.origin == Origin::Delivered {
+            self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
+        }
+        score.is_spam()
+    }
+
+    fn teach_move(&mut self, round: &mut Round, mut teaching: Teaching, moved_at: Time) {
+        let weakened = teaching
+            .label
+            .as_mut()
+            .map(|label| self.bursts.note(&teaching.digest, label, moved_at));
+        let again = |(digest, label): (Digest, Label)| Teaching {
+            digest,
+            label: Some(label),
+            reading: None,
+            arrived: 0,
+        };
+        round.teachings.extend(weakened.into_iter().flatten().map(again));
+        round.teachings.push(teaching);
+    }
+
+    fn on_first_sight(&mut self, round: &mut Round, mut seen: Appearance, tagged: bool, now: Time) {
+        let is_original = |known: &Known| {
+            known.alias == seen.alias && known.record.is_sorted_original_of(&seen.sighting)
+        };
+        let is_refiled =
+            seen.sighting.origin == Origin::Delivered && round.known.values().any(is_original);
+        if is_refiled {
+            seen.sighting.origin = Origin::Placed;
+        }
+        let Appearance {
+            ref copy, sighting, ref reading, digest, alias, is_our_file, clues, ..
+        } = seen;
+        let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
+        // A store that was restored from a backup does not know of our later moves.
+        let is_our_verdict = is_new && is_our_file && sighting.role == Role::Junk;
+        let mut opinion = Opinion { tagged: tagged || is_our_verdict, ..Opinion::default() };
+        match sighting.role.side() {
+            Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, now),
+            Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
+                let verdict = self.engine.score(reading, &self.mailbox.name);
+                opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
+                // Another node's verdict in transit reaches the store later than its message reaches Junk.
+                opinion.tagged |=
+                    is_new && self.engine.store.is_shared() && verdict.score.is_spam();
+            }
+            _ if is_new && sighting.role == Role::Sent && !reading.message.is_automatic() => {
+                round.active_at = round.active_at.max(sighting.arrived);
+            }
+            _ => {}
+        }
+        // The mail server filed it, by our verdict or another filter's.
+        if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
+            let score = self.engine.score(reading, &self.mailbox.name).score;
+            self.keep(reading, score, digest, sighting.arrived);
+        }
+        let (mut record, action) = Record::first_seen(&sighting, opinion, now);
+        if round.suggested.contains(&(digest, copy.folder)) {
+            record.note_suggested();
+        }
+        if is_refiled {
+            record.note_placed(sighting.role);
+            round.refiled.insert(digest);
+        }
+        round.arrivals.insert(digest);
+        if !opinion.tagged && !opinion.misfiled {
+            self.imports.note(round, &seen);
+        }
+        record.trail.note(self.address(copy), sighting.role.side(), clues.identity);
+        round.known.insert(digest, Known { alias, record, copies: vec![seen.copy] });
+        round.act(action, digest, seen.reading, sighting.arrived);
+    }
+}

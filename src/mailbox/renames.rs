@@ -1,0 +1,208 @@
+//! Recognises a Maildir that was renamed or moved, so that it stays one mailbox.
+//!
+//! A Maildir is known by its mail: the same messages under the same file names. Neither its name nor its
+//! inode is enough, since both are given to other people. It counts as moved only once the old path no
+//! longer holds that mail.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::task::block_in_place;
+
+use super::maildir::{Maildir, Sampled, mailbox_name};
+use crate::engine::{Engine, now};
+use crate::features::Envelope;
+use crate::lessons::{Address, DAY, MINUTE, Time};
+use crate::store::{Mailbox, MailboxId};
+
+/// Fewer messages in common than this may be a welcome mail that everybody gets.
+const MIN_SHARED: usize = 3;
+/// A copy is joined with its original if that is deleted within this time.
+const OVERLAP: Time = 35 * DAY;
+const NANOS: i64 = 1_000_000_000;
+
+/// A mailbox that has turned up at another path.
+pub(super) struct Rename {
+    pub mailbox: Mailbox,
+    pub location: String,
+    /// The mailbox as which it has been watched there while the original still existed.
+    pub copy: Option<Mailbox>,
+}
+
+/// What a Maildir holds: how many messages, and the aliases of some.
+struct Contents {
+    inbox: Option<i64>,
+    count: usize,
+    sample: Vec<Sampled<i64>>,
+}
+
+struct Search<'a> {
+    engine: &'a Engine,
+    mailboxes: HashMap<MailboxId, Mailbox>,
+    inboxes: HashSet<(i64, MailboxId)>,
+}
+
+/// Whether nothing that could be a Maildir is at a mailbox's path.
+pub(super) fn has_vanished(mailbox: &Mailbox) -> bool {
+    mailbox.location.starts_with('/')
+        && matches!(Maildir::at(Path::new(&mailbox.location)), Ok(None))
+}
+
+impl Search<'_> {
+    fn contents(&self, maildir: &Maildir) -> Option<Contents> {
+        let alias =
+            |bytes: &[u8]| self.engine.read(bytes, &Envelope::default(), "", 0).message.alias();
+        let (count, sample) = block_in_place(|| maildir.sample(alias)).ok()?;
+        Some(Contents { inbox: maildir.inbox_identity(), count, sample })
+    }
+
+    fn is_inbox_of(&self, inbox: Option<i64>, mailbox: &Mailbox) -> bool {
+        inbox.is_some_and(|inbox| self.inboxes.contains(&(inbox, mailbox.id)))
+    }
+
+    /// Whether these are a mailbox's contents, as that was at some time after `since`.
+    async fn is_mail_of(
+        &self,
+        contents: &Contents,
+        mailbox: &Mailbox,
+        since: Time,
+    ) -> Result<bool> {
+        let store = &self.engine.store;
+        let aliases: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
+        let known = store
+            .messages(mailbox.id, &store.messages_aliased(mailbox.id, &aliases).await?)
+            .await?;
+        let is_known = |file: &&Sampled<i64>| {
+            known.values().filter(|known| known.alias == file.content).any(|known| {
+                known.record.trail.includes(Address::new(&file.folder, &file.name))
+                    || known.copies.iter().any(|copy| copy.name == file.name)
+            })
+        };
+        let shared = contents.sample.iter().filter(is_known).count();
+        let had = store.count_messages(mailbox.id, since).await?;
+        Ok(if self.is_inbox_of(contents.inbox, mailbox) {
+            shared > 0 || had == 0
+        } else {
+            shared >= MIN_SHARED && 2 * shared >= contents.sample.len() && 2 * contents.count >= had
+        })
+    }
+
+    /// Whether a mailbox's path no longer holds it, or is only another way to this Maildir.
+    fn has_left(&self, mailbox: &Mailbox, found: &Maildir) -> bool {
+        match Maildir::at(Path::new(&mailbox.location)) {
+            Ok(None) => true,
+            Ok(Some(old)) if old.identity == found.identity => true,
+            // If the very directory has moved, whatever is at its old path came later.
+            Ok(Some(_)) => self.is_inbox_of(found.inbox_identity(), mailbox),
+            Err(_) => false,
+        }
+    }
+
+    /// The mailbox whose mail a Maildir holds, if it has left its own path. `watched` is the one at this path.
+    async fn original(
+        &self,
+        maildir: &Maildir,
+        watched: Option<&Mailbox>,
+    ) -> Result<Option<&Mailbox>> {
+        let Some(contents) = self.contents(maildir) else { return Ok(None) };
+        let aliases: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
+        let same_inbox = self.inboxes.iter().filter(|(inbox, _)| Some(*inbox) == contents.inbox);
+        let mut candidates: Vec<_> = same_inbox.map(|&(_, id)| id).collect();
+        candidates.extend(self.engine.store.mailboxes_knowing(&aliases).await?);
+        let since = watched.map_or(now(), |watched| watched.since / NANOS) - DAY;
+        for mailbox in candidates.iter().filter_map(|id| self.mailboxes.get(id)) {
+            if mailbox.location.starts_with('/')
+                && Path::new(&mailbox.location) != maildir.path
+                && self.has_left(mailbox, maildir)
+                && self.is_mail_of(&contents, mailbox, since).await?
+            {
+                return Ok(Some(mailbox));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a mailbox began as a copy of another: it came later, and with no older mail of its own.
+    async fn began_as_copy(&self, copy: &Mailbox, original: &Mailbox) -> Result<bool> {
+        let store = &self.engine.store;
+        let own = store
+            .messages(copy.id, &store.messages_unknown_to(copy.id, original.id).await?)
+            .await?;
+        let is_later = copy.id > original.id && copy.since != original.since;
+        Ok(is_later
+            && own.values().all(|known| known.record.arrived >= copy.since / NANOS - MINUTE))
+    }
+}
+
+/// The mailboxes that have moved to one of these Maildirs. `is_watched` says whether a task is at work
+/// on a path, in which case that can only be a copy.
+pub(super) async fn find_renames(
+    engine: &Engine,
+    maildirs: &[&Maildir],
+    is_watched: impl Fn(&str) -> bool,
+) -> Result<Vec<Rename>> {
+    let stored = engine.store.mailboxes().await?;
+    let vanished = block_in_place(|| {
+        stored
+            .iter()
+            .filter(|mailbox| has_vanished(mailbox))
+            .map(|mailbox| mailbox.since)
+            .collect::<Vec<_>>()
+    });
+    let search = Search {
+        engine,
+        mailboxes: stored.iter().map(|mailbox| (mailbox.id, mailbox.clone())).collect(),
+        inboxes: engine.store.inboxes().await?.into_iter().collect(),
+    };
+    let by_location: HashMap<_, _> =
+        stored.iter().map(|mailbox| (&*mailbox.location, mailbox)).collect();
+    let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(inbox, _)| inbox).collect();
+    let mut renames = Vec::<Rename>::new();
+    for maildir in maildirs {
+        let location = maildir.path.to_string_lossy().into_owned();
+        let watched = by_location.get(&*location).copied();
+        let inbox = (!is_watched(&location)).then(|| maildir.inbox_identity());
+        let is_in_place = watched
+            .is_some_and(|watched| inbox.is_none_or(|inbox| search.is_inbox_of(inbox, watched)));
+        let is_worth_a_look = match watched.filter(|_| is_in_place) {
+            Some(copy) => {
+                now() - copy.since / NANOS < OVERLAP
+                    && vanished.iter().any(|&since| since < copy.since)
+            }
+            None => {
+                !vanished.is_empty()
+                    || inbox.flatten().is_some_and(|inbox| known_inboxes.contains(&inbox))
+            }
+        };
+        if is_worth_a_look
+            && let Some(original) = search.original(maildir, watched).await?
+            && renames.iter().all(|rename| rename.mailbox.id != original.id)
+        {
+            let is_same_directory = search.is_inbox_of(inbox.flatten(), original);
+            // One person's mail may have been handed on to another, who was there before.
+            if let Some(watched) = watched.filter(|_| !is_same_directory)
+                && !search.began_as_copy(watched, original).await?
+            {
+                continue;
+            }
+            let copy = watched.filter(|_| !is_same_directory).cloned();
+            renames.push(Rename { mailbox: original.clone(), location, copy });
+        }
+    }
+    Ok(renames)
+}
+
+impl Rename {
+    /// Gives the mailbox the name of its new path. No task may be watching it or its copy.
+    pub async fn apply(&self, engine: &Arc<Engine>) -> Result<()> {
+        let name = mailbox_name(Path::new(&self.location));
+        let is_taken = engine.store.mailbox_named(&name).await?.is_some_and(|other| {
+            other.id != self.mailbox.id && other.location != self.location && !has_vanished(&other)
+        });
+        // Two mailboxes would have one name, so the second goes by its location.
+        let name = if is_taken { &self.location } else { &name };
+        engine.rename_mailbox(&self.mailbox, [name, &self.location], self.copy.as_ref()).await
+    }
+}
