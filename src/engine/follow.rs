@@ -91,6 +91,12 @@ impl Engine {
         self.follow_lessons(marks[Setting::Revision]).await?;
         if is_reset && marks[Setting::Erasures] != 0 {
             self.sweep_sorters().await?;
+            if let Err(cause) = self.sweep_retired_store().await {
+                tracing::warn!("{cause:#}");
+            }
+        }
+        if is_reset || differs(Setting::Revision) {
+            self.review_lessons().await;
         }
         if is_reset || differs(Setting::Letters) {
             let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Setting::Letters]);

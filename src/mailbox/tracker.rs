@@ -182,8 +182,9 @@ impl Tracker {
     pub async fn observe(
         &mut self,
         shelf: &mut impl Shelf,
-        observed: Observed,
+        mut observed: Observed,
     ) -> Result<Vec<Copy>> {
+        self.recognise(&mut observed.appeared).await?;
         let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
         let aliases: Vec<_> =
             observed.appeared.iter().filter(is_new).map(|seen| seen.alias).collect();
@@ -264,6 +265,18 @@ impl Tracker {
             *is_marked || folder_header::suggests(&seen.reading.message, folder)
         });
         Ok(suggested.map(|((seen, _), _)| (seen.digest, seen.copy.folder)).collect())
+    }
+
+    /// Gives the copies of mail that 0.1.0 knew the digests that it has in the store.
+    async fn recognise(&self, appeared: &mut [Appearance]) -> Result<()> {
+        let sought =
+            appeared.iter_mut().map(|seen| (&mut seen.reading.message, Some(seen.sighting.stamp)));
+        self.engine.store.recognise(&self.mailbox.name, sought.collect()).await?;
+        for seen in appeared {
+            (seen.digest, seen.alias) =
+                (seen.reading.message.digest(), seen.reading.message.alias());
+        }
+        Ok(())
     }
 
     async fn on_reflagged(

@@ -144,6 +144,12 @@ impl Store {
         ] {
             write.execute(sql, &[(now - KEEP).into()]).await?;
         }
+        let sql = "DELETE FROM old_digests AS o WHERE \
+                   NOT EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = o.mailbox AND l.digest = o.digest) AND \
+                   NOT EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = o.mailbox AND v.digest = o.digest) AND \
+                   NOT EXISTS (SELECT 1 FROM mailboxes b JOIN messages m ON m.mailbox = b.id \
+                   WHERE b.name = o.mailbox AND m.digest = o.digest)";
+        write.execute(sql, &[]).await?;
         write.commit().await
     }
 
@@ -157,6 +163,9 @@ impl Store {
         let lessons = write.execute(sql, &name).await?
             + write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
         let sql = "DELETE FROM kept_verdicts WHERE mailbox = '' AND alias IN (\
+                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        write.execute(sql, &name).await?;
+        let sql = "DELETE FROM old_digests WHERE mailbox = $1 OR mailbox = '' AND alias IN (\
                    SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
         write.execute(sql, &name).await?;
         let sql = "DELETE FROM leases WHERE lease IN (SELECT id FROM mailboxes WHERE name = $1)";

@@ -68,5 +68,11 @@ fn the_first_mebibyte_of_a_large_message_has_its_identity() {
 #[test]
 fn the_hashes_never_change() {
     let short = |one: Identity| [Digest::short(one.digest), one.alias, one.delivery];
-    assert_eq!([MAIL, &without(MAIL, "Message-ID")].map(identity).map(short), [[0; 3]; 2]);
+    assert_eq!(
+        [MAIL, &without(MAIL, "Message-ID")].map(identity).map(short),
+        [
+            [-2207656916278058174, -4993993998631430991, -1414221807881861640],
+            [-1511303095701220314, -2698713893909090232, -1414221807881861640]
+        ]
+    );
 }
