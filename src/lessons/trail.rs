@@ -42,7 +42,7 @@ pub struct FileClues {
     pub was_elsewhere: bool,
     /// Its name was given when the message was delivered or filed, and that was not just now.
     pub has_old_name: bool,
-    /// The server's own files in its folder were copied in at the same time.
+    /// The server's own files in its folder were copied in at the same time, or say that dsync made it.
     pub came_with_index: bool,
     /// It did not come the way that a delivery does, though its times are recent.
     pub looks_copied: bool,

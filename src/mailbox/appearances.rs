@@ -41,7 +41,9 @@ impl Tracker {
         let is_back = |seen: &Appearance| {
             let passage =
                 round.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
-            matches!(passage, Some(Passage::Restored | Passage::Returned))
+            // An IMAP folder that is only renumbered must not hide the owner's moves.
+            let has_file = seen.clues.identity.is_some();
+            passage == Some(Passage::Restored) || (has_file && passage == Some(Passage::Returned))
         };
         // One alone may be a move there and back between two looks.
         if appeared.iter().filter(|seen| is_back(seen)).count() > 1 {

@@ -182,6 +182,8 @@ fn dsync_teaches_when_it_imports_and_not_when_it_restores() {
 
     let [rescued, filed] = [(); 2].map(|()| ana.deliver_spam(&daemon));
     dsync(&site, "mail/ana/Maildir", "backup");
+    // dsync dates files in whole seconds, and a restore comes later than that.
+    std::thread::sleep(Duration::from_secs(1));
     ana.move_to(&rescued, "", Some("S"));
     wait_for_lessons(&site, [101, 100, 121]);
     shell(&site.path("mail/ana/Maildir"), "rm -r cur/* dovecot* .Junk");

@@ -4,11 +4,13 @@
 //! a symlink, and only regular files are read. A message is in exactly one folder at every instant,
 //! also after a crash, and is never written to.
 
+use std::collections::HashSet;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
@@ -16,6 +18,7 @@ use rustix::io::Errno;
 use super::keywords::Keywords;
 use super::names::{self, SUBFOLDERS};
 use super::times::Times;
+use super::uidlist::synced_names;
 use crate::engine::now_nanos;
 use crate::message::file;
 
@@ -159,7 +162,7 @@ impl Maildir {
             open_directory(&directory, SUBFOLDERS[0])?,
             open_directory(&directory, SUBFOLDERS[1])?,
         ];
-        Ok(Some(OpenFolder { directory, subfolders }))
+        Ok(Some(OpenFolder { directory, subfolders, synced: OnceLock::new() }))
     }
 
     /// Makes a top-level folder, or what it lacks, with the Maildir's owner and mode.
@@ -262,6 +265,8 @@ fn rename(from: impl AsFd, old: &str, to: impl AsFd, new: &str) -> rustix::io::R
 pub(in crate::mailbox) struct OpenFolder {
     directory: File,
     subfolders: [Option<File>; 2],
+    /// The names that dsync has given, once they are asked for.
+    synced: OnceLock<HashSet<String>>,
 }
 
 impl OpenFolder {
@@ -303,6 +308,12 @@ impl OpenFolder {
         let (subfolder, file) = names::join(name, detail);
         let Some(subfolder) = self.subfolder(subfolder) else { return Ok(None) };
         Ok(optional(Times::of(subfolder, &file))?.filter(|times| times.kind.is_file()))
+    }
+
+    /// Whether Dovecot's list says that this file stands for a message that had another name.
+    pub(super) fn is_synced(&self, name: &str) -> bool {
+        let read = || synced_names(open_regular(&self.directory, "dovecot-uidlist").ok()??.0).ok();
+        self.synced.get_or_init(|| read().unwrap_or_default()).contains(name)
     }
 
     /// When its `cur` was made.

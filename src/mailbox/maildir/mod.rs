@@ -11,6 +11,7 @@ mod sample;
 mod scan;
 mod shelf;
 mod times;
+mod uidlist;
 mod watch;
 mod worker;
 

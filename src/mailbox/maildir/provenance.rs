@@ -66,16 +66,19 @@ impl NewFile<'_> {
         // When a whole Maildir is copied, its files get identities that the store has not seen.
         let came_with_folder =
             |(born, made): (i64, i64)| (born - made).abs() < (born - written).min(DAY * NANOS);
+        let is_synced = self.times.age_at_birth() > 0 && folder.is_synced(self.name);
         FileClues {
             identity: Some(self.times.identity()),
             was_elsewhere: self.has_had_event
+                && !is_synced
                 && born.zip(listed_at).is_some_and(|(born, at)| born < at && at < changed)
                 && born.zip(folder.made_at()).is_some_and(came_with_folder),
             has_old_name: names::is_ours(self.name)
                 || names::given_at(self.name).is_some_and(is_of_delivery),
-            came_with_index: born
-                .zip(folder.index_copied_at())
-                .is_some_and(|(born, at)| (born - at).abs() < MINUTE * NANOS),
+            came_with_index: is_synced
+                || born
+                    .zip(folder.index_copied_at())
+                    .is_some_and(|(born, at)| (born - at).abs() < MINUTE * NANOS),
             looks_copied: self.times.age_at_birth() >= BACKDATED
                 || (!self.was_in_new && (is_untouched || self.has_had_event)),
         }

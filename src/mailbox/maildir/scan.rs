@@ -229,6 +229,11 @@ impl Worker {
         if (0..WRITING.as_nanos() as i64).contains(&(now_nanos() - times.written)) {
             return Ok(Finding::Wait(WRITING));
         }
+        // Dovecot lists a file that dsync has copied just after it puts it in place.
+        let may_be_synced = times.age_at_birth() > 0 && times.written % NANOS == 0;
+        if is_fresh && may_be_synced && !open.is_synced(&suspect.name) {
+            return Ok(Finding::Wait(ABSENCE));
+        }
         let Some(bytes) = open.read(&suspect.name, detail)? else { return Ok(Finding::Nothing) };
         if bytes.is_empty() {
             return Ok(if is_fresh { Finding::Wait(ABSENCE) } else { Finding::Nothing });
