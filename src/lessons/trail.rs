@@ -38,6 +38,8 @@ impl Address {
 pub struct FileClues {
     /// What stays the same when it is renamed or linked, and not when it is copied.
     pub identity: Option<i64>,
+    /// How many names it has, here and elsewhere.
+    pub links: usize,
     /// It was in the mailbox under another name before it came here.
     pub was_elsewhere: bool,
     /// Its name was given when the message was delivered or filed, and that was not just now.
@@ -53,6 +55,8 @@ pub struct FileClues {
 pub struct Circumstances {
     /// Its folder has just been replaced by another of the same name.
     pub is_folder_replaced: bool,
+    /// Its file also has a name outside the mailbox, as in a backup made of hard links.
+    pub is_linked_outside: bool,
     /// Other messages are coming back to this mailbox.
     pub is_restoring: bool,
     /// It is no new delivery, and its folder holds no other copy.
@@ -112,7 +116,7 @@ impl Trail {
         if let Some(stop) = self.stops.iter().find(|stop| stop.address == address) {
             if !stop.is_former || same_file == Some(stop) {
                 return Passage::Returned;
-            } else if !is_same_file || around.is_folder_replaced {
+            } else if !is_same_file || around.is_folder_replaced || around.is_linked_outside {
                 return Passage::Restored;
             }
         }

@@ -23,6 +23,7 @@ impl Tracker {
             || known.record.arrived == seen.sighting.arrived;
         let around = Circumstances {
             is_folder_replaced: self.replaced.contains(&seen.copy.folder),
+            is_linked_outside: seen.clues.links > known.copies.len() + 1,
             // New mail goes on arriving during a restore.
             is_restoring: is_restoring && (is_old || seen.clues.looks_copied),
             may_be_renumbered: is_alone && is_old,

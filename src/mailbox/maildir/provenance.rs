@@ -68,6 +68,7 @@ impl NewFile<'_> {
             |(born, made): (i64, i64)| (born - made).abs() < (born - written).min(DAY * NANOS);
         let is_synced = self.times.age_at_birth() > 0 && folder.is_synced(self.name);
         FileClues {
+            links: self.times.links,
             identity: Some(self.times.identity()),
             was_elsewhere: self.has_had_event
                 && !is_synced

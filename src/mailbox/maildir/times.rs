@@ -18,6 +18,8 @@ pub(super) struct Times {
     /// When it was made, if the file system says.
     pub born: Option<i64>,
     pub kind: FileType,
+    /// How many names it has.
+    pub links: usize,
     inode: u64,
 }
 
@@ -37,6 +39,7 @@ impl Times {
                 born: (found.stx_mask & StatxFlags::BTIME.bits() != 0)
                     .then(|| time(found.stx_btime)),
                 kind: FileType::from_raw_mode(found.stx_mode.into()),
+                links: found.stx_nlink as usize,
                 inode: found.stx_ino,
             }),
             Err(Errno::NOSYS) => fs::statat(directory, name, flags).map(|found| Self {
@@ -44,6 +47,7 @@ impl Times {
                 changed: nanos(found.st_ctime, found.st_ctime_nsec as i64),
                 born: None,
                 kind: FileType::from_raw_mode(found.st_mode),
+                links: found.st_nlink as usize,
                 inode: found.st_ino,
             }),
             Err(cause) => Err(cause),
