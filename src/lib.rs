@@ -44,7 +44,8 @@ pub mod internals {
     }
     pub mod model {
         pub use crate::model::{
-            Candidate, Class, Comparison, Examples, Learner, Lesson, Model, Owner, Score, Settings,
+            Candidate, Class, Comparison, Examples, Learner, Lesson, Marks, Model, Owner, Score,
+            Settings, Tuning,
         };
     }
     pub mod search {

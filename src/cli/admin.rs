@@ -113,6 +113,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         trained_at,
         held,
         components,
+        marks,
         ham,
         spam,
         corrections,
@@ -152,6 +153,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         let hold = if held { "; held by a rollback" } else { "" };
         row("model", format!("{model}, trained {}, {components} components{hold}", date(at)))?;
     }
+    marks.into_iter().try_for_each(|mark| row("ignoring", mark))?;
     if !mailboxes.is_empty() {
         let more = if mailboxes.len() > LISTED { ", ..." } else { "" };
         row(

@@ -76,18 +76,8 @@ impl Config {
             (0.001..=5.0).contains(&budget),
             "lost_ham_percent is {budget}, and must be from 0.001 to 5"
         );
-        let is_low = config
-            .rules
-            .reject_score
-            .is_some_and(|points| points.is_nan() || points < model::SPAM_POINTS);
-        ensure!(
-            !is_low,
-            "reject_score must be 5.0 or more, or it would refuse mail that is not even spam"
-        );
-        ensure!(
-            config.rules.allow.is_empty() || !config.trust.authentication_hosts.is_empty(),
-            "`allow` counts only for authenticated mail, so it needs authentication_hosts under [trust]"
-        );
+        config.trust.domains = config.site.domains.iter().map(|domain| domain.0.clone()).collect();
+        config.rules.check(&config.trust)?;
         // The daemon and the commands run in different folders, and must mean the same paths.
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         config.state = config.state.map(|state| resolve(&base, &state));

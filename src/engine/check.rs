@@ -16,7 +16,9 @@ impl Engine {
     /// Reads a message that is stored in a mailbox, and reached it at a time.
     pub fn read(&self, bytes: &[u8], envelope: &Envelope, mailbox: &str, arrived: Time) -> Reading {
         let trust = Arc::clone(&self.settings.read());
-        let mut reading = trust.trust.read(bytes, envelope);
+        let mut reading = trust
+            .trust
+            .read(bytes, &Envelope { recipients: vec![mailbox.into()], ..envelope.clone() });
         self.note_delivery(mailbox, &reading.message);
         self.recognise(&mut reading, mailbox, arrived);
         reading

@@ -111,8 +111,12 @@ impl Engine {
 
     /// The steps up to the tokens.
     async fn prepare(&self, request: Request) -> io::Result<Prepared> {
-        let Request { message, envelope, addressing, asker, entrance } = request;
+        let Request { message, mut envelope, addressing, asker, entrance } = request;
         let access = self.access(&addressing, &asker).await;
+        if access != Access::Denied {
+            let listed = addressing.recipients.into_iter().map(|recipient| recipient.address);
+            envelope.recipients = listed.chain(addressing.mailbox).collect();
+        }
         let settings = Arc::clone(&self.settings.read());
         let read = move |bytes: &[u8]| {
             (settings.trust.read(bytes, &envelope), HeaderChanges::verdict_names(bytes))

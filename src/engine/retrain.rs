@@ -4,7 +4,6 @@
 //! came meanwhile, the last few with teaching held, so none is lost in the swap.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -12,12 +11,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 use tracing::{info, warn};
 
 use super::{Engine, Part, now};
 use crate::learning::counts::Bags;
 use crate::lessons::{DAY, Time};
-use crate::model::{Candidate, Comparison, Corpus, Lesson, LessonId};
+use crate::model::{Candidate, Class, Comparison, Corpus, Lesson, LessonId};
 use crate::store::{ModelEntry, Setting};
 
 /// A model with any change at all is retrained after this long.
@@ -58,10 +58,10 @@ impl Corpus for StoredCorpus {
         &self.lessons
     }
 
-    fn tokens(&self, range: Range<usize>) -> Result<Vec<Arc<Bags>>> {
-        let mut tokens = Vec::with_capacity(range.len());
-        for page in self.lessons[range].chunks(1024) {
-            let ids: Vec<_> = page.iter().map(|lesson| lesson.id).collect();
+    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Bags>>> {
+        let mut tokens = Vec::with_capacity(positions.len());
+        for page in positions.chunks(1024) {
+            let ids: Vec<_> = page.iter().map(|&position| self.lessons[position].id).collect();
             let readings = self.runtime.block_on(self.engine.store.readings(&ids))?;
             for found in self.engine.tokenise(&ids, &readings) {
                 tokens.push(found.context(UnreadableLesson)?);
@@ -181,12 +181,15 @@ impl Engine {
         lessons.retain(|id, _| !unreadable.contains(id));
         let mut lessons: Vec<_> = lessons.into_values().flatten().collect();
         lessons.sort_by_key(|&(arrived, _)| arrived);
-        let lessons = lessons.into_iter().map(|(_, lesson)| lesson).collect();
+        let lessons: Vec<_> = lessons.into_iter().map(|(_, lesson)| lesson).collect();
+        let sample = mark_sample(&lessons);
+        let live = self.learner.read().model.marks.clone();
         let corpus = StoredCorpus { engine: Arc::clone(self), runtime: Handle::current(), lessons };
         let (key, settings) = (self.key(), self.settings.read().model.clone());
         let (sender, receiver) = tokio::sync::oneshot::channel();
         rayon::spawn(move || {
-            let train = std::panic::AssertUnwindSafe(|| Candidate::train(&corpus, key, &settings));
+            let train =
+                std::panic::AssertUnwindSafe(|| Candidate::train(&corpus, key, &live, &settings));
             let _ = sender.send(std::panic::catch_unwind(train));
         });
         let Ok(candidate) = receiver.await? else {
@@ -194,6 +197,22 @@ impl Engine {
         };
         let mut candidate = candidate?;
         candidate.learner.model.summary.revision = revision;
+        let readings =
+            self.store.readings(&Vec::from_iter(sample.iter().map(|one| one.id))).await?;
+        let read = |one: &Lesson| Some((one.class, readings.get(&one.id)?.unpack().ok()?));
+        block_in_place(|| {
+            candidate.learner.model.name_marks(&Vec::from_iter(sample.iter().filter_map(read)))
+        });
         Ok(candidate)
     }
+}
+
+/// The lessons, spread evenly over each class, that are read to put the marks of other filters into words.
+fn mark_sample(lessons: &[Lesson]) -> Vec<Lesson> {
+    const PER_CLASS: usize = 60;
+    let of_class = |class: Class| {
+        let all = lessons.iter().rev().filter(move |lesson| lesson.class == class);
+        all.clone().step_by(all.count().div_ceil(PER_CLASS).max(1))
+    };
+    Class::BOTH.into_iter().flat_map(of_class).copied().collect()
 }

@@ -1,11 +1,15 @@
 //! The admin's own rules, which outrank the model.
 
+mod senders;
+
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::verdict::Verdict;
-use crate::features::Reading;
+use crate::features::{self, Reading};
 use crate::message::addresses;
-use crate::model::{Explanation, Reason, Score};
+use crate::model::{Explanation, Reason, SPAM_POINTS, Score};
+use senders::{Sender, has_address, has_client, networks};
 
 /// The points of a blocked sender's mail, and less than zero by as much, of an allowed one's.
 const RULED_POINTS: f64 = 100.0;
@@ -14,75 +18,63 @@ const RULED_POINTS: f64 = 100.0;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
-    /// Senders whose authenticated mail is never spam.
+    /// Hosts whose mail is never spam, and senders whose authenticated mail is not.
     pub allow: Vec<Sender>,
-    /// Senders whose mail is always spam.
+    /// Hosts and senders whose mail is always spam.
     pub block: Vec<Sender>,
     /// Mail with this many points is refused, where an entrance can refuse it.
     pub reject_score: Option<f64>,
 }
 
-/// An address, or a domain with its subdomains.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Sender(String);
-
-impl TryFrom<String> for Sender {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let plain =
-            text.trim().trim_start_matches(['*', '@', '.']).trim_end_matches('.').to_lowercase();
-        let (user, domain) = plain.split_once('@').unwrap_or(("", &plain));
-        let is_domain =
-            !domain.is_empty() && domain.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
-        if !is_domain || user.contains(['*', '?', ' ', ',', ';', ':', '<', '>']) {
-            return Err(format!(
-                "{text:?} is not an address like jo@example.org or a domain like example.org"
-            ));
-        }
-        Ok(Self(plain))
-    }
-}
-
-fn is_listed(senders: &[Sender], address: &str) -> bool {
-    let address = address.to_lowercase();
-    let matches = |Sender(sender): &Sender| match address.strip_suffix(sender.as_str()) {
-        Some(before) if sender.contains('@') => before.is_empty(),
-        Some(before) => before.ends_with(['@', '.']),
-        None => false,
-    };
-    senders.iter().any(matches)
-}
-
 impl Rules {
+    /// Says why one of the rules could never apply, or would do harm.
+    pub fn check(&self, trust: &features::Settings) -> Result<()> {
+        ensure!(
+            self.reject_score.is_none_or(|points| points >= SPAM_POINTS),
+            "reject_score must be 5.0 or more, or it would refuse mail that is not even spam"
+        );
+        ensure!(
+            networks(&self.allow).count() == self.allow.len()
+                || !trust.authentication_hosts.is_empty(),
+            "`allow` counts only for authenticated mail, so it needs authentication_hosts under [trust]"
+        );
+        for network in networks(&self.allow).chain(networks(&self.block)) {
+            ensure!(
+                !network.ends().into_iter().all(|end| trust.is_own(end)),
+                "a rule names {network}, which is private or among `relays`; rules apply to the first host \
+                 outside the site, so name that one"
+            );
+        }
+        Ok(())
+    }
+
     /// The points that a rule gives this message, and which rule, if one does. A block outranks an allow.
     fn ruling(&self, reading: &Reading) -> Option<(f64, &'static str)> {
         if self.allow.is_empty() && self.block.is_empty() {
             return None;
         }
-        let authors: Vec<_> = reading
-            .message
-            .headers
-            .all("from")
-            .flat_map(addresses)
-            .map(|author| author.address)
-            .collect();
-        if authors
-            .iter()
-            .copied()
-            .chain(reading.arrival.sender())
-            .any(|address| is_listed(&self.block, address))
-        {
+        let Reading { message, arrival, .. } = reading;
+        let authors: Vec<_> = message.headers.all("from").flat_map(addresses).collect();
+        // Where `From` has no real address, a mail client shows what is in the name.
+        let name = message.header("from").filter(|_| authors.is_empty()).unwrap_or_default();
+        let name = name.replace(['"', '(', ')'], " ");
+        let shown = authors.iter().copied().chain(addresses(&name)).map(|author| author.address);
+        if shown.chain(arrival.sender()).any(|address| has_address(&self.block, address)) {
             return Some((RULED_POINTS, "the sender is blocked"));
         }
+        if has_client(&self.block, arrival.address) {
+            return Some((RULED_POINTS, "the sending host is blocked"));
+        }
+        if has_client(&self.allow, arrival.address) {
+            return Some((-RULED_POINTS, "the sending host is allowed"));
+        }
         // With two authors, the one who was authenticated need not be the one who is shown.
-        let is_allowed = matches!(authors[..], [author] if is_listed(&self.allow, author))
-            && reading.arrival.is_authenticated();
+        let is_allowed = matches!(authors[..], [author] if has_address(&self.allow, author.address))
+            && arrival.is_authenticated();
         is_allowed.then_some((-RULED_POINTS, "the sender is allowed"))
     }
 
-    /// The model's explanation, with a rule's say added if one has any.
+    /// The model's explanation, with the points of a rule added if one applies.
     pub fn explain(&self, reading: &Reading, mut explanation: Explanation) -> Explanation {
         if let Some((points, rule)) = self.ruling(reading) {
             let points = points - std::mem::replace(&mut explanation.score.points, points);
@@ -101,7 +93,6 @@ impl Rules {
             score,
             ready,
             reject: ready && self.reject_score.is_some_and(|limit| score.points >= limit),
-            suggestion: None,
         }
     }
 }

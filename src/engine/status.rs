@@ -29,6 +29,8 @@ pub struct Status {
     pub held: bool,
     /// How many components its mixture has.
     pub components: usize,
+    /// The marks of other filters that it has found on its lessons, and ignores.
+    pub marks: Vec<String>,
     /// How many ham lessons are stored.
     pub ham: u64,
     /// How many spam lessons are stored.
@@ -98,6 +100,7 @@ impl Engine {
             model: model.summary.version,
             trained_at: Some(model.summary.trained_at).filter(|&at| at > 0),
             components: model.components(),
+            marks: model.summary.marks.clone(),
             problems: texts(current),
             mended: texts(mended),
             ..stored.unwrap_or(Status { ham, spam, ..Status::default() })

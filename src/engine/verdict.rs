@@ -1,9 +1,8 @@
-//! What a score means for a message in transit, once the admin's own rules have had their say.
+//! What a score means for a message in transit, once the admin's own rules have been applied.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::Score;
-use crate::model::sorter::Suggestion;
 
 /// What the engine says of a message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +13,4 @@ pub struct Verdict {
     pub ready: bool,
     /// Whether the admin wants it refused.
     pub reject: bool,
-    /// The folder for it.
-    pub suggestion: Option<Suggestion>,
 }

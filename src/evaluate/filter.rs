@@ -76,7 +76,8 @@ impl Filter {
     /// Retrains, and takes the candidate unless it is worse.
     pub fn retrain(&mut self) -> Result<()> {
         let corpus: crate::model::Examples = self.lessons.values().cloned().collect();
-        let Candidate { learner, comparison } = Candidate::train(&corpus, key(), &self.settings)?;
+        let Candidate { learner, comparison } =
+            Candidate::train(&corpus, key(), &self.learner.model.marks, &self.settings)?;
         if comparison.candidate_is_worse() {
             self.learner.postpone_retrain();
         } else {

@@ -53,6 +53,7 @@ pub(super) fn envelope(headers: &HeaderMap) -> Envelope {
         host: text(headers, "hostname").unwrap_or_default().into(),
         helo: text(headers, "helo").unwrap_or_default().into(),
         sender: text(headers, "from").map(Into::into),
+        ..Envelope::default()
     }
 }
 

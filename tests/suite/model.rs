@@ -4,7 +4,7 @@ use mailweir::internals::evaluate::{Filter, Sample, key};
 use mailweir::internals::features::{self, Envelope, Reading};
 use mailweir::internals::lessons::Label;
 use mailweir::internals::model::{
-    Candidate, Class, Examples, Learner, Lesson, Model, Owner, Score, Settings,
+    Candidate, Class, Examples, Learner, Lesson, Marks, Model, Owner, Score, Settings,
 };
 
 use crate::support::{Kind, invent};
@@ -42,7 +42,7 @@ fn corpus(count: usize) -> Examples {
 }
 
 fn train(corpus: &Examples) -> Candidate {
-    Candidate::train(corpus, key(), &Settings::default()).unwrap()
+    Candidate::train(corpus, key(), &Marks::default(), &Settings::default()).unwrap()
 }
 
 #[test]

@@ -7,7 +7,7 @@ use linkify::{LinkFinder, LinkKind};
 use regex::{Captures, Regex};
 
 use super::{Entity, Kind, dates, money, plain};
-use mailweir_message::host_of;
+use mailweir_message::{host_of, public_suffix};
 
 /// Every match, in no order. Some may overlap.
 pub(super) fn find(text: &str) -> Vec<Entity> {
@@ -141,12 +141,12 @@ fn link(written: &str) -> Option<String> {
     let (host, path) = stated.or_else(|| host_of(&completed))?;
     let host = host.to_lowercase();
     // `setup.py` and `end.It` also end in a country's code.
-    let is_evident = || match psl::suffix(host.as_bytes()).filter(psl::Suffix::is_known) {
+    let is_evident = || match public_suffix(&host) {
         Some(suffix) => {
             host.starts_with("www.")
                 || path.starts_with('/')
-                || suffix.as_bytes().contains(&b'.')
-                || matches!(suffix.as_bytes(), b"com" | b"net" | b"org" | b"edu" | b"gov" | b"io")
+                || suffix.contains('.')
+                || matches!(suffix, "com" | "net" | "org" | "edu" | "gov" | "io")
         }
         None => false,
     };

@@ -1,9 +1,13 @@
-//! Reads `Authentication-Results` (RFC 8601) from the hosts that the admin has named.
+//! Decides from the `Authentication-Results` of trusted hosts whether a message is from whom it says.
+//!
+//! A sender can write any host's name into such a header. So only those count that stand where the site's
+//! own hosts write, and a lower one can never overturn a higher one.
 
+use mailweir_message::{Message, domain_of};
 use serde::{Deserialize, Serialize};
 
-use super::facts::domain_of;
-use mailweir_message::Message;
+use crate::dkim;
+use crate::results_header::{Check, Results};
 
 /// Whether the domain in `From` really sent a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,9 +15,9 @@ pub enum Authenticated {
     /// No trusted host said.
     #[default]
     Unknown,
-    /// DMARC passed, or SPF or DKIM did for the sender's own domain.
+    /// DMARC passed. Or it did not fail, and SPF or DKIM passed for the sender's own domain.
     Passed,
-    /// A check failed, and none of those passed.
+    /// DMARC failed. Or another check failed, and none passed for the sender's own domain.
     Failed,
 }
 
@@ -26,75 +30,82 @@ pub struct Authentication {
     pub outcome: Authenticated,
 }
 
-impl Authentication {
-    /// A sender can write any host's name into a header. So this reads from the top, where our own
-    /// hosts write, down to the first hop after `own_hops`, and takes each method from one header.
-    pub(super) fn read(message: &Message, trusted: &[String], own_hops: usize) -> Self {
-        let mut found = Self::default();
-        if trusted.is_empty() {
-            return found;
-        }
-        let sender =
-            message.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
-        let mut hops = 0;
-        for (name, value) in message.headers.iter() {
-            hops += usize::from(name == "received");
-            if hops > own_hops {
-                break;
-            }
-            if name == "authentication-results" {
-                found.add(&without_comments(value), trusted, domain_of(&sender));
-            }
-        }
-        found
+const METHODS: [&str; 5] = ["spf", "dkim", "dmarc", "arc", "iprev"];
+
+impl Check {
+    fn has_failed(&self) -> bool {
+        self.result.ends_with("fail")
     }
 
-    fn add(&mut self, header: &str, trusted: &[String], home: &str) {
-        let mut clauses = header.split(';');
-        let host = clauses.next().and_then(|clause| clause.split_whitespace().next());
-        if !host.is_some_and(|host| trusted.iter().any(|name| name.eq_ignore_ascii_case(host))) {
-            return;
-        }
-        let earlier = self.results.len();
-        for clause in clauses {
-            let mut words = clause.split_whitespace().filter_map(|word| word.split_once('='));
-            let Some((method @ ("spf" | "dkim" | "dmarc" | "arc" | "iprev"), result)) =
-                words.next()
-            else {
-                continue;
-            };
-            if self.results[..earlier].iter().any(|known| known.starts_with(method)) {
-                continue;
-            }
-            let vouches = |(property, value): (&str, &str)| {
-                matches!(property, "header.d" | "header.i" | "header.from" | "smtp.mailfrom")
-                    && domain_of(value) == home
-            };
-            if result == "pass" && matches!(method, "spf" | "dkim" | "dmarc") && words.any(vouches)
-            {
-                self.outcome = Authenticated::Passed;
-            } else if result.ends_with("fail") && self.outcome == Authenticated::Unknown {
-                self.outcome = Authenticated::Failed;
-            }
-            self.results.push(format!("{method}={result}"));
-        }
+    /// Whether it shows that the registered domain `home` sent the message.
+    fn vouches_for(&self, home: &str) -> bool {
+        let properties: &[&str] = match self.method.as_str() {
+            "spf" => &["smtp.mailfrom"],
+            "dkim" => &["header.d", "header.i"],
+            "dmarc" => &["header.from"],
+            _ => &[],
+        };
+        let mut named = properties.iter().filter_map(|name| self.property(name));
+        self.result == "pass" && !home.is_empty() && named.next().map(domain_of) == Some(home)
     }
 }
 
-/// Drops comments and quoted strings, in which a sender's own text can appear, and lowers the case.
-fn without_comments(header: &str) -> String {
-    let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
-    let outside = |&c: &char| {
-        let was_outside = depth == 0 && !quoted;
-        match c {
-            _ if std::mem::take(&mut escaped) => {}
-            '\\' => escaped = true,
-            '"' if depth == 0 => quoted = !quoted,
-            '(' if !quoted => depth += 1,
-            ')' if !quoted => depth = depth.saturating_sub(1),
-            _ => {}
+impl Authentication {
+    /// `own_hops` is the number of `Received` headers, from the top, that the site's own hosts wrote.
+    pub(crate) fn read(message: &Message, trusted: &[String], own_hops: usize) -> Self {
+        if trusted.is_empty() {
+            return Self::default();
         }
-        was_outside && depth == 0 && !quoted
-    };
-    header.chars().filter(outside).collect::<String>().to_lowercase()
+        let checks = believed_checks(message, trusted, own_hops);
+        let sender =
+            message.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
+        let outcome = if checks.iter().any(|check| check.method == "dmarc" && check.has_failed()) {
+            Authenticated::Failed
+        } else if checks.iter().any(|check| check.vouches_for(domain_of(&sender))) {
+            Authenticated::Passed
+        } else if checks.iter().any(Check::has_failed) {
+            Authenticated::Failed
+        } else {
+            Authenticated::Unknown
+        };
+        let results = checks.iter().map(|check| format!("{}={}", check.method, check.result));
+        Self { results: results.collect(), outcome }
+    }
+}
+
+/// The checks that the trusted hosts made, each method from one header.
+///
+/// What stands above the `Received` header that names the client is surely ours. Below it, or in a milter,
+/// which runs before that header is written, ours cannot be told from the sender's. There only the topmost
+/// header is believed whole, and only if there is none further up.
+fn believed_checks(message: &Message, trusted: &[String], own_hops: usize) -> Vec<Check> {
+    let (mut hops, mut surely_ours, mut doubtful) = (0, Vec::new(), Vec::new());
+    for (name, value) in message.headers.iter() {
+        hops += usize::from(name == "received");
+        if hops > own_hops {
+            break;
+        }
+        let results = (name == "authentication-results").then(|| Results::parse(value)).flatten();
+        if let Some(results) = results.filter(|results| results.is_from_any(trusted)) {
+            if hops < own_hops { &mut surely_ours } else { &mut doubtful }.push(results.checks);
+        }
+    }
+    let (is_sure, mut believed) = (!surely_ours.is_empty(), Vec::<Check>::new());
+    for (rank, mut checks) in if is_sure { surely_ours } else { doubtful }.into_iter().enumerate() {
+        // A verifier answers every signature, so its own result would stand above a forged one.
+        let may_be_ours = |check: &Check| {
+            check.result != "pass"
+                || (!believed.iter().any(Check::has_failed)
+                    && dkim::signers(message).any(|signer| {
+                        check.method == "dkim" && check.vouches_for(domain_of(&signer))
+                    }))
+        };
+        checks.retain(|check| {
+            METHODS.contains(&check.method.as_str())
+                && believed.iter().all(|higher| higher.method != check.method)
+                && (is_sure || rank == 0 || may_be_ours(check))
+        });
+        believed.extend(checks);
+    }
+    believed
 }

@@ -276,8 +276,8 @@ impl<'a, N: Namer> Collector<'a, N> {
         }
     }
 
-    pub fn finish(self) -> Bags {
-        let Scratch { occurrences, tally, bags, .. } = self.scratch;
+    pub fn finish(&mut self) -> Bags {
+        let Scratch { occurrences, tally, bags, .. } = &mut *self.scratch;
         tally.resize(Field::Words.size(), 0);
         bags.clear();
         for (field, occurrences) in Field::ALL.into_iter().zip(occurrences) {

@@ -2,37 +2,40 @@
 
 use super::Field;
 use super::collector::{Collector, Namer, Words};
+use super::reach::Reach;
+use super::redirects;
 use mailweir_message::{Message, Oddity};
 
-/// Later text gives no words. Reading more was no more accurate.
-const TEXT_BYTES: usize = 8000;
-/// Later text gives no runs of characters.
-const GRAM_CHARACTERS: usize = 600;
-/// Later hidden text gives no words, since most of it is padding.
-const HIDDEN_BYTES: usize = 300;
-
-pub(super) fn collect(message: &Message, out: &mut Collector<'_, impl Namer>) {
+/// `subject` and `text` are the message's, without the marks of other filters.
+pub(super) fn collect(
+    message: &Message,
+    subject: &str,
+    text: &str,
+    reach: Reach,
+    out: &mut Collector<'_, impl Namer>,
+) {
     let prose = Words::prose(Field::Words, "").paired(Field::Pairs);
-    let text = &message.text[..message.text.floor_char_boundary(TEXT_BYTES)];
-    out.words(prose, message.subject());
+    let (length, text) = (text.len(), &text[..text.floor_char_boundary(reach.text)]);
+    let text = &*redirects::spelled_out(text);
+    out.words(prose, subject);
     out.words(prose, &message.calendar);
     let disguise = out.words(prose, text);
     out.fact_if(disguise.look_alikes, "letters were disguised");
     out.fact_if(disguise.invisibles, "invisible characters split a word");
-    out.grams(Field::Grams, message.subject(), 200);
+    out.grams(Field::Grams, subject, reach.subject_grams);
     out.grams(
         Field::Grams,
         if text.is_empty() { &message.calendar } else { text },
-        GRAM_CHARACTERS,
+        reach.text_grams,
     );
 
     for word in message.markup.split_ascii_whitespace() {
         out.token(Field::Markup, "", word);
     }
-    let hidden = &message.hidden[..message.hidden.floor_char_boundary(HIDDEN_BYTES)];
+    let hidden = &message.hidden[..message.hidden.floor_char_boundary(reach.hidden_text)];
     out.words(Words::prose(Field::Markup, "hidden"), hidden);
     out.amount("hundreds of bytes in a plain version", message.alternative.len().div_ceil(100));
-    out.amount("hundreds of bytes of text", message.text.len() / 100);
+    out.amount("hundreds of bytes of text", length / 100);
     out.amount(
         "hundreds of letters of hidden text",
         message.hidden.bytes().filter(u8::is_ascii_alphabetic).count().div_ceil(100),

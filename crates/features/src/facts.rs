@@ -3,14 +3,9 @@
 //! A fact is only a token. What it is worth is learned, like any word.
 
 use super::Reading;
-use super::authentication::Authenticated;
 use super::collector::{Collector, Namer};
-use mailweir_message::{Address, Message, addresses, registered_domain};
-
-/// The registered domain of a lower-case address or host.
-pub(super) fn domain_of(address: &str) -> &str {
-    registered_domain(&address[memchr::memrchr(b'@', address.as_bytes()).map_or(0, |at| at + 1)..])
-}
+use super::dkim;
+use mailweir_message::{Address, Message, addresses, domain_of, known_domain};
 
 /// The registered domain that a short text spells out, if it does.
 pub(super) fn named_domain(text: &str) -> Option<String> {
@@ -20,19 +15,14 @@ pub(super) fn named_domain(text: &str) -> Option<String> {
         .find(|word| word.trim_matches('.').contains('.'))?
         .trim_matches('.')
         .to_ascii_lowercase();
-    let domain = psl::domain(host.as_bytes()).filter(|domain| domain.suffix().is_known())?;
-    Some(host[host.len() - domain.as_bytes().len()..].to_owned())
-}
-
-/// The tags of a `DKIM-Signature` (RFC 6376, 3.2). Nothing here verifies them.
-pub(super) fn signature_tags(header: &str) -> impl Iterator<Item = (&str, &str)> {
-    header.split(';').filter_map(|tag| tag.trim_ascii().split_once('='))
+    known_domain(&host).map(str::to_owned)
 }
 
 /// `home` is the sender's registered domain.
 pub(super) fn collect(
     reading: &Reading,
     sender: Option<Address<'_>>,
+    subject: &str,
     home: &str,
     out: &mut Collector<'_, impl Namer>,
 ) {
@@ -68,31 +58,18 @@ pub(super) fn collect(
         );
     }
     signatures(message, home, out);
-    for result in &arrival.authentication.results {
-        out.fact("authentication", result);
-    }
-    let outcome = match arrival.authentication.outcome {
-        Authenticated::Passed => "passed",
-        Authenticated::Failed => "failed",
-        Authenticated::Unknown => "unknown",
-    };
-    out.fact("authentication of the sender", outcome);
-    if arrival.from_correspondent {
-        out.fact("the mailbox has written to this sender; authentication", outcome);
-    }
+    out.fact_if(arrival.claims_own_domain, "claims to come from the recipient's domain");
     match sender {
-        Some(sender) => identity(sender, home, message, out),
+        Some(sender) => identity(sender, home, message, subject, out),
         None => out.fact("has no sender address", ""),
     }
-    subject(message, out);
+    subject_facts(message, subject, out);
 }
 
 fn signatures(message: &Message, home: &str, out: &mut Collector<'_, impl Namer>) {
-    let headers = message.headers.all("dkim-signature");
-    let signers = headers.filter_map(|value| signature_tags(value).find(|&(tag, _)| tag == "d"));
     let (mut own, mut other) = (false, false);
-    for (_, signer) in signers {
-        *if domain_of(&signer.to_lowercase()) == home { &mut own } else { &mut other } = true;
+    for signer in dkim::signers(message) {
+        *if domain_of(&signer) == home { &mut own } else { &mut other } = true;
     }
     out.fact(
         "claims a signature by",
@@ -109,6 +86,7 @@ fn identity(
     sender: Address<'_>,
     home: &str,
     message: &Message,
+    subject: &str,
     out: &mut Collector<'_, impl Namer>,
 ) {
     let (owner, suffix) = home.split_once('.').unwrap_or((home, ""));
@@ -150,21 +128,16 @@ fn identity(
             first.address.eq_ignore_ascii_case(sender.address),
             "is addressed to its sender",
         );
-        out.fact_if(
-            first.domain().eq_ignore_ascii_case(sender.domain()),
-            "claims to come from the recipient's domain",
-        );
         out.fact_if(!first.name.is_empty() && !first.name.contains('@'), "the recipient is named");
         let user = first.address.split('@').next().unwrap_or_default();
         out.fact_if(
-            user.len() > 3 && message.subject().contains(user),
+            user.len() > 3 && subject.contains(user),
             "the subject has the recipient's user name",
         );
     }
 }
 
-fn subject(message: &Message, out: &mut Collector<'_, impl Namer>) {
-    let subject = message.subject();
+fn subject_facts(message: &Message, subject: &str, out: &mut Collector<'_, impl Namer>) {
     let count = |kind: fn(&u8) -> bool| subject.bytes().filter(kind).count();
     out.fact_if(subject.is_empty(), "has no subject");
     out.fact_if(

@@ -196,6 +196,13 @@ impl Folded {
     }
 }
 
+/// Calls `visit` with each word of a text, in the one spelling that tokens use.
+pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
+    let mut folded = Folded::default();
+    folded.fold(text);
+    folded.words().for_each(|word| visit(&word.text()));
+}
+
 /// The Latin word that this one imitates, if it mixes scripts or uses small capitals (UTS 39).
 fn unmasked(word: &str) -> Option<Vec<u8>> {
     const SMALL_CAPITALS: &str = "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡxʏᴢ";

@@ -7,28 +7,40 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::collector::{Collector, Namer, Words};
-use super::facts::domain_of;
+use super::marks::headers::SenderHeaders;
+use super::reach::Reach;
 use super::received::Hop;
 use super::{Arrival, Field, Reading};
-use mailweir_message::{addresses, verdict_headers};
+use mailweir_message::{addresses, domain_of};
 
-/// Later bytes of an ordinary header are identifiers and signatures, mostly.
-const VALUE_BYTES: usize = 100;
-/// Later hops are not read.
-const MAX_HOPS: usize = 8;
+/// Later bytes of a host's name or of an address give no words.
+const NAME_BYTES: usize = 100;
 
 static QUEUE_ID: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(" id "));
 
-pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
-    let mut text = String::with_capacity(2 * VALUE_BYTES);
+/// `plain_subject` is the subject without the tags of other filters.
+pub(super) fn collect(
+    reading: &Reading,
+    plain_subject: &str,
+    reach: Reach,
+    out: &mut Collector<'_, impl Namer>,
+) {
+    let mut text = String::with_capacity(2 * NAME_BYTES);
     origin(&reading.arrival, &mut text, out);
     let (mut previous, mut hops) = ("first header", 0);
-    for (name, value) in reading.message.headers.iter().filter(|&(name, _)| counts(name)) {
+    let sent = SenderHeaders::of(&reading.message);
+    for (position, (name, value)) in reading.message.headers.iter().enumerate() {
         if name == "received" {
             hops += 1;
-            if hops > reading.arrival.own_hops && hops <= reading.arrival.own_hops + MAX_HOPS {
-                relay(value, &mut text, out);
+            if hops > reading.arrival.own_hops && hops <= reading.arrival.own_hops + reach.hops {
+                relay(value, reach, &mut text, out);
             }
+            continue;
+        }
+        // These differ with the encoding, which a relay may change.
+        let is_encoding =
+            matches!(name, "content-type" | "content-transfer-encoding" | "mime-version");
+        if is_encoding || !sent.contains(position, name) {
             continue;
         }
         out.token(Field::Headers, "has header", name);
@@ -36,11 +48,13 @@ pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
             format!("order: {previous}, then {name}")
         });
         previous = name;
-        let brief = &value[..value.floor_char_boundary(VALUE_BYTES)];
+        let brief = &value[..value.floor_char_boundary(reach.header)];
         match name {
-            "subject" => subject(value, out),
+            "subject" => subject(plain_subject, out),
             "from" | "reply-to" | "sender" => party(name, value, out),
             "list-id" => out.token(Field::Sender, name, &brief.to_lowercase()),
+            // Outlook repeats the subject here, tags and all.
+            "thread-topic" => {}
             "date" => out.token(Field::Headers, "time zone", zone(value)),
             "dkim-signature" => signature(value, out),
             "message-id" => identifier(brief, &mut text, out),
@@ -57,15 +71,6 @@ pub(super) fn collect(reading: &Reading, out: &mut Collector<'_, impl Namer>) {
     {
         out.token(Field::Headers, "boundary shaped like", shape(boundary, &mut text));
     }
-}
-
-/// Whether a header is there both in transit and on disk, and however the body is encoded.
-fn counts(name: &str) -> bool {
-    #[rustfmt::skip]
-    let varies = matches!(name, "return-path" | "delivered-to" | "x-original-to" | "envelope-to" | "bcc"
-        | "x-envelope-to" | "x-envelope-from" | "delivery-date" | "x-sieve" | "received-spf"
-        | "authentication-results" | "content-type" | "content-transfer-encoding" | "mime-version");
-    !varies && !verdict_headers::is_added_later(name)
 }
 
 /// Whether a header's value is a time or a signature.
@@ -93,12 +98,12 @@ fn origin(arrival: &Arrival, text: &mut String, out: &mut Collector<'_, impl Nam
         out.token(Field::Sender, "bounces to", domain_of(sender));
         out.words(
             Words::machine(Field::Sender, "bounce address"),
-            &sender[..sender.floor_char_boundary(VALUE_BYTES)],
+            &sender[..sender.floor_char_boundary(NAME_BYTES)],
         );
     }
 }
 
-fn relay(header: &str, text: &mut String, out: &mut Collector<'_, impl Namer>) {
+fn relay(header: &str, reach: Reach, text: &mut String, out: &mut Collector<'_, impl Namer>) {
     if let Some(address) = Hop::parse(header).address {
         network(Field::Headers, "relay", address, text, out);
     }
@@ -107,7 +112,7 @@ fn relay(header: &str, text: &mut String, out: &mut Collector<'_, impl Namer>) {
     let route = &route[..QUEUE_ID.find(route.as_bytes()).unwrap_or(route.len())];
     out.words(
         Words::machine(Field::Headers, "received"),
-        &route[..route.floor_char_boundary(2 * VALUE_BYTES)],
+        &route[..route.floor_char_boundary(2 * reach.header)],
     );
 }
 
@@ -141,7 +146,7 @@ fn network(
 
 fn host(field: Field, label: &str, host: &str, out: &mut Collector<'_, impl Namer>) {
     out.token(field, label, domain_of(host));
-    out.words(Words::machine(field, label), &host[..host.floor_char_boundary(VALUE_BYTES)]);
+    out.words(Words::machine(field, label), &host[..host.floor_char_boundary(NAME_BYTES)]);
 }
 
 fn party(role: &str, header: &str, out: &mut Collector<'_, impl Namer>) {
@@ -159,7 +164,7 @@ fn party(role: &str, header: &str, out: &mut Collector<'_, impl Namer>) {
 }
 
 fn signature(header: &str, out: &mut Collector<'_, impl Namer>) {
-    for (tag, value) in super::facts::signature_tags(header) {
+    for (tag, value) in super::dkim::tags(header) {
         match tag {
             "d" => out.token(Field::Sender, "signed by", domain_of(&value.to_lowercase())),
             "s" | "a" | "c" | "h" => out.token(Field::Headers, "signature", value),

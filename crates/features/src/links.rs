@@ -3,15 +3,19 @@
 use super::Field;
 use super::collector::{Collector, Namer, Words};
 use super::facts::named_domain;
+use super::reach::Reach;
+use super::redirects;
 use mailweir_message::{Message, Pairs, host_of, registered_domain};
 
-/// Later bytes of a path are identifiers, mostly.
-const PATH_BYTES: usize = 40;
-
 /// `home` is the sender's registered domain.
-pub(super) fn collect(message: &Message, home: &str, out: &mut Collector<'_, impl Namer>) {
-    let linked = targets(&message.links, "link", out);
-    let shown = targets(&message.images, "picture", out);
+pub(super) fn collect(
+    message: &Message,
+    home: &str,
+    reach: Reach,
+    out: &mut Collector<'_, impl Namer>,
+) {
+    let linked = targets(&message.links, "link", reach, out);
+    let shown = targets(&message.images, "picture", reach, out);
     out.amount("links", message.links.len());
     out.amount("linked pictures", message.images.len());
     out.amount("linked domains", linked.len());
@@ -35,10 +39,10 @@ pub(super) fn collect(message: &Message, home: &str, out: &mut Collector<'_, imp
     for (link, text) in message.links.iter() {
         out.words(
             Words::prose(Field::Links, "link text"),
-            &text[..text.floor_char_boundary(PATH_BYTES)],
+            &text[..text.floor_char_boundary(reach.link)],
         );
         if let Some(named) = named_domain(text)
-            && let Some((host, _)) = host_of(link)
+            && let Some((host, _)) = host_of(&redirects::target(link).unwrap_or(link.into()))
         {
             out.fact_if(
                 registered_domain(&host.to_lowercase()) != named,
@@ -49,20 +53,31 @@ pub(super) fn collect(message: &Message, home: &str, out: &mut Collector<'_, imp
     for (_, description) in message.images.iter() {
         out.words(
             Words::prose(Field::Links, "picture text"),
-            &description[..description.floor_char_boundary(PATH_BYTES)],
+            &description[..description.floor_char_boundary(reach.link)],
         );
     }
 }
 
 /// Adds tokens for each address in the list, and returns their distinct registered domains.
-fn targets(list: &Pairs, label: &str, out: &mut Collector<'_, impl Namer>) -> Vec<String> {
+fn targets(
+    list: &Pairs,
+    label: &str,
+    reach: Reach,
+    out: &mut Collector<'_, impl Namer>,
+) -> Vec<String> {
     let (mut domains, mut last) = (Vec::new(), ("", ""));
-    for (link, _) in list.iter() {
+    let carried: Vec<_> = list.iter().map(|(link, _)| redirects::target(link)).collect();
+    for ((link, _), carried) in list.iter().zip(&carried) {
+        // Any host can name a harmless target and lead elsewhere, so its own domain still counts.
+        if let Some((host, _)) = carried.as_ref().and_then(|_| host_of(link)) {
+            out.token(Field::Links, "domain", registered_domain(&host.to_lowercase()));
+        }
+        let link = carried.as_deref().unwrap_or(link);
         let Some((host, path)) = host_of(link) else {
             out.token(Field::Links, label, link.split_once(':').map_or("", |(scheme, _)| scheme));
             continue;
         };
-        let path = &path[..path.floor_char_boundary(PATH_BYTES)];
+        let path = &path[..path.floor_char_boundary(reach.link)];
         if path != last.1 {
             out.words(Words::machine(Field::Links, "path"), path);
         }

@@ -3,9 +3,9 @@
 //! The basis functions are a constant, the product with each class's centroid, and the product with
 //! each example. A class's score is a weighted sum of a few of them. Vectors have length 1 at most.
 
-use faer::Mat;
 use fastrand::Rng;
 use foldhash::HashMap;
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -241,9 +241,9 @@ fn train_rvm(
     let centroids = (0..sums.len() as u32).map(Basis::Centroid);
     let examples = candidates.into_iter().map(Basis::Example);
     let bases: Vec<_> = [Basis::Constant].into_iter().chain(centroids).chain(examples).collect();
-    let mut design = Mat::zeros(vectors.len(), bases.len());
+    let mut design = DMatrix::zeros(vectors.len(), bases.len());
     for (at, &basis) in bases.iter().enumerate() {
-        let column = design.col_as_slice_mut(at);
+        let column = &mut design.as_mut_slice()[at * vectors.len()..][..vectors.len()];
         match basis {
             Basis::Constant => column.fill(1.0),
             Basis::Example(example) => {

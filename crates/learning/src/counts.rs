@@ -1,5 +1,7 @@
 //! Sparse vectors of small counts.
 
+use std::ops::Range;
+
 /// Higher counts are cut to this: a token's later repeats say next to nothing.
 pub const MAX_COUNT: usize = 4;
 
@@ -53,13 +55,14 @@ impl Bags {
         (0..self.ends.len()).map(|index| self.get(index))
     }
 
-    /// A copy with only the tokens that `keeps` accepts. It is given a bag's position and a token.
-    pub fn filtered(&self, keeps: impl Fn(usize, u32) -> bool) -> Self {
+    /// A copy of some of the bags, with only the tokens that `keeps` accepts. That is given a bag's
+    /// position in the copy, and a token.
+    pub fn filtered(&self, bags: Range<usize>, keeps: impl Fn(usize, u32) -> bool) -> Self {
         let mut copy = Self {
             items: Vec::with_capacity(self.items.len()),
-            ends: Vec::with_capacity(self.ends.len()),
+            ends: Vec::with_capacity(bags.len()),
         };
-        for (index, bag) in self.iter().enumerate() {
+        for (index, bag) in bags.map(|index| self.get(index)).enumerate() {
             copy.items.extend(bag.tokens.iter().filter(|&&token| keeps(index, token)));
             let middle = copy.items.len();
             let is_kept = |&&packed: &&u32| keeps(index, packed / MAX_COUNT as u32);
@@ -67,6 +70,13 @@ impl Bags {
             copy.close(middle, copy.items.len());
         }
         copy
+    }
+
+    /// Adds the bags of another after these.
+    pub fn append(&mut self, other: &Self) {
+        let start = self.items.len() as u32;
+        self.items.extend(&other.items);
+        self.ends.extend(other.ends.iter().map(|(middle, end)| (start + middle, start + end)));
     }
 
     /// Removes every bag, and keeps the memory.

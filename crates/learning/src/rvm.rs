@@ -11,10 +11,7 @@
 //! Each round finds the most probable weights, rates all basis functions in one matrix product, and
 //! then makes the best changes one by one among a short list. It stops when none gains enough.
 
-use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::Solve;
-use faer::traits::ComplexField;
-use faer::{Accum, Mat, MatRef, Par, Side};
+use nalgebra::DMatrix;
 
 /// A change that gains less log evidence is not made.
 const MIN_GAIN: f64 = 0.02;
@@ -45,20 +42,18 @@ pub fn logistic(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 
-/// On one thread, since the classes are trained side by side.
-fn product<T: ComplexField>(left: MatRef<'_, T>, right: MatRef<'_, T>) -> Mat<T> {
-    let mut product = Mat::zeros(left.nrows(), right.ncols());
-    matmul(&mut product, Accum::Replace, left, right, T::one_impl(), Par::Seq);
-    product
+/// One column of a matrix, which lies in memory column by column.
+fn column<T>(matrix: &DMatrix<T>, at: usize) -> &[T] {
+    &matrix.as_slice()[at * matrix.nrows()..][..matrix.nrows()]
 }
 
-fn columns(design: &Mat<f32>, of: &[Relevant]) -> Mat<f64> {
-    Mat::from_fn(design.nrows(), of.len(), |row, at| f64::from(design[(row, of[at].basis)]))
+fn columns(design: &DMatrix<f32>, of: &[Relevant]) -> DMatrix<f64> {
+    DMatrix::from_fn(design.nrows(), of.len(), |row, at| f64::from(design[(row, of[at].basis)]))
 }
 
 /// `B Φ`.
-fn weighted(basis: &Mat<f64>, noise: &[f64]) -> Mat<f64> {
-    Mat::from_fn(basis.nrows(), basis.ncols(), |row, column| noise[row] * basis[(row, column)])
+fn weighted(basis: &DMatrix<f64>, noise: &[f64]) -> DMatrix<f64> {
+    DMatrix::from_fn(basis.nrows(), basis.ncols(), |row, column| noise[row] * basis[(row, column)])
 }
 
 /// Laplace's approximation at the most probable weights.
@@ -66,21 +61,22 @@ struct Mode {
     /// `B`.
     noise: Vec<f64>,
     /// `t − y`.
-    errors: Mat<f64>,
+    errors: DMatrix<f64>,
     /// `B Φ`.
-    weighted: Mat<f64>,
+    weighted: DMatrix<f64>,
     /// `Σ = (Φᵀ B Φ + A)⁻¹`.
-    covariance: Mat<f64>,
+    covariance: DMatrix<f64>,
     /// The log marginal likelihood.
     evidence: f64,
 }
 
 /// Moves the weights to their mode by Newton's method. Nothing, if the numbers give out.
-fn find_mode(design: &Mat<f32>, targets: &[bool], model: &mut [Relevant]) -> Option<Mode> {
+fn find_mode(design: &DMatrix<f32>, targets: &[bool], model: &mut [Relevant]) -> Option<Mode> {
     let (basis, size) = (columns(design, model), model.len());
+    let transposed = basis.transpose();
     let variances: Vec<_> = model.iter().map(|one| one.variance).collect();
-    let assess = |weights: &Mat<f64>| {
-        let logits = product(basis.as_ref(), weights.as_ref());
+    let assess = |weights: &DMatrix<f64>| {
+        let logits = &basis * weights;
         let loss = |(row, &target): (usize, &bool)| {
             let against = if target { -logits[(row, 0)] } else { logits[(row, 0)] };
             against.max(0.0) + (-against.abs()).exp().ln_1p()
@@ -88,23 +84,23 @@ fn find_mode(design: &Mat<f32>, targets: &[bool], model: &mut [Relevant]) -> Opt
         let prior = (0..size).map(|at| weights[(at, 0)].powi(2) / variances[at] / 2.0);
         (targets.iter().enumerate().map(loss).chain(prior).sum::<f64>(), logits)
     };
-    let mut weights = Mat::from_fn(size, 1, |at, _| model[at].weight);
+    let mut weights = DMatrix::from_fn(size, 1, |at, _| model[at].weight);
     let (mut loss, mut logits) = assess(&weights);
     for steps in 0.. {
-        let chances: Vec<_> = logits.col_as_slice(0).iter().map(|&logit| logistic(logit)).collect();
+        let chances: Vec<_> = logits.iter().map(|&logit| logistic(logit)).collect();
         let noise: Vec<_> = chances.iter().map(|chance| chance * (1.0 - chance)).collect();
         let errors =
-            Mat::from_fn(targets.len(), 1, |row, _| f64::from(targets[row]) - chances[row]);
+            DMatrix::from_fn(targets.len(), 1, |row, _| f64::from(targets[row]) - chances[row]);
         let weighted = weighted(&basis, &noise);
-        let mut hessian = product(basis.transpose(), weighted.as_ref());
-        let mut slope = product(basis.transpose(), errors.as_ref());
+        let mut hessian = &transposed * &weighted;
+        let mut slope = &transposed * &errors;
         for (at, variance) in variances.iter().enumerate() {
             hessian[(at, at)] += variance.recip();
             slope[(at, 0)] -= weights[(at, 0)] / variance;
         }
-        let factors = hessian.llt(Side::Lower).ok()?;
+        let factors = hessian.cholesky()?;
         let step = factors.solve(&slope);
-        let promise = product(slope.transpose(), step.as_ref())[(0, 0)];
+        let promise = slope.dot(&step);
         let mut tries = (0..20).map(|halvings| {
             let tried = &weights + &step * 0.5f64.powi(halvings);
             (assess(&tried), tried)
@@ -114,8 +110,9 @@ fn find_mode(design: &Mat<f32>, targets: &[bool], model: &mut [Relevant]) -> Opt
             Some(better) => ((loss, logits), weights) = better,
             None => {
                 model.iter_mut().enumerate().for_each(|(at, one)| one.weight = weights[(at, 0)]);
-                let covariance = factors.solve(Mat::<f64>::identity(size, size));
-                let volume = |at: usize| factors.L()[(at, at)].ln() + variances[at].ln() / 2.0;
+                let covariance = factors.inverse();
+                let volume =
+                    |at: usize| factors.l_dirty()[(at, at)].ln() + variances[at].ln() / 2.0;
                 let evidence = -loss - (0..size).map(volume).sum::<f64>();
                 return Some(Mode { noise, errors, weighted, covariance, evidence });
             }
@@ -139,20 +136,21 @@ fn best_change(sparsity: f64, quality: f64, variance: f64) -> (f64, f64) {
 
 impl Mode {
     /// The basis functions outside the model that would gain most. Single precision ranks well enough.
-    fn short_list(&self, design: &Mat<f32>, model: &[Relevant]) -> Vec<Relevant> {
+    fn short_list(&self, design: &DMatrix<f32>, model: &[Relevant]) -> Vec<Relevant> {
         let size = model.len();
-        let right = Mat::from_fn(design.nrows(), size + 1, |row, at| {
+        let left = DMatrix::from_fn(size + 1, design.nrows(), |at, row| {
             (if at < size { self.weighted[(row, at)] } else { self.errors[(row, 0)] }) as f32
         });
-        let sums = product(design.transpose(), right.as_ref());
-        let overlaps = Mat::from_fn(design.ncols(), size, |basis, at| f64::from(sums[(basis, at)]));
-        let explained = product(overlaps.as_ref(), self.covariance.as_ref());
+        let sums = left * design;
+        let overlaps =
+            DMatrix::from_fn(design.ncols(), size, |basis, at| f64::from(sums[(at, basis)]));
+        let explained = &overlaps * &self.covariance;
         let noise: Vec<_> = self.noise.iter().map(|&noise| noise as f32).collect();
         let gain = |basis: usize| {
-            let own = weighted_squares(design.col_as_slice(basis), &noise);
+            let own = weighted_squares(column(design, basis), &noise);
             let shared = (0..size).map(|at| overlaps[(basis, at)] * explained[(basis, at)]);
             let sparsity = (own - shared.sum::<f64>()).max(1e-5 * own);
-            (best_change(sparsity, f64::from(sums[(basis, size)]), 0.0).0, basis)
+            (best_change(sparsity, f64::from(sums[(size, basis)]), 0.0).0, basis)
         };
         let mut gains: Vec<_> = (0..design.ncols()).map(gain).collect();
         model.iter().for_each(|one| gains[one.basis].0 = 0.0);
@@ -164,13 +162,13 @@ impl Mode {
 
     /// Changes variances other than the constant's, the best first. `listed` starts with the model.
     /// Returns the evidence that this promises.
-    fn improve(&self, design: &Mat<f32>, listed: &mut [Relevant], changes: usize) -> f64 {
+    fn improve(&self, design: &DMatrix<f32>, listed: &mut [Relevant], changes: usize) -> f64 {
         let (basis, size) = (columns(design, listed), self.covariance.nrows());
-        let gram = product(basis.transpose(), weighted(&basis, &self.noise).as_ref());
-        let explained = product(gram.subcols(0, size), self.covariance.as_ref());
+        let gram = basis.transpose() * weighted(&basis, &self.noise);
+        let explained = gram.columns(0, size) * &self.covariance;
         // `Φᵀ C⁻¹ Φ`, whose diagonal is `S`.
-        let mut residual = &gram - product(explained.as_ref(), gram.subrows(0, size));
-        let mut quality = product(basis.transpose(), self.errors.as_ref()).col_as_slice(0).to_vec();
+        let mut residual = &gram - explained * gram.rows(0, size);
+        let mut quality = basis.tr_mul(&self.errors).as_slice().to_vec();
         let mut total = 0.0;
         for _ in 0..changes {
             let change =
@@ -180,11 +178,11 @@ impl Mode {
                 break;
             };
             let change = variance - std::mem::replace(&mut listed[at].variance, variance);
-            let (column, own) = (residual.col_as_slice(at).to_vec(), quality[at]);
+            let (column, own) = (column(&residual, at).to_vec(), quality[at]);
             let factor = change / (1.0 + change * column[at]);
             for (other, overlap) in column.iter().enumerate() {
                 quality[other] -= factor * own * overlap;
-                let cells = residual.col_as_slice_mut(other).iter_mut().zip(&column);
+                let cells = residual.as_mut_slice()[other * column.len()..].iter_mut().zip(&column);
                 cells.for_each(|(cell, theirs)| *cell -= factor * overlap * theirs);
             }
             total += gain;
@@ -206,7 +204,7 @@ fn weighted_squares(values: &[f32], noise: &[f32]) -> f64 {
 
 /// Trains on a matrix with a row for each example and a column for each basis function, of which
 /// the first is the constant.
-pub fn train(design: &Mat<f32>, targets: &[bool]) -> Vec<Relevant> {
+pub fn train(design: &DMatrix<f32>, targets: &[bool]) -> Vec<Relevant> {
     let mut model = vec![Relevant { basis: 0, weight: 0.0, variance: 100.0 }];
     let Some(mut mode) = find_mode(design, targets, &mut model) else { return Vec::new() };
     let (mut changes, mut listed) = (4, None);

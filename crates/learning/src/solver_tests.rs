@@ -119,7 +119,8 @@ fn no_nudge_improves_the_many_class_svm() {
 #[test]
 fn the_rvm_is_sparse_and_finds_the_chances_that_made_its_labels() {
     let mut rng = Rng::with_seed(4);
-    let design = faer::Mat::from_fn(3000, 60, |_, at| if at == 0 { 1.0 } else { rng.f32() - 0.5 });
+    let design =
+        nalgebra::DMatrix::from_fn(3000, 60, |_, at| if at == 0 { 1.0 } else { rng.f32() - 0.5 });
     let truth = |row: usize| f64::from(6.0 * design[(row, 7)] - 4.0 * design[(row, 31)] - 1.0);
     let targets: Vec<_> = (0..3000).map(|row| rng.f64() < logistic(truth(row))).collect();
     let model = rvm::train(&design, &targets);

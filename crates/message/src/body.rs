@@ -145,7 +145,7 @@ impl Body {
                 let host = code.split(['/', '?']).next()?.to_ascii_lowercase();
                 let is_host =
                     host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
-                (is_host && psl::domain(host.as_bytes())?.suffix().is_known())
+                (is_host && mailweir_domain::known_domain(&host).is_some())
                     .then(|| format!("//{code}").into())
             });
             if let Some(link) = link {

@@ -10,7 +10,6 @@ mod decode;
 mod entity;
 pub mod file;
 pub mod folder_header;
-mod host;
 mod html;
 mod identity;
 pub mod limits;
@@ -26,8 +25,8 @@ use serde::{Deserialize, Serialize};
 
 pub use address::{Address, addresses};
 pub use attached::attached_message;
-pub use host::{domain_of, host_of, registered_domain};
 pub use identity::{Digest, Identity};
+pub use mailweir_domain::{domain_of, host_of, known_domain, public_suffix, registered_domain};
 pub use old_identity::OldIdentity;
 pub use pairs::Pairs;
 pub use picture::{Flaw, Picture};

@@ -5,7 +5,7 @@
 use encodify::base64;
 use percent_encoding::percent_decode_str;
 
-use super::host::host_of;
+use mailweir_domain::host_of;
 
 /// A link that has passed through more gateways than this stays as the last of them left it.
 const MAX_LAYERS: usize = 4;

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use mailweir_features::{Field, Reading};
 use serde::{Deserialize, Serialize};
 
-use super::fisher::rows_of;
-use super::{Model, Owner, Score};
-use mailweir_features::{Field, Reading};
+use crate::layout::rows_of;
+use crate::lesson::Owner;
+use crate::model::Model;
+use crate::score::Score;
 
 /// A score and its reasons. The reasons' points and the baseline add up to the score.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,7 +34,7 @@ pub struct Reason {
     pub points: f64,
 }
 
-fn place(field: Field) -> &'static str {
+pub(crate) fn place(field: Field) -> &'static str {
     match field {
         Field::Subject => "subject",
         Field::Sender => "sender",
@@ -40,7 +42,7 @@ fn place(field: Field) -> &'static str {
         Field::Words | Field::Pairs | Field::Grams => "text",
         Field::Links => "links",
         Field::Markup => "markup",
-        Field::Facts => "facts",
+        Field::Facts | Field::Evidence => "facts",
         Field::Pictures => "pictures",
     }
 }
@@ -50,6 +52,7 @@ impl Model {
     pub fn explain(&self, reading: &Reading, owner: Option<Owner>) -> Explanation {
         let (tokens, names) = reading.named_tokens(self.summary.key);
         let (fisher, score) = (&self.fisher, self.score_tokens(&tokens, owner));
+        let tokens = self.marks.for_scoring(&tokens);
         let image = fisher.project(&tokens).0;
         let mut in_mixture = vec![0.0; fisher.shape.common_tokens + 1];
         for &(lane, projection) in &image.nearest {
@@ -78,7 +81,7 @@ impl Model {
         }
         fisher
             .private
-            .parts(&tokens, owner)
+            .parts(fisher.private_vector(&tokens, owner))
             .for_each(|(field, token, part)| credit(field, token, part));
 
         // Points are the margin stretched, and a margin of zero is no points, so they share it out alike.
@@ -97,7 +100,7 @@ impl Model {
             score,
             reasons,
             baseline,
-            personal: stretch * f64::from(fisher.private.margin(&tokens, owner)),
+            personal: stretch * f64::from(fisher.private_margin(&tokens, owner)),
         }
     }
 }

@@ -1,28 +1,32 @@
 //! The model's file format.
 //!
-//! A header, then six sections: the summary and shape, four tables as they lie in memory, and the
+//! A header, then six sections: the summary with the marks and the shape, four tables as they lie in memory, and the
 //! memory of lessons. The tables are mapped and not read, so scoring one message touches little of
 //! the file. Numbers in the tables are in the machine's byte order, so on a machine of the other
 //! kind the file passes for one of another version.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::{Pod, Zeroable, cast_slice};
-use memmap2::MmapOptions;
-
-use super::fisher::{FIELD_ROWS, Fisher, Shape};
-use super::private::Private;
-use super::{Learner, Model, Settings, Summary};
 use mailweir_learning::counts::MAX_COUNT;
 use mailweir_learning::mixture::MAX_COMPONENTS;
 use mailweir_learning::slab::Slab;
 
+use crate::fisher::{Fisher, Shape};
+use crate::layout::FIELD_ROWS;
+use crate::marks::Marks;
+use crate::model::{Model, Summary};
+use crate::private::Private;
+use crate::settings::Settings;
+use crate::tables::Source;
+use crate::teach::Learner;
+
 const MAGIC: [u8; 8] = *b"mailweir";
-/// It also covers the constants that scoring applies to the weights, in `fit`, `fisher` and `private`.
-const FORMAT: u32 = 1;
+/// Raise it also when `Tuning` gains or loses a number.
+const FORMAT: u32 = 2;
 const SECTIONS: usize = 6;
 /// Each section starts on a cache line.
 const ALIGNMENT: usize = 64;
@@ -72,34 +76,6 @@ fn checksum(sections: [&[u8]; SECTIONS]) -> [u8; 32] {
     hasher.finalize().into()
 }
 
-/// Where the tables come from.
-pub(super) trait Source {
-    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>>;
-}
-
-impl Source for File {
-    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>> {
-        if range.is_empty() {
-            return Ok(Slab::zeroed(0));
-        }
-        // SAFETY: a model file is never changed in place; a new one is renamed over it.
-        #[allow(unsafe_code)]
-        let pages = unsafe {
-            MmapOptions::new().offset(range.start as u64).len(range.len()).map_copy(self)
-        };
-        pages.map(Slab::from_pages)
-    }
-}
-
-impl Source for [u8] {
-    fn table<T: Pod>(&self, range: std::ops::Range<usize>) -> io::Result<Slab<T>> {
-        let mut table = Slab::<T>::zeroed(range.len() / size_of::<T>());
-        let room: &mut [u8] = bytemuck::cast_slice_mut(&mut table);
-        room.copy_from_slice(&self[range][..room.len()]);
-        Ok(table)
-    }
-}
-
 impl Model {
     /// Opens a model file for scoring, in a time that does not depend on its size.
     pub fn map(file: &File) -> Result<Self> {
@@ -118,7 +94,7 @@ impl Model {
     }
 
     fn assemble(header: &Header, first: &[u8], source: &(impl Source + ?Sized)) -> Result<Self> {
-        let (summary, shape): (Summary, Shape) =
+        let (summary, marks, shape): (Summary, Marks, Shape) =
             postcard::from_bytes(first).context("it is damaged")?;
         let fisher = Fisher {
             rows: source.table(header.section(1))?,
@@ -135,16 +111,18 @@ impl Model {
             && fisher.logs.len() == MAX_COUNT * common
             && fisher.private.0.len() == Private::SIZE;
         ensure!(fits, "it is damaged");
-        Ok(Self { summary, fisher })
+        Ok(Self { summary, marks, fisher })
     }
 }
 
 impl Learner {
     /// The model as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Model { summary, fisher } = &self.model;
-        let (first, memory) =
-            (postcard::to_stdvec(&(summary, &fisher.shape))?, postcard::to_stdvec(&self.memory)?);
+        let Model { summary, marks, fisher } = &self.model;
+        let (first, memory) = (
+            postcard::to_stdvec(&(summary, marks, &fisher.shape))?,
+            postcard::to_stdvec(&self.memory)?,
+        );
         let sections = [
             &first,
             cast_slice(&fisher.rows),

@@ -10,45 +10,25 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::Owner;
-use super::fit::Kernel;
-use super::private::Private;
 use mailweir_features::Field;
 use mailweir_learning::block::{Block, Projection, Row};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::mixture::{self, Lanes};
 use mailweir_learning::slab::Slab;
 use mailweir_learning::svm::Weights;
+use serde::{Deserialize, Serialize};
 
-pub(super) const FIELD_COUNT: usize = Field::ALL.len();
-
-/// The constant's share of the kernel. It is small, so that mail unlike any lesson scores near zero.
-const BIAS_SHARE: f32 = 0.002;
-const LOGIT_SCALE: f32 = 0.1;
-
-/// Where each field's rows start. The components' rows follow the last field's.
-const STARTS: [usize; FIELD_COUNT + 1] = {
-    let (mut starts, mut field) = ([0; FIELD_COUNT + 1], 0);
-    while field < FIELD_COUNT {
-        starts[field + 1] = starts[field] + Field::ALL[field].size();
-        field += 1;
-    }
-    starts
-};
-
-/// How many rows the fields have together.
-pub(super) const FIELD_ROWS: usize = STARTS[FIELD_COUNT];
-
-pub(super) fn rows_of(field: Field) -> Range<usize> {
-    STARTS[field as usize]..STARTS[field as usize + 1]
-}
+use crate::kernel::Kernel;
+use crate::layout::{FIELD_COUNT, FIELD_ROWS, rows_of};
+use crate::lesson::Owner;
+use crate::private::{Private, PrivateVector};
+use crate::tuning::Tuning;
 
 /// The small part of the map and the weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub kernel: Kernel,
+    pub tuning: Tuning,
     pub fields: [Block; FIELD_COUNT],
     /// Each component's `π` and block.
     pub components: Vec<(f64, Block)>,
@@ -58,7 +38,7 @@ pub(super) struct Shape {
     pub bias: f32,
 }
 
-pub(super) struct Fisher {
+pub(crate) struct Fisher {
     pub shape: Shape,
     pub rows: Slab<Row>,
     /// For each field's row: one more than its number among the common tokens, or 0.
@@ -70,7 +50,7 @@ pub(super) struct Fisher {
 
 /// With a message's tokens, its vector in the part of the space that all mailboxes share.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Image {
+pub(crate) struct Image {
     pub fields: [Projection; FIELD_COUNT],
     /// One bag, of the common tokens.
     pub common: Bags,
@@ -81,13 +61,13 @@ pub(super) struct Image {
 
 /// A lesson's vector.
 #[derive(Clone, Debug)]
-pub(super) struct Vector {
+pub(crate) struct Vector {
     pub tokens: Arc<Bags>,
     pub image: Image,
     pub owner: Option<Owner>,
-    /// The mailbox's say in the common model, from 0 to 1. Its own block is stretched by the inverse
+    /// The mailbox's trust weight, from 0 to 1. Its own block is stretched by the inverse
     /// and its cost shrunk by this, so what it may not teach everyone it still teaches itself.
-    pub say: f32,
+    pub trust: f32,
 }
 
 impl Fisher {
@@ -96,9 +76,9 @@ impl Fisher {
         start..start + self.shape.common_tokens
     }
 
-    /// A message's image, and its margin in the common model.
+    /// A message's image, and its margin in the shared model.
     pub fn project(&self, tokens: &Bags) -> (Image, f32) {
-        let kernel = self.shape.kernel;
+        let Shape { kernel, tuning, .. } = &self.shape;
         let (mut image, mut dots) = (Image::default(), [0.0; FIELD_COUNT]);
         for (index, field) in Field::ALL.into_iter().enumerate() {
             (image.fields[index], dots[index]) =
@@ -106,7 +86,7 @@ impl Fisher {
         }
         let mut margin = self.shape.bias;
         for (index, scale) in
-            kernel.field_scales(image.fields.map(Projection::norm)).into_iter().enumerate()
+            kernel.field_scales(image.fields.map(Projection::norm), tuning).into_iter().enumerate()
         {
             image.fields[index] = image.fields[index].times(scale);
             margin += scale * dots[index];
@@ -116,21 +96,21 @@ impl Fisher {
         }
         let blocks =
             image.fields.iter().chain(image.nearest.iter().map(|(_, projection)| projection));
-        image.norm = BIAS_SHARE
+        image.norm = tuning.kernel.bias_share
             + inner(&image.logits, &image.logits)
             + blocks.map(|p| p.norm()).sum::<f32>();
         (image, margin)
     }
 
     fn project_on_mixture(&self, tokens: &Bags, image: &mut Image) -> f32 {
-        let Shape { kernel, components, .. } = &self.shape;
-        push_common(&mut image.common, tokens, *kernel, &self.common_names);
+        let Shape { kernel, tuning, components, .. } = &self.shape;
+        push_common(&mut image.common, tokens, *kernel, tuning, &self.common_names);
         let bag = image.common.get(0);
         let parameters = components.iter().map(|(weight, block)| (*weight, block.precision()));
         let joint = mixture::log_joint(bag, &self.logs, parameters);
-        let mut shares = mixture::responsibilities(joint, kernel.temperature(bag.total()));
+        let mut shares = mixture::responsibilities(joint, kernel.temperature(bag.total(), tuning));
         for (lane, (weight, _)) in components.iter().enumerate() {
-            image.logits[lane] = (shares[lane] - *weight as f32) * LOGIT_SCALE;
+            image.logits[lane] = (shares[lane] - *weight as f32) * tuning.mixture.logit_scale;
         }
         let mut take_largest = || {
             let lane =
@@ -142,7 +122,7 @@ impl Fisher {
         for (lane, share) in nearest.into_iter().filter(|&(_, share)| share > 0.0) {
             let (projection, dot) =
                 components[lane].1.project(&self.rows[self.component_rows(lane)], bag);
-            let share = kernel.mixture_share() * share / (nearest[0].1 + nearest[1].1);
+            let share = kernel.mixture_share(tuning) * share / (nearest[0].1 + nearest[1].1);
             let scale = (share / (projection.norm() + 1.0)).sqrt();
             image.nearest.push((lane, projection.times(scale)));
             margin += scale * dot;
@@ -150,8 +130,22 @@ impl Fisher {
         margin
     }
 
-    pub fn vector(&self, tokens: Arc<Bags>, owner: Option<Owner>, say: f32) -> Vector {
-        Vector { image: self.project(&tokens).0, tokens, owner, say }
+    pub fn vector(&self, tokens: Arc<Bags>, owner: Option<Owner>, trust: f32) -> Vector {
+        Vector { image: self.project(&tokens).0, tokens, owner, trust }
+    }
+
+    /// A message as its mailbox's own block sees it.
+    pub fn private_vector<'a>(
+        &'a self,
+        tokens: &'a Bags,
+        owner: Option<Owner>,
+    ) -> PrivateVector<'a> {
+        PrivateVector { tokens, owner, tuning: &self.shape.tuning }
+    }
+
+    /// What a mailbox's own block adds to a message's margin.
+    pub fn private_margin(&self, tokens: &Bags, owner: Option<Owner>) -> f32 {
+        self.private.margin(self.private_vector(tokens, owner))
     }
 
     /// `w · x` without the mailbox's block.
@@ -178,8 +172,14 @@ impl Fisher {
 }
 
 /// Adds a bag of the message's common tokens, by their numbers in the mixture.
-pub(super) fn push_common(bags: &mut Bags, tokens: &Bags, kernel: Kernel, names: &[u16]) {
-    let fields = Field::ALL.into_iter().filter(|&field| kernel.mixes(field));
+pub(crate) fn push_common(
+    bags: &mut Bags,
+    tokens: &Bags,
+    kernel: Kernel,
+    tuning: &Tuning,
+    names: &[u16],
+) {
+    let fields = Field::ALL.into_iter().filter(|&field| kernel.mixes(field, tuning));
     bags.push_renamed(fields.map(|field| (tokens.get(field as usize), &names[rows_of(field)])));
 }
 
@@ -189,7 +189,7 @@ fn inner(first: &Lanes, second: &Lanes) -> f32 {
 
 impl Weights<Vector> for Fisher {
     fn dot(&self, x: &Vector) -> f32 {
-        self.common_dot(x) + self.private.margin(&x.tokens, x.owner)
+        self.common_dot(x) + self.private_margin(&x.tokens, x.owner)
     }
 
     fn add(&mut self, x: &Vector, delta: f32) {
@@ -210,11 +210,12 @@ impl Weights<Vector> for Fisher {
         for (weight, logit) in self.shape.logit_weights.iter_mut().zip(image.logits) {
             *weight += delta * logit;
         }
-        self.shape.bias += delta * BIAS_SHARE;
-        self.private.add(tokens, x.owner, delta / x.say);
+        self.shape.bias += delta * self.shape.tuning.kernel.bias_share;
+        let own = PrivateVector { tokens, owner: x.owner, tuning: &self.shape.tuning };
+        self.private.add(own, delta / x.trust);
     }
 
     fn norm(&self, x: &Vector) -> f32 {
-        x.image.norm + Private::norm(&x.tokens, x.owner) / x.say
+        x.image.norm + self.private_vector(&x.tokens, x.owner).norm() / x.trust
     }
 }

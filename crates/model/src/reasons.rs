@@ -1,6 +1,7 @@
 //! Sums up an explanation for a reader.
 
-use super::{Class, Explanation, Reason};
+use crate::class::Class;
+use crate::explain::{Explanation, Reason};
 
 impl Explanation {
     /// The `most` reasons that speak most for a class, the strongest first.

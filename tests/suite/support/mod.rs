@@ -5,6 +5,7 @@ mod daemon;
 mod maildir;
 mod postgres;
 pub mod servers;
+pub mod varied;
 pub mod visitor;
 
 use std::io::Write;

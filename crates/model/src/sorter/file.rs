@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
 
 use super::{FolderSorter, Sorter, Weights};
-use crate::file::Source;
+use crate::tables::Source;
 use mailweir_learning::columns::Columns;
 
 /// Changes with the layout, and whenever a message would give other terms or weights.

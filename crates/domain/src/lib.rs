@@ -1,4 +1,6 @@
 //! Finds the host in a link, and the registered domain in a host.
+//!
+//! The Public Suffix List is compiled into every crate that calls `psl`, which takes long. So only this one does.
 
 /// The host that a browser would contact for this link, and what follows it.
 pub fn host_of(link: &str) -> Option<(&str, &str)> {
@@ -16,6 +18,17 @@ pub fn host_of(link: &str) -> Option<(&str, &str)> {
 pub fn registered_domain(host: &str) -> &str {
     let numeric = host.as_bytes().last().is_some_and(u8::is_ascii_digit);
     if numeric { host } else { psl::domain_str(host).unwrap_or(host) }
+}
+
+/// The ending of a lower-case host name under which anyone can register, such as `co.uk`, if it has one.
+pub fn public_suffix(host: &str) -> Option<&str> {
+    let suffix = psl::suffix(host.as_bytes()).filter(psl::Suffix::is_known)?;
+    host.get(host.len() - suffix.as_bytes().len()..)
+}
+
+/// The registered domain of a lower-case host name, if it has a public suffix and is more than that.
+pub fn known_domain(host: &str) -> Option<&str> {
+    public_suffix(host).and_then(|_| psl::domain_str(host))
 }
 
 /// The registered domain of a lower-case address or host.

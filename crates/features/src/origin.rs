@@ -1,0 +1,119 @@
+//! Works out how a message came: from the envelope in transit, and from our own hosts' headers on disk.
+
+use std::net::IpAddr;
+
+use mailweir_message::{Message, addresses, domain_of};
+use serde::Deserialize;
+
+use crate::arrival::{Arrival, Envelope};
+use crate::authentication::Authentication;
+use crate::marks::report;
+use crate::network::Network;
+use crate::reading::Reading;
+use crate::received::Hop;
+
+/// Whose word is taken about a message's origin.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The hosts whose `Authentication-Results` count.
+    pub authentication_hosts: Vec<String>,
+    /// Our own relays, beside those on loopback and private addresses.
+    pub relays: Vec<Network>,
+    /// The site's own domains.
+    #[serde(skip)]
+    pub domains: Vec<String>,
+}
+
+impl Settings {
+    /// Reads a message, and how it came. The report of one of the site's own filters is read as the message
+    /// that it wraps.
+    pub fn read(&self, bytes: &[u8], envelope: &Envelope) -> Reading {
+        let message = Message::read(bytes);
+        let arrival = self.arrival(&message, envelope);
+        let Some(inner) = report::attached(&message, bytes) else {
+            return Reading { message, arrival, attached: None };
+        };
+        if arrival.address.is_none() && report::is_about(&message, &inner) {
+            let came = self.arrival(&inner, envelope);
+            let arrival =
+                Arrival { sender: came.sender.or(arrival.sender), was_wrapped: true, ..came };
+            // It is still the same file in its folder.
+            let message = Message { identity: message.identity, ..inner };
+            return Reading { message, arrival, attached: None };
+        }
+        // Its sender may have written all of it, so nothing in it is verified.
+        let came = self.arrival(&inner, &Envelope::default());
+        let came = Arrival { authentication: Authentication::default(), ..came };
+        let attached = Some(Box::new(Reading { message: inner, arrival: came, attached: None }));
+        Reading { message, arrival, attached }
+    }
+
+    fn arrival(&self, message: &Message, envelope: &Envelope) -> Arrival {
+        let (own_hops, client) = self.client(message, envelope);
+        let sender = envelope.sender.as_deref().or_else(|| message.header("return-path"));
+        let is_unnamed = client.host.contains('[') || client.host == "unknown";
+        Arrival {
+            address: client.address,
+            host: if is_unnamed { String::new() } else { client.host.to_lowercase() },
+            helo: client.helo.to_lowercase(),
+            sender: sender.map(|sender| sender.trim_matches(['<', '>', ' ']).to_lowercase()),
+            own_hops,
+            authentication: Authentication::read(message, &self.authentication_hosts, own_hops),
+            from_correspondent: false,
+            claims_own_domain: self.claims_own_domain(message, envelope, own_hops),
+            was_wrapped: false,
+        }
+    }
+
+    /// Whether `From` names the site's domain or a real recipient's. `To` is the sender's to choose, so on
+    /// disk the recipients are those that our own hosts have written into the headers.
+    fn claims_own_domain(&self, message: &Message, envelope: &Envelope, own_hops: usize) -> bool {
+        let Some(sender) = message.sender().map(|sender| sender.address.to_lowercase()) else {
+            return false;
+        };
+        let mut hops = 0;
+        let ours = message.headers.iter().take_while(|&(name, _)| {
+            let is_ours = hops < own_hops;
+            hops += usize::from(name == "received");
+            is_ours
+        });
+        let delivered = ours.filter_map(|(name, value)| match name {
+            "delivered-to" | "x-original-to" | "envelope-to" => addresses(value).next(),
+            "received" => addresses(value.rsplit_once(" for ")?.1).next(),
+            _ => None,
+        });
+        let given = envelope.recipients.iter().filter(|recipient| recipient.contains('@'));
+        let named = self.domains.iter().chain(given).map(|name| name.trim_matches(['<', '>']));
+        let (home, mut own) = (domain_of(&sender), named.chain(delivered.map(|to| to.address)));
+        own.any(|own| domain_of(&own.to_lowercase()) == home)
+    }
+
+    /// The first outside client, and the number of `Received` headers down to the one that names it.
+    fn client<'a>(&self, message: &'a Message, envelope: &'a Envelope) -> (usize, Hop<'a>) {
+        let mut hops = message.headers.all("received").map(Hop::parse);
+        let is_outside = |hop: &Hop<'_>| hop.address.is_some_and(|address| !self.is_own(address));
+        let address = envelope.address.map(|address| address.to_canonical());
+        let connected = Hop { helo: &envelope.helo, host: &envelope.host, address };
+        if is_outside(&connected) {
+            // A milter runs before the server writes its own header, and other filters after.
+            let written = hops.next().is_some_and(|hop| hop.address == address);
+            return (usize::from(written), connected);
+        }
+        let mut count = 0;
+        let client = hops.inspect(|_| count += 1).find(is_outside);
+        (count, client.unwrap_or_default())
+    }
+
+    /// Whether an address is one of the site's own hosts, and so is never a message's client.
+    pub fn is_own(&self, address: IpAddr) -> bool {
+        let is_private = match address {
+            IpAddr::V4(address) => address.is_private() || address.is_link_local(),
+            IpAddr::V6(address) => address.is_unique_local() || address.is_unicast_link_local(),
+        };
+        is_private
+            || address.is_loopback()
+            || address.is_unspecified()
+            || self.relays.iter().any(|relay| relay.contains(address))
+    }
+}

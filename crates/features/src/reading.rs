@@ -1,0 +1,18 @@
+//! A parsed message, with how it came.
+
+use mailweir_message::Message;
+use serde::{Deserialize, Serialize};
+
+use crate::arrival::Arrival;
+
+/// All that the filter knows of one message. A lesson keeps this, and not only its tokens.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    /// What it says.
+    pub message: Message,
+    /// How it came.
+    pub arrival: Arrival,
+    /// The one message that is attached to it, read by itself. It may be what another filter has wrapped.
+    #[serde(default)]
+    pub attached: Option<Box<Reading>>,
+}

@@ -1,0 +1,51 @@
+//! Follows a link that carries its target, as redirectors and link scanners do. Nothing is fetched.
+
+use std::borrow::Cow;
+
+use mailweir_message::host_of;
+use memchr::memmem;
+use percent_encoding::percent_decode_str;
+
+/// The link that this one carries in its path or query, if it carries one.
+pub(crate) fn target(link: &str) -> Option<Cow<'_, str>> {
+    let (_, path) = host_of(link)?;
+    memmem::find_iter(path.as_bytes(), b"http").find_map(|start| {
+        let rest = &path[start..];
+        let after_scheme = rest["http".len()..].trim_start_matches('s');
+        let carried = if after_scheme.starts_with("://") {
+            Cow::Borrowed(rest.split('&').next()?)
+        } else if after_scheme.starts_with(['%', ':']) {
+            percent_decode_str(rest.split(['&', '/']).next()?).decode_utf8_lossy()
+        } else {
+            return None;
+        };
+        host_of(&carried).is_some().then_some(carried)
+    })
+}
+
+/// A text in which the links that other links carry are spelled out, so that they give their own words.
+pub(crate) fn spelled_out(text: &str) -> Cow<'_, str> {
+    let is_escaped =
+        |at: usize| text[at..].starts_with("%2F%2F") || text[at..].starts_with("%2f%2f");
+    match memchr::memchr_iter(b'%', text.as_bytes()).any(is_escaped) {
+        true => percent_decode_str(text).decode_utf8_lossy(),
+        false => text.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::target;
+
+    #[test]
+    fn a_target_is_found_in_the_query_or_the_path() {
+        for link in [
+            "https://go.test/r?id=1&to=https%3A%2F%2Fa.test%2Fb&x=2",
+            "https://go.test/r?https://a.test/b",
+            "https://go.test/L0/https:%2F%2Fa.test%2Fb/1/0100",
+        ] {
+            assert_eq!(target(link).as_deref(), Some("https://a.test/b"), "{link}");
+        }
+        assert_eq!(target("https://a.test/http-guide?httpd=1"), None);
+    }
+}

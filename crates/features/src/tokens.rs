@@ -1,0 +1,104 @@
+//! Gathers all of a message's tokens.
+
+use std::cell::RefCell;
+
+use mailweir_learning::counts::Bags;
+use mailweir_message::domain_of;
+
+use crate::collector::{Collector, Key, Namer, Names, Scratch};
+use crate::marks::headers::SenderHeaders;
+use crate::marks::{banners, subject_tags};
+use crate::reach::Reach;
+use crate::reading::Reading;
+use crate::{content, evidence, facts, headers, links, pictures};
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// A mark of a known kind, which gives no tokens.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KnownMark {
+    /// A header that the receiving side added, with each word of its value.
+    Header {
+        /// In lower case.
+        name: String,
+        /// One of its words, or nothing for the header as such.
+        word: String,
+    },
+    /// This tag in the subject, without its numbers.
+    SubjectTag(String),
+    /// Another filter's report around the message.
+    Report,
+    /// A warning above or below the text.
+    Banner,
+    /// Links that lead through a gateway's scanner.
+    RewrittenLinks,
+}
+
+impl Reading {
+    /// The token counts: one bag for each of [`Field::ALL`](crate::Field::ALL), and as many again for an
+    /// [attached](Reading::attached) message.
+    pub fn tokens(&self, key: Key) -> Bags {
+        self.tokens_within(key, Reach::DEFAULT)
+    }
+
+    /// The token counts, with another reach than the daemon's.
+    pub fn tokens_within(&self, key: Key, reach: Reach) -> Bags {
+        let mut tokens = self.collect(key, reach, &mut ());
+        if let Some(attached) = &self.attached {
+            tokens.append(&attached.collect(key, reach, &mut ()));
+        }
+        tokens
+    }
+
+    /// The token counts, and what each token stands for.
+    pub fn named_tokens(&self, key: Key) -> (Bags, Names) {
+        let mut names = Names::default();
+        (self.collect(key, Reach::DEFAULT, &mut names), names)
+    }
+
+    fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let (message, out) = (&self.message, &mut Collector::new(key, scratch, namer));
+            let (sender, subject) = (message.sender(), &subject_tags::removed(message.subject()));
+            let address = sender.map(|sender| sender.address.to_lowercase()).unwrap_or_default();
+            let home = domain_of(&address);
+            headers::collect(self, subject, reach, out);
+            content::collect(message, subject, banners::removed(&message.text), reach, out);
+            links::collect(message, home, reach, out);
+            facts::collect(self, sender, subject, home, out);
+            evidence::collect(&self.arrival, out);
+            pictures::collect(&message.pictures, out);
+            out.finish()
+        })
+    }
+
+    /// The marks of known kinds that this message has, each once.
+    pub fn known_marks(&self) -> Vec<KnownMark> {
+        let (message, mut marks) = (&self.message, Vec::new());
+        let sent = SenderHeaders::of(message);
+        for (position, (name, value)) in message.headers.iter().enumerate() {
+            if name != "received" && !sent.contains(position, name) {
+                let words = value.split([' ', ';', ',']).chain([""]);
+                marks.extend(
+                    words.map(|word| KnownMark::Header { name: name.into(), word: word.into() }),
+                );
+            }
+        }
+        let tags = subject_tags::find(message.subject()).map(|tag| &message.subject()[tag]);
+        marks.extend(tags.map(|tag| KnownMark::SubjectTag(tag.replace(char::is_numeric, ""))));
+        let others = [
+            (self.arrival.was_wrapped, KnownMark::Report),
+            (
+                banners::removed(&message.text).len() < message.text.trim_ascii().len(),
+                KnownMark::Banner,
+            ),
+            (message.had_rewritten_links, KnownMark::RewrittenLinks),
+        ];
+        marks.extend(others.into_iter().filter_map(|(has_it, mark)| has_it.then_some(mark)));
+        marks.sort_unstable();
+        marks.dedup();
+        marks
+    }
+}

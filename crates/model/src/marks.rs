@@ -1,0 +1,113 @@
+//! The marks of other filters that a model has found on its lessons, and takes out of every message.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use mailweir_features::Field;
+use mailweir_learning::counts::Bags;
+use serde::{Deserialize, Serialize};
+
+use crate::class::Class;
+use crate::layout::{FIELD_COUNT, FIELD_ROWS, rows_of};
+
+/// A token that is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    pub field: Field,
+    pub token: u32,
+    /// The class that has it.
+    pub class: Class,
+    /// By how much its shares of the two classes differ.
+    pub gap: f32,
+}
+
+/// What was found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Findings {
+    /// The plainest first.
+    pub tokens: Vec<Mark>,
+    /// The fields that are ignored whole.
+    pub fields: Vec<Field>,
+    /// Some filter wraps the spam, so a lesson teaches the message that is attached to it.
+    pub has_wrappers: bool,
+}
+
+/// What a model ignores.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Findings", into = "Findings")]
+pub struct Marks {
+    pub(crate) found: Findings,
+    /// A bit for each row of the model, or nothing if no token is ignored.
+    bits: Vec<u64>,
+}
+
+impl From<Findings> for Marks {
+    fn from(found: Findings) -> Self {
+        let mut bits = vec![0; if found.tokens.is_empty() { 0 } else { FIELD_ROWS.div_ceil(64) }];
+        let tokens =
+            found.tokens.iter().map(|mark| rows_of(mark.field).start + mark.token as usize);
+        for row in tokens.chain(found.fields.iter().flat_map(|&field| rows_of(field))) {
+            if let Some(word) = bits.get_mut(row / 64) {
+                *word |= 1 << (row % 64);
+            }
+        }
+        Self { found, bits }
+    }
+}
+
+impl From<Marks> for Findings {
+    fn from(marks: Marks) -> Self {
+        marks.found
+    }
+}
+
+/// Whether these tokens are followed by those of an attached message.
+pub(crate) fn has_attached(tokens: &Bags) -> bool {
+    tokens.iter().len() > FIELD_COUNT
+}
+
+impl Marks {
+    fn contains(&self, field: Field, token: u32) -> bool {
+        let row = rows_of(field).start + token as usize;
+        self.bits.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1)
+    }
+
+    /// Those of these marks that `other` lacks.
+    pub(crate) fn without(&self, other: &Self) -> Self {
+        let is_new = |mark: &&Mark| !other.contains(mark.field, mark.token);
+        let tokens = self.found.tokens.iter().filter(is_new).copied().collect();
+        let has_wrappers = self.found.has_wrappers && !other.found.has_wrappers;
+        Findings { tokens, fields: Vec::new(), has_wrappers }.into()
+    }
+
+    /// Whether a message has any of them.
+    pub(crate) fn are_on(&self, tokens: &Bags) -> bool {
+        let has_any = |field: Field| {
+            tokens.get(field as usize).tokens.iter().any(|&token| self.contains(field, token))
+        };
+        (self.found.has_wrappers && has_attached(tokens)) || Field::ALL.into_iter().any(has_any)
+    }
+
+    fn filtered(&self, tokens: &Bags, first_bag: usize) -> Bags {
+        let keeps = |field: usize, token| !self.contains(Field::ALL[field], token);
+        tokens.filtered(first_bag..first_bag + FIELD_COUNT, keeps)
+    }
+
+    /// The tokens by which a message is scored. A wrapper stays on, since any sender can write one.
+    pub(crate) fn for_scoring<'a>(&self, tokens: &'a Bags) -> Cow<'a, Bags> {
+        if self.bits.is_empty() {
+            Cow::Borrowed(tokens)
+        } else {
+            Cow::Owned(self.filtered(tokens, 0))
+        }
+    }
+
+    /// The tokens that a lesson teaches.
+    pub(crate) fn for_teaching(&self, tokens: Arc<Bags>) -> Arc<Bags> {
+        match self.found.has_wrappers && has_attached(&tokens) {
+            true => Arc::new(self.filtered(&tokens, FIELD_COUNT)),
+            false if self.bits.is_empty() => tokens,
+            false => Arc::new(self.filtered(&tokens, 0)),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! All that scoring needs.
+
+use mailweir_features::{Key, Reading};
+use mailweir_learning::counts::Bags;
+use mailweir_learning::svm::Example;
+use serde::{Deserialize, Serialize};
+
+use crate::fisher::{Fisher, Vector};
+use crate::lesson::{Lesson, Owner};
+use crate::marks::Marks;
+use crate::score::Score;
+use crate::tuning::Tuning;
+
+/// What a model says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The key that its tokens are hashed with.
+    pub key: Key,
+    /// Its number among the stored models, or 0 before the first retrain.
+    pub version: i64,
+    /// When it was retrained, in Unix seconds.
+    pub trained_at: i64,
+    /// The newest change to the lessons that it holds.
+    pub revision: i64,
+    /// How many ham and spam lessons it holds, but for those of mailboxes that are not trusted.
+    pub lessons: [u32; 2],
+    /// The SVM's `C`.
+    pub cost: f32,
+    /// The margin that is worth 5.0 points, once there are lessons of both classes.
+    pub line: Option<f32>,
+    /// The budget by which that was placed.
+    pub lost_ham_percent: f64,
+    /// The marks of other filters that were found on its lessons and are ignored, in words.
+    pub marks: Vec<String>,
+}
+
+/// A trained filter.
+pub struct Model {
+    /// What it says of itself.
+    pub summary: Summary,
+    /// The tokens that it ignores.
+    pub marks: Marks,
+    pub(crate) fisher: Fisher,
+}
+
+impl Model {
+    /// With this many lessons of each class, the threshold is no longer held back much by thin evidence.
+    pub const READY_LESSONS: u32 = 50;
+
+    /// A model that holds no lessons.
+    pub(crate) fn blank(key: Key, fisher: Fisher) -> Self {
+        let [.., cost] = fisher.shape.tuning.svm.costs;
+        let summary = Summary {
+            key,
+            version: 0,
+            trained_at: 0,
+            revision: 0,
+            lessons: [0; 2],
+            cost,
+            line: None,
+            lost_ham_percent: 0.0,
+            marks: Vec::new(),
+        };
+        Self { summary, marks: Marks::default(), fisher }
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        &self.fisher.shape.tuning
+    }
+
+    /// Scores a message, for one mailbox or for none in particular.
+    pub fn score(&self, reading: &Reading, owner: Option<Owner>) -> Score {
+        self.score_tokens(&reading.tokens_within(self.summary.key, self.tuning().reach), owner)
+    }
+
+    /// Scores tokens that were hashed with this model's key.
+    pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
+        let tokens = &self.marks.for_scoring(tokens);
+        let margin = self.fisher.project(tokens).1 + self.fisher.private_margin(tokens, owner);
+        Score::new(margin - self.lean(), self.summary.line)
+    }
+
+    /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.
+    fn lean(&self) -> f32 {
+        let ([ham, spam], svm) = (self.summary.lessons.map(|n| n as f32 + 1.0), &self.tuning().svm);
+        (svm.lean * (spam / ham).ln()).clamp(-svm.max_lean, svm.max_lean)
+    }
+
+    /// A lesson's example for the solver, with a dual of zero. The scarcer class costs more.
+    pub(crate) fn example(&self, lesson: &Lesson, x: Vector) -> Example<Vector> {
+        let Summary { lessons, cost, .. } = self.summary;
+        let [own, all] =
+            [lessons[lesson.class as usize], lessons.iter().sum()].map(|n| n as f32 + 2.0);
+        let strength = if lesson.weak { self.tuning().svm.weak_cost } else { 1.0 };
+        let cost = cost * (all / (2.0 * own)).sqrt() * x.trust * strength;
+        Example { x, sign: lesson.class.sign(), cost, dual: 0.0 }
+    }
+
+    /// Whether it knows enough of both classes to overrule another filter.
+    pub fn is_ready(&self) -> bool {
+        self.summary.lessons.iter().all(|&count| count >= Self::READY_LESSONS)
+    }
+
+    /// How many components its mixture has, beside the one that all messages share.
+    pub fn components(&self) -> usize {
+        self.fisher.shape.components.len()
+    }
+}
