@@ -25,13 +25,13 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod internals {
     pub mod entities {
-        pub use crate::entities::{Kind, Learner, NAMES, Tally, find, labelled};
+        pub use crate::entities::{Kind, NAMES, TaggerKind, Tally, find, labelled};
     }
     pub mod evaluate {
         pub use crate::evaluate::{Filter, Measures, Outcome, Sample, invented, key};
     }
     pub mod features {
-        pub use crate::features::{Envelope, Field, Key, Reading, Settings};
+        pub use crate::features::{Envelope, Field, Key, ParsedMessage, Settings};
     }
     pub mod learning {
         pub use crate::learning::kernel;
@@ -44,8 +44,8 @@ pub mod internals {
     }
     pub mod model {
         pub use crate::model::{
-            Candidate, Class, Comparison, Examples, Learner, Lesson, Marks, Model, Owner, Score,
-            Settings, Tuning,
+            Candidate, Class, Comparison, Examples, Lesson, Marks, Model, OnlineModel, Owner,
+            Score, Settings, Tuning,
         };
     }
     pub mod search {

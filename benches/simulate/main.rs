@@ -8,10 +8,10 @@ mod robustness;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use mailweir::internals::features::{Envelope, Reading, Settings};
+use mailweir::internals::features::{Envelope, ParsedMessage, Settings};
 use mailweir::internals::model::Class;
 
-type Mail = Vec<(Reading, Class)>;
+type Mail = Vec<(ParsedMessage, Class)>;
 
 fn load(index: &Path) -> Result<Mail> {
     let entry = |line: &str| {

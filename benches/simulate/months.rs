@@ -24,7 +24,7 @@ const OLD_SHARE: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     Delivery,
-    Reading,
+    ParsedMessage,
     MoveToJunk,
     Rescue,
     Deletion,
@@ -157,12 +157,12 @@ impl Site {
             (number % MAILBOXES, self.now, event == Event::Due && self.is_spam(number));
         let Some(held) = &mut self.held[number] else {
             if mailbox != ABANDONED {
-                self.plan(number, Event::Reading, 2 * DAY);
+                self.plan(number, Event::ParsedMessage, 2 * DAY);
             }
             return self.first_sight(number, Role::Inbox, Flags::default(), Origin::Delivered);
         };
         match (event, held.copy) {
-            (Event::Reading, Some((Role::Inbox, before))) => {
+            (Event::ParsedMessage, Some((Role::Inbox, before))) => {
                 let flags = Flags { seen: true, ..before };
                 held.copy = Some((Role::Inbox, flags));
                 held.record.reflagged(Role::Inbox, before, flags, now);
@@ -203,7 +203,7 @@ pub fn run(mut mail: crate::Mail) -> Result<()> {
     let mut rng = Rng::with_seed(1);
     rng.shuffle(&mut mail);
     let samples: Vec<_> =
-        mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
+        mail.iter().map(|(parsed, class)| Sample::new(String::new(), parsed, *class)).collect();
     let (count, old) = (samples.len(), samples.len() / OLD_SHARE);
     let arrival = |number: usize| {
         Reverse((
@@ -268,7 +268,7 @@ pub fn run(mut mail: crate::Mail) -> Result<()> {
             .count();
         let [roca, lost, missed] = Measures::of(&outcomes)
             .map_or([f64::NAN; 3], |run| run.error_rates().map(|rate| rate.value));
-        let (line, [ham, spam]) = (summary.line.unwrap_or(f32::NAN), summary.lessons);
+        let (line, [ham, spam]) = (summary.threshold.unwrap_or(f32::NAN), summary.lessons);
         println!(
             "{month:>5} {roca:>9.3} {lost:>11.2} {missed:>14.2} {line:>5.2} {ham:>12} {spam:>13} {abandoned:>27}"
         );

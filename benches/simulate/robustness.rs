@@ -51,10 +51,10 @@ fn show(name: &str, outcomes: &[Outcome]) -> Result<()> {
 /// The mail, with words of earlier ham put before or after each spam's text.
 fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
     let (mut rng, mut ham) = (Rng::with_seed(2), Vec::new());
-    let pad = |(reading, class): &(mailweir::internals::features::Reading, Class)| {
-        let mut reading = reading.clone();
+    let pad = |(parsed, class): &(mailweir::internals::features::ParsedMessage, Class)| {
+        let mut parsed = parsed.clone();
         if *class == Class::Ham {
-            ham.push(reading.message.text.clone());
+            ham.push(parsed.message.text.clone());
         } else if !ham.is_empty() {
             let texts = std::iter::repeat_with(|| &ham[rng.usize(..ham.len())]).take(PADDING_WORDS);
             let padding = texts
@@ -62,18 +62,18 @@ fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
                 .take(PADDING_WORDS)
                 .collect::<Vec<_>>()
                 .join(" ");
-            let text = &mut reading.message.text;
+            let text = &mut parsed.message.text;
             *text =
                 if in_front { format!("{padding}\n{text}") } else { format!("{text}\n{padding}") };
         }
-        Sample::new(String::new(), &reading, *class)
+        Sample::new(String::new(), &parsed, *class)
     };
     mail.iter().map(pad).collect()
 }
 
 pub fn run(mail: &Mail) -> Result<()> {
     let samples: Vec<_> =
-        mail.iter().map(|(reading, class)| Sample::new(String::new(), reading, *class)).collect();
+        mail.iter().map(|(parsed, class)| Sample::new(String::new(), parsed, *class)).collect();
     println!("{:<52} 1-ROCA %  ham lost %  spam missed %", "");
     show("plain", &replay(samples.iter().map(plain))?)?;
 

@@ -11,7 +11,7 @@ use super::config::Config;
 use super::peer::speak_for_the_service;
 use super::progress;
 use super::session::lock_unless;
-use crate::store::{LEASE_SECONDS, Place, Setting, Store, is_backup};
+use crate::store::{Counter, Database, LEASE_SECONDS, Store, is_backup};
 
 #[derive(clap::Args)]
 pub(super) struct BackupArgs {
@@ -79,8 +79,8 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
             "{name} exists and is not a backup; name another file"
         );
         // Until it has been moved to PostgreSQL, the file is the store.
-        let own = Some(state.store_file()).filter(|own| own.exists()).map(Place::File);
-        own.unwrap_or_else(|| state.store_place(&config.store))
+        let own = Some(state.store_file()).filter(|own| own.exists()).map(Database::File);
+        own.unwrap_or_else(|| state.database(&config.store))
             .back_up(&draft, |rows| bar.inc(rows))
             .await
     })?;
@@ -94,12 +94,12 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
 
 pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Config) -> Result<()> {
     let (state, name) = (config.state(), file.display());
-    let place = state.store_place(&config.store);
+    let database = state.database(&config.store);
     rustix::fs::access(file, rustix::fs::Access::READ_OK)
         .map_err(std::io::Error::from)
         .with_context(|| format!("cannot read {name}"))?;
     ensure!(
-        place.is_shared() || !is_same_file(file, &state.store_file()),
+        database.is_shared() || !is_same_file(file, &state.store_file()),
         "{name} is the store itself"
     );
     let Some(_lock) = lock_unless(&state, || Ok(state.daemon()?.is_some()))? else {
@@ -113,43 +113,43 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
     let lessons = block_on(async {
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
         // A damaged SQLite store cannot be asked, and is what one most wants to replace.
-        if place.is_shared() || (state.exists()? && !replace) {
-            let (lessons, nodes) = census(Store::new(place.clone())?).await?;
+        if database.is_shared() || (state.exists()? && !replace) {
+            let (lessons, nodes) = census(Store::new(database.clone())?).await?;
             ensure!(
                 nodes == 0,
-                "{nodes} nodes are using {place}; stop them first (one that was killed counts for {LEASE_SECONDS} seconds)"
+                "{nodes} nodes are using {database}; stop them first (one that was killed counts for {LEASE_SECONDS} seconds)"
             );
             ensure!(
                 lessons == 0 || *replace,
-                "{place} has {lessons} lessons; add --replace to discard them"
+                "{database} has {lessons} lessons; add --replace to discard them"
             );
         }
         load(file, config, |rows| bar.inc(rows)).await
     })?;
-    if place.is_shared() && state.store_file().exists() {
+    if database.is_shared() && state.store_file().exists() {
         state.retire_store()?;
     }
     bar.finish_and_clear();
-    Ok(writeln!(stdout(), "restored {lessons} lessons into {place}")?)
+    Ok(writeln!(stdout(), "restored {lessons} lessons into {database}")?)
 }
 
 /// Makes the store hold what a backup does, and returns how many lessons that is. The caller has locked the state.
 async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u64> {
     let state = config.state();
-    let place = state.store_place(&config.store);
+    let database = state.database(&config.store);
     // The backup itself is never changed, also if it has to be migrated.
     let draft = tempfile::TempPath::try_from_path(state.draft_store()?)?;
-    Place::File(file.into()).back_up(&draft, drop).await?;
-    let restored = Store::new(Place::File(draft.to_path_buf()))?;
+    Database::File(file.into()).back_up(&draft, drop).await?;
+    let restored = Store::new(Database::File(draft.to_path_buf()))?;
     restored.reach().await?;
     // Other nodes have copies of what is being replaced, under numbers that will be given again.
-    restored.set(Setting::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
+    restored.set(Counter::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
     let (lessons, _) = census(restored).await?;
-    if place.is_shared() {
-        place.load(&draft, progress).await?;
+    if database.is_shared() {
+        database.load(&draft, progress).await?;
     }
     state.remove_copies()?;
-    if !place.is_shared() {
+    if !database.is_shared() {
         state.replace_store(&draft)?;
     }
     state.remove_draft_journals()?;
@@ -160,7 +160,7 @@ async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u6
 /// The caller has locked the state, and must not go on after an error, or it would learn from nothing.
 pub(super) async fn move_to_server(config: &Config) -> Result<()> {
     let state = config.state();
-    let (server, file) = (state.store_place(&config.store), state.store_file());
+    let (server, file) = (state.database(&config.store), state.store_file());
     if !server.is_shared() || !file.exists() {
         return Ok(());
     }
@@ -170,7 +170,7 @@ pub(super) async fn move_to_server(config: &Config) -> Result<()> {
             info!("moving {name} into PostgreSQL");
             return load(&file, config, drop).await.map(drop);
         }
-        let (lessons, _) = census(Store::new(Place::File(file.clone()))?).await?;
+        let (lessons, _) = census(Store::new(Database::File(file.clone()))?).await?;
         ensure!(
             lessons == 0,
             "that is in use already; to keep what it holds, delete the file and its {lessons} lessons, \

@@ -13,7 +13,7 @@ use super::session::{IfMissing, Session, unexpected};
 use crate::features::{Envelope, Key};
 use crate::message::printable;
 use crate::model::sorter::{FolderSorter, Suggestion};
-use crate::model::{Class, Explanation, Learner, Model, Reason, SPAM_POINTS, Score};
+use crate::model::{Class, Explanation, Model, OnlineModel, Reason, SPAM_POINTS, Score};
 use crate::server::{Reply, Request};
 
 /// `explain` shows this many reasons in each direction.
@@ -98,7 +98,7 @@ impl Scorer {
         match state.exists() {
             Ok(false) => {
                 return Ok(Self::File(Box::new(
-                    Learner::untrained(Key::from_seed(0), config.model.clone()).model,
+                    OnlineModel::untrained(Key::from_seed(0), config.model.clone()).model,
                 )));
             }
             Ok(true) if mailbox.is_none() && !state.is_model_behind()? => {
@@ -161,7 +161,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                 model.load();
                 inputs.at_once = 4 * MANY_FILES;
             }
-            if model.summary.line.is_none() {
+            if model.summary.threshold.is_none() {
                 let state = config.state();
                 eprintln!(
                     "mailweir: nothing can score as spam until {} has lessons of both spam and ham",
@@ -170,10 +170,10 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
             }
             inputs.read(
                 |_, path, bytes| {
-                    let reading = read(&bytes);
+                    let parsed = read(&bytes);
                     let score =
-                        config.rules.verdict(&reading, model.score(&reading, None), true).score;
-                    (path, score, sorter.as_ref().and_then(|sorter| sorter.suggest(&reading)))
+                        config.rules.verdict(&parsed, model.score(&parsed, None), true).score;
+                    (path, score, sorter.as_ref().and_then(|sorter| sorter.suggest(&parsed)))
                 },
                 print,
             )
@@ -212,9 +212,9 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         },
     )?;
     let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
-    let reading = config.trust.read(&message, &Envelope::default());
+    let parsed = config.trust.read(&message, &Envelope::default());
     let explanation = match Scorer::open(config, args.mailbox.as_deref())? {
-        Scorer::File(model) => config.rules.explain(&reading, model.explain(&reading, None)),
+        Scorer::File(model) => config.rules.explain(&parsed, model.explain(&parsed, None)),
         Scorer::Engine(session) => {
             let request = Request::Explain {
                 mailbox: args.mailbox.clone(),
@@ -229,8 +229,8 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
     let mut out = std::io::stdout().lock();
     let sorter =
         open_sorter(config, args.mailbox.as_deref()).filter(|_| !explanation.score.is_spam());
-    let suggestion = sorter.as_ref().and_then(|sorter| sorter.suggest(&reading));
-    let folder_reasons = &sorter.map(|sorter| sorter.reasons(&reading)).unwrap_or_default();
+    let suggestion = sorter.as_ref().and_then(|sorter| sorter.suggest(&parsed));
+    let folder_reasons = &sorter.map(|sorter| sorter.reasons(&parsed)).unwrap_or_default();
     if args.json {
         let Explanation { score, ref reasons, baseline, personal } = explanation;
         let (score, spam, suggestion) = (score.points, score.is_spam(), &suggestion);

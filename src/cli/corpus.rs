@@ -12,7 +12,7 @@ use super::inputs::Inputs;
 use super::text_file::{quoted, read_text};
 use crate::evaluate::classes::{Dataset, Rows, libsvm};
 use crate::evaluate::{self, Sample};
-use crate::features::{Envelope, Reading};
+use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::{INBOX, Time, is_archive};
 use crate::mailbox::labelled_files;
 use crate::message::mbox::is_mbox;
@@ -161,11 +161,11 @@ impl Corpus {
             Self::Mail(listing) => listing,
         };
         let (language, is_plain) = (config.model.sorting.language, listing.is_spam_and_ham());
-        let messages = listing.read(config, |name, reading, label| {
+        let messages = listing.read(config, |name, parsed, label| {
             let sample = Class::named(label)
                 .filter(|_| is_plain)
-                .map(|class| Sample::new(name, reading, class));
-            (label.to_owned(), sorter::count_terms(reading, evaluate::key(), language), sample)
+                .map(|class| Sample::new(name, parsed, class));
+            (label.to_owned(), sorter::count_terms(parsed, evaluate::key(), language), sample)
         })?;
         let (labels, terms, samples): (Vec<_>, _, Vec<_>) = messages.into_iter().collect();
         Dataset::new(
@@ -182,8 +182,8 @@ impl Listing {
 
     /// The filter's samples of spam and ham.
     pub fn samples(&self, config: &Config) -> Result<Vec<Sample>> {
-        let sample = |name: String, reading: &Reading, label: &str| {
-            Some(Sample::new(name, reading, Class::named(label)?))
+        let sample = |name: String, parsed: &ParsedMessage, label: &str| {
+            Some(Sample::new(name, parsed, Class::named(label)?))
         };
         let samples: Vec<_> = self.read(config, sample)?.into_iter().flatten().collect();
         for class in Class::BOTH {
@@ -200,11 +200,11 @@ impl Listing {
     fn read<T: Send>(
         &self,
         config: &Config,
-        keep: impl Fn(String, &Reading, &str) -> T + Sync,
+        keep: impl Fn(String, &ParsedMessage, &str) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (bar, mut kept) = (super::progress::counter("messages read"), Vec::new());
         let read = |number: usize, name: String, bytes: Vec<u8>| {
-            let ((path, label), reading) =
+            let ((path, label), parsed) =
                 (&self.files[number], config.trust.read(&bytes, &Envelope::default()));
             let written = || {
                 Some(
@@ -219,9 +219,9 @@ impl Listing {
             };
             // Files that were copied have lost their times, so the newest `Received` is asked first.
             let order = (!self.is_ordered).then(|| {
-                (reading.message.date().or_else(written).unwrap_or(0), reading.message.digest())
+                (parsed.message.date().or_else(written).unwrap_or(0), parsed.message.digest())
             });
-            (order, keep(name, &reading, label))
+            (order, keep(name, &parsed, label))
         };
         Inputs::of(self.files.iter().map(|(path, _)| path.clone()).collect()).read(
             read,

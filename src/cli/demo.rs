@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::engine::{Engine, StateDir, now};
 use crate::evaluate::invented::{Inventor, Kind};
-use crate::features::{Envelope, Reading};
+use crate::features::{Envelope, ParsedMessage};
 use crate::mailbox::{Settings, Watcher};
 
 const MAILBOX: &str = "reader";
@@ -106,10 +106,10 @@ async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<
 
     writeln!(out, "4. More mail arrives.")?;
     deliver(engine, maildir, Kind::Letter).await?;
-    let (_, reading) = deliver(engine, maildir, Kind::Campaign).await?;
+    let (_, parsed) = deliver(engine, maildir, Kind::Campaign).await?;
 
     write!(out, "\n5. `mailweir explain` says why the last one is ")?;
-    super::check::print_explanation(out, &engine.explain(&reading, MAILBOX), 4)?;
+    super::check::print_explanation(out, &engine.explain(&parsed, MAILBOX), 4)?;
     Ok(writeln!(
         out,
         "\nTo try it on real mail without moving any: mailweir run --maildir ~/Maildir --dry-run"
@@ -117,10 +117,14 @@ async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<
 }
 
 /// Delivers a message, and says where it is once the watcher has dealt with it.
-async fn deliver(engine: &Engine, maildir: &mut Maildir, kind: Kind) -> Result<(PathBuf, Reading)> {
+async fn deliver(
+    engine: &Engine,
+    maildir: &mut Maildir,
+    kind: Kind,
+) -> Result<(PathBuf, ParsedMessage)> {
     let (path, message) = maildir.put("new", "", kind)?;
-    let reading = engine.read(message.as_bytes(), &Envelope::default(), MAILBOX, now());
-    let score = engine.score(&reading, MAILBOX).score;
+    let parsed = engine.read(message.as_bytes(), &Envelope::default(), MAILBOX, now());
+    let score = engine.score(&parsed, MAILBOX).score;
     let is_dealt_with = async || {
         let id = engine
             .store
@@ -131,13 +135,13 @@ async fn deliver(engine: &Engine, maildir: &mut Maildir, kind: Kind) -> Result<(
             .unwrap_or(0);
         let is_known = engine
             .store
-            .messages(id, &[reading.message.digest()])
+            .messages(id, &[parsed.message.digest()])
             .await
             .is_ok_and(|found| !found.is_empty());
         is_known && !(score.is_spam() && path.exists())
     };
     wait_until("new mail was scored", is_dealt_with).await?;
     let place = if path.exists() { "stays in the Inbox" } else { "is moved to Junk" };
-    writeln!(stdout(), "   {:>5.1}  {place:<18}  {}", score.rounded(), reading.message.subject())?;
-    Ok((path, reading))
+    writeln!(stdout(), "   {:>5.1}  {place:<18}  {}", score.rounded(), parsed.message.subject())?;
+    Ok((path, parsed))
 }

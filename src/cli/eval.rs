@@ -10,7 +10,7 @@ use serde_json::json;
 use super::config::Config;
 use super::corpus::{Corpus, Source};
 use super::{eval_classes, tagging};
-use crate::evaluate::classes::Learner;
+use crate::evaluate::classes::Algorithm;
 use crate::evaluate::{self, Estimate, Measures, Protocol, Sample};
 use crate::model::sorter::Cost;
 use crate::model::{Kernel, Settings};
@@ -37,7 +37,7 @@ pub(super) struct Args {
     pub compare: bool,
     /// What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
-    pub learner: Vec<Learner>,
+    pub learner: Vec<Algorithm>,
     /// An SVM's C [default: the configuration's, or 1]
     #[arg(long, value_name = "C", value_parser = |text: &str| number(text).and_then(Cost::try_from))]
     pub cost: Option<Cost>,

@@ -9,17 +9,19 @@ use serde_json::json;
 use super::config::Config;
 use super::eval::Args;
 use crate::evaluate::Protocol;
-use crate::evaluate::classes::{self, Choice, Dataset, Figures, Learner, PairedTest, Rows, libsvm};
+use crate::evaluate::classes::{
+    self, Algorithm, Choice, Dataset, Figures, PairedTest, Rows, libsvm,
+};
 use crate::learning::classifier::Method;
 use crate::message::printable;
 
 /// How many folds are made where a replay is not possible and nothing else is asked for.
 pub(super) const FOLDS: usize = 5;
 
-fn learners(args: &Args, config: &Config) -> Result<Vec<Learner>> {
+fn learners(args: &Args, config: &Config) -> Result<Vec<Algorithm>> {
     let sorters = match config.model.sorting.learner {
-        Method::Svm => [Learner::Svm, Learner::Rvm],
-        Method::Rvm => [Learner::Rvm, Learner::Svm],
+        Method::Svm => [Algorithm::Svm, Algorithm::Rvm],
+        Method::Rvm => [Algorithm::Rvm, Algorithm::Svm],
     };
     let learners = match &args.learner[..] {
         [] => sorters[..1 + usize::from(args.compare)].to_vec(),
@@ -29,8 +31,8 @@ fn learners(args: &Args, config: &Config) -> Result<Vec<Learner>> {
         learners.len() <= 2,
         "name one learner, or two to compare; `mailweir tune` ranks all kernels"
     );
-    let has_gamma = |learner: &Learner| {
-        matches!(learner, Learner::Polynomial | Learner::Rbf | Learner::Sigmoid)
+    let has_gamma = |learner: &Algorithm| {
+        matches!(learner, Algorithm::Polynomial | Algorithm::Rbf | Algorithm::Sigmoid)
     };
     ensure!(
         (args.gamma.is_none() && args.offset.is_none()) || learners.iter().any(has_gamma),
@@ -53,7 +55,7 @@ pub(super) fn run(args: &Args, data: &Dataset, config: &Config) -> Result<()> {
     };
     let bar = super::progress::bar("sorting", learners.len() * protocol.steps(data.classes.len()));
     let (gamma, offset) = (args.gamma.unwrap_or(data.default_gamma()), args.offset.unwrap_or(0.0));
-    let measure = |learner: Learner| {
+    let measure = |learner: Algorithm| {
         Choice { learner, cost: args.cost, gamma, offset }.run(
             data,
             protocol,

@@ -57,8 +57,8 @@ fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
 /// The verdict of the model's file, which needs no lock but knows no mailbox.
 fn from_file(config: &Config, message: &[u8]) -> Option<Decision> {
     let model = config.state().mapped_model(&config.model).ok()??;
-    let reading = config.trust.read(message, &Envelope::default());
-    let verdict = config.rules.verdict(&reading, model.score(&reading, None), model.is_ready());
+    let parsed = config.trust.read(message, &Envelope::default());
+    let verdict = config.rules.verdict(&parsed, model.score(&parsed, None), model.is_ready());
     Some(Decision::new(&verdict, Entrance::Pipe, HeaderChanges::verdict_names(message)))
 }
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::eval;
 use super::text_file::{read_start, read_text};
 use crate::entities::labelled::{self, Sentence};
-use crate::entities::{Learner, Measures, Tagger, Tally};
+use crate::entities::{Measures, Tagger, TaggerKind, Tally};
 use crate::evaluate::Protocol;
 
 /// The folds of a comparison that was given nothing to train on.
@@ -103,7 +103,7 @@ pub(super) fn run(source: &Path, request: &eval::Args, is_for_mail: bool) -> Res
         let masks: &[bool] = if request.compare { &[true, false] } else { &[true] };
         let bar = super::progress::bar("training", 2 * masks.len() * held_out.len());
         for (&masked, learner) in
-            masks.iter().flat_map(|mask| Learner::BOTH.map(|learner| (mask, learner)))
+            masks.iter().flat_map(|mask| TaggerKind::BOTH.map(|learner| (mask, learner)))
         {
             let (mut trial, mut last) = (Trial::default(), None);
             for held in &held_out {
@@ -141,7 +141,7 @@ impl Trial {
         sentences.iter().zip(found).for_each(|(sentence, found)| self.tally.add(sentence, &found));
     }
 
-    fn row(self, learner: Learner, masked: bool, trained: Option<Tagger>) -> Row {
+    fn row(self, learner: TaggerKind, masked: bool, trained: Option<Tagger>) -> Row {
         let measures = self.tally.measures();
         let words_per_second = (measures.words as f64 / self.tagging.as_secs_f64()) as u64;
         Row { tagger: learner.name(), masked, measures, words_per_second, trained }

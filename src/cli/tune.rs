@@ -8,7 +8,7 @@ use serde_json::json;
 use super::config::Config;
 use super::corpus::Source;
 use crate::evaluate::classes::tune::{Best, Grid, Progress, Search, tune};
-use crate::evaluate::classes::{Dataset, Learner, Rows};
+use crate::evaluate::classes::{Algorithm, Dataset, Rows};
 
 /// Each shade of the heat map, with its terminal colour, and how many points below the best it reaches.
 const SHADES: [(char, u8, f64); 5] =
@@ -77,10 +77,10 @@ fn power(exponent: i32) -> f64 {
 
 /// The lines for mailweir.toml that set the best `C` of what the daemon serves.
 fn config_lines(data: &Dataset, fine: &Search) -> String {
-    let best = |learner: Learner| {
+    let best = |learner: Algorithm| {
         fine.grids.iter().find(|grid| grid.learner == learner).map(|grid| power(grid.best().cost))
     };
-    match (best(Learner::Svm), best(Learner::Fisher), &data.rows) {
+    match (best(Algorithm::Svm), best(Algorithm::Fisher), &data.rows) {
         (Some(cost), ..) => format!("# For mailweir.toml, under this section if it has one. The daemon sorts with svm.\n[model.sorting]\ncost = {cost:?}"),
         (_, Some(cost), rows) => {
             let caution = if matches!(rows, Rows::Numbers(_)) { " These rows are not your mail, so tune on that first." } else { "" };

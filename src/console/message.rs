@@ -59,14 +59,14 @@ impl MessagePage<'_> {
 
     /// Its links and files, by their heading.
     fn lists(&self) -> Vec<(&str, &Pairs)> {
-        let Message { links, attachments, images, .. } = &self.case.reading.message;
+        let Message { links, attachments, images, .. } = &self.case.parsed.message;
         let lists = [("Links", links), ("Attachments", attachments), ("Linked pictures", images)];
         lists.into_iter().filter(|(_, pairs)| !pairs.is_empty()).collect()
     }
 
     /// The text that a mail client does not show, by its heading.
     fn asides(&self) -> Vec<(&str, &str)> {
-        let message = &self.case.reading.message;
+        let message = &self.case.parsed.message;
         let asides = [
             ("Hidden text", message.hidden.as_str()),
             ("Plain-text version", &message.alternative),
@@ -90,7 +90,7 @@ pub(super) async fn show(
 }
 
 fn page(frame: Frame, case: &Case) -> MessagePage<'_> {
-    let (text, explanation) = (&case.reading.message.text, &case.explanation);
+    let (text, explanation) = (&case.parsed.message.text, &case.explanation);
     let toward = |most| {
         [Class::Spam, Class::Ham].map(|class| {
             let reasons = explanation.toward(class, most).into_iter();

@@ -15,15 +15,15 @@ const MAX_WAITING: usize = 2000;
 /// A message that someone has moved or taught.
 pub(super) struct Doubted {
     mailbox: String,
-    alias: i64,
+    fingerprint: i64,
     class: Class,
 }
 
 impl Engine {
-    pub(super) fn note_lesson(&self, mailbox: &str, alias: i64, label: Label) {
+    pub(super) fn note_lesson(&self, mailbox: &str, fingerprint: i64, label: Label) {
         let mut doubted = self.doubted.lock();
         if label.source >= Source::Tidying && doubted.len() < MAX_WAITING {
-            doubted.push(Doubted { mailbox: mailbox.to_owned(), alias, class: label.class });
+            doubted.push(Doubted { mailbox: mailbox.to_owned(), fingerprint, class: label.class });
         }
     }
 
@@ -33,15 +33,17 @@ impl Engine {
             return Ok(());
         }
         self.save_journal().await?;
-        let aliases: Vec<_> = doubted.iter().map(|one| one.alias).collect();
+        let fingerprints: Vec<_> = doubted.iter().map(|one| one.fingerprint).collect();
         let (given, tagged) =
-            (self.store.points_given(&aliases).await?, self.tagged(&aliases).await?);
-        for Doubted { mailbox, alias, class } in doubted {
-            let on_it = given.get(&alias).into_iter().flatten();
+            (self.store.points_given(&fingerprints).await?, self.tagged(&fingerprints).await?);
+        for Doubted { mailbox, fingerprint, class } in doubted {
+            let on_it = given.get(&fingerprint).into_iter().flatten();
             let own = on_it
                 .filter(|(other, _)| *other == mailbox || other.is_empty() || mailbox.is_empty());
             let was_spam = own.map(|&(_, points)| points >= SPAM_POINTS).max();
-            if was_spam.or(tagged.contains(&alias).then_some(true)) == Some(class == Class::Ham) {
+            if was_spam.or(tagged.contains(&fingerprint).then_some(true))
+                == Some(class == Class::Ham)
+            {
                 self.metrics.count_correction(class);
             }
         }

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::owners::Owners;
 use super::{Engine, StateDir, now};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::Time;
 use crate::message::{Message, addresses};
 use crate::store::Store;
@@ -153,12 +153,12 @@ impl Engine {
         }
     }
 
-    /// Notes in a reading whether the mailbox had written to its sender by the time it came.
-    pub(super) fn recognise(&self, reading: &mut Reading, mailbox: &str, arrived: Time) {
-        if let Some(sender) = (!mailbox.is_empty()).then(|| reading.message.sender()).flatten() {
+    /// Notes in a parsed message whether the mailbox had written to its sender by the time it came.
+    pub(super) fn recognise(&self, parsed: &mut ParsedMessage, mailbox: &str, arrived: Time) {
+        if let Some(sender) = (!mailbox.is_empty()).then(|| parsed.message.sender()).flatten() {
             let pair = self.pair(mailbox, sender.address);
             let since = self.correspondents.since.read().get(&pair).copied();
-            reading.arrival.from_correspondent = since.is_some_and(|since| since <= arrived);
+            parsed.arrival.from_correspondent = since.is_some_and(|since| since <= arrived);
         }
     }
 

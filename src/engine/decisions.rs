@@ -100,14 +100,14 @@ impl Engine {
         let taken: HashSet<_> = choice.ticked.iter().filter(|id| !left.contains_key(id)).collect();
         let ids = [&choice.ticked[..], &choice.refused, &choice.listed].concat();
         let mut messages = Vec::new();
-        for (mail, reading) in self.read_numbered(&ids).await? {
+        for (mail, parsed) in self.read_numbered(&ids).await? {
             let involvement = match choice.class {
                 _ if taken.contains(&mail.id) => Involvement::Chosen,
                 Class::Ham => continue,
                 Class::Spam if choice.refused.contains(&mail.id) => Involvement::Refused,
                 Class::Spam => Involvement::PassedOver,
             };
-            let message_id = reading.message.id().to_owned();
+            let message_id = parsed.message.id().to_owned();
             messages.push(Involved { mail, message_id, involvement });
         }
         let chosen = messages.iter().filter(|one| one.involvement == Involvement::Chosen).count();
@@ -115,7 +115,7 @@ impl Engine {
             return Ok(None);
         }
         let recorded = self.store.put_decision(choice.class, &messages, choice.form, now()).await?;
-        let _ = self.events.send(Event::Errands);
+        let _ = self.events.send(Event::PendingMoves);
         if let Recorded::New(decision) = recorded {
             info!(decision, class = %choice.class.name(), messages = chosen, "decided");
             self.finish_decision(decision).await?;
@@ -140,7 +140,7 @@ impl Engine {
         if !self.store.put_undoing(decision.id, undoes_lessons, now()).await? {
             return Ok(false);
         }
-        let _ = self.events.send(Event::Errands);
+        let _ = self.events.send(Event::PendingMoves);
         if !decision.is_undone {
             self.finish_decision(decision.id).await?;
             info!(decision = decision.id, "undone");
@@ -168,7 +168,7 @@ impl Engine {
                 break;
             }
         }
-        let _ = self.events.send(Event::Errands);
+        let _ = self.events.send(Event::PendingMoves);
         Ok(())
     }
 
@@ -202,9 +202,9 @@ impl Engine {
         });
         let ids: Vec<_> = messages.iter().filter_map(|message| message.mail).collect();
         let (mut teachings, label) = (Vec::new(), Some(Label::correction(decision.class)));
-        for (Mail { digest, arrived, .. }, reading) in self.read_numbered(&ids).await? {
+        for (Mail { digest, arrived, .. }, parsed) in self.read_numbered(&ids).await? {
             if !newer.iter().any(|lesson| lesson.digest == digest) {
-                teachings.push(Teaching { digest, label, reading: Some(reading), arrived });
+                teachings.push(Teaching { digest, label, parsed: Some(parsed), arrived });
             }
         }
         Ok(teachings)
@@ -214,8 +214,8 @@ impl Engine {
     async fn earlier_labels(&self, mailbox: &str, messages: &[&Decided]) -> Result<Vec<Teaching>> {
         let digests: Vec<_> = messages.iter().map(|message| message.digest).collect();
         let lessons = self.store.lessons_on(mailbox, &digests).await?;
-        let readings =
-            self.store.readings(&Vec::from_iter(lessons.iter().map(|one| one.id))).await?;
+        let parsed_messages =
+            self.store.parsed_messages(&Vec::from_iter(lessons.iter().map(|one| one.id))).await?;
         let mut teachings = Vec::new();
         for Decided { digest, class, was, .. } in messages {
             let ours = Some(Label::correction(*class));
@@ -224,11 +224,12 @@ impl Engine {
             let Some(lesson) = lesson.filter(|_| *was != ours) else { continue };
             // A weak label takes the place of a correction only once that is withdrawn.
             let withdrawal =
-                Teaching { digest: *digest, label: None, reading: None, arrived: lesson.arrived };
+                Teaching { digest: *digest, label: None, parsed: None, arrived: lesson.arrived };
             teachings.push(withdrawal.clone());
             if was.is_some() {
-                let reading = readings.get(&lesson.id).map(|packed| packed.unpack()).transpose()?;
-                teachings.push(Teaching { label: *was, reading, ..withdrawal });
+                let parsed =
+                    parsed_messages.get(&lesson.id).map(|packed| packed.unpack()).transpose()?;
+                teachings.push(Teaching { label: *was, parsed, ..withdrawal });
             }
         }
         Ok(teachings)

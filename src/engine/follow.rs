@@ -11,34 +11,34 @@ use tokio::task::block_in_place;
 
 use super::{Engine, Event, Part, StateDir};
 use crate::features::Key;
-use crate::model::{self, Learner};
-use crate::store::{Marks, Setting};
+use crate::model::{self, OnlineModel};
+use crate::store::{Counter, Counters};
 
 /// Which model is meant: its version, the revision from which it is taught after a rollback, and the era
 /// of erasures and restores. The model's file ends in these three numbers.
 pub type Live = [i64; 3];
 
-pub(super) fn live(marks: &Marks) -> Live {
-    [Setting::Live, Setting::LiveFrom, Setting::Erasures].map(|setting| marks[setting])
+pub(super) fn live(counters: &Counters) -> Live {
+    [Counter::Live, Counter::LiveFrom, Counter::Erasures].map(|setting| counters[setting])
 }
 
 /// What this node has taken in from the store.
 #[derive(Default)]
 pub(super) struct Followed {
     pub live: Option<Live>,
-    marks: Option<Marks>,
+    counters: Option<Counters>,
 }
 
 /// The model in the state folder, if there is one.
 pub fn local_model(
     state: &StateDir,
     settings: &model::Settings,
-) -> Result<Option<(Learner, Live)>> {
+) -> Result<Option<(OnlineModel, Live)>> {
     let Some(mut file) = state.model_file()? else { return Ok(None) };
     let mut read = || {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let learner = Learner::from_bytes(&bytes, settings.clone())?;
+        let learner = OnlineModel::from_bytes(&bytes, settings.clone())?;
         anyhow::Ok(Some((
             learner,
             bytemuck::pod_read_unaligned(&bytes[bytes.len() - size_of::<Live>()..]),
@@ -55,7 +55,7 @@ impl Engine {
             return Ok(());
         }
         let _turn = self.teaching.lock().await;
-        let blank = Learner::untrained(key, self.settings.read().model.clone());
+        let blank = OnlineModel::untrained(key, self.settings.read().model.clone());
         let old = std::mem::replace(&mut *self.learner.write(), blank);
         *self.key.write() = key;
         self.correspondents.clear();
@@ -65,7 +65,7 @@ impl Engine {
             let cause = anyhow!(
                 "the store {} is not the one from which this node learned its {lessons} lessons; \
                  if that is not as meant, stop all nodes and run `mailweir restore --replace`",
-                self.store.place()
+                self.store.database()
             );
             self.problems.note(Part::Model, Some(&cause));
         }
@@ -77,48 +77,48 @@ impl Engine {
         // A retrain of our own is about to replace the model anyway.
         let turn = self.retraining.try_lock();
         let revision = self.learner.read().model.summary.revision;
-        let marks = self.store.marks().await?;
-        let before = self.followed.lock().marks.clone();
-        let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != marks[setting]);
-        let is_reset = differs(Setting::Erasures);
+        let counters = self.store.counters().await?;
+        let before = self.followed.lock().counters.clone();
+        let differs = |setting| before.as_ref().is_none_or(|old| old[setting] != counters[setting]);
+        let is_reset = differs(Counter::Erasures);
         // The names come first, since they say whose block a lesson belongs in.
-        if is_reset || differs(Setting::Mailboxes) {
+        if is_reset || differs(Counter::Mailboxes) {
             self.correspondents.load_mailboxes(&self.store).await?;
         }
         if turn.is_ok() {
-            self.follow_model(&marks, revision > marks[Setting::Revision]).await?;
+            self.follow_model(&counters, revision > counters[Counter::Revision]).await?;
         }
-        self.follow_lessons(marks[Setting::Revision]).await?;
-        if is_reset && marks[Setting::Erasures] != 0 {
+        self.follow_lessons(counters[Counter::Revision]).await?;
+        if is_reset && counters[Counter::Erasures] != 0 {
             self.sweep_sorters().await?;
             if let Err(cause) = self.sweep_retired_store().await {
                 tracing::warn!("{cause:#}");
             }
         }
-        if is_reset || differs(Setting::Revision) {
+        if is_reset || differs(Counter::Revision) {
             self.review_lessons().await;
         }
-        if is_reset || differs(Setting::Letters) {
-            let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Setting::Letters]);
+        if is_reset || differs(Counter::Letters) {
+            let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Counter::Letters]);
             self.correspondents.load(&self.store, after).await?;
         }
-        if before.is_some() && differs(Setting::Vacancies) {
+        if before.is_some() && differs(Counter::Vacancies) {
             let _ = self.events.send(Event::Vacancy);
         }
-        if differs(Setting::Errands) {
-            let _ = self.events.send(Event::Errands);
+        if differs(Counter::PendingMoves) {
+            let _ = self.events.send(Event::PendingMoves);
         }
-        self.metrics.model_held.set(marks[Setting::Held]);
-        self.followed.lock().marks = Some(marks);
+        self.metrics.model_held.set(counters[Counter::Held]);
+        self.followed.lock().counters = Some(counters);
         Ok(())
     }
 
     /// Loads the model that the store calls live, unless we have it. The caller holds `retraining`.
     ///
     /// `is_ahead` says that ours holds lessons that the store lacks, as after a failover to a replica that was behind.
-    pub(super) async fn follow_model(&self, marks: &Marks, is_ahead: bool) -> Result<()> {
-        let wanted @ [version, held_from, _] = live(marks);
-        if marks[Setting::Erasing] != 0 {
+    pub(super) async fn follow_model(&self, counters: &Counters, is_ahead: bool) -> Result<()> {
+        let wanted @ [version, held_from, _] = live(counters);
+        if counters[Counter::Erasing] != 0 {
             self.ask_for_retrain();
         }
         let had = self.followed.lock().live;
@@ -128,7 +128,9 @@ impl Engine {
         let settings = self.settings.read().model.clone();
         let learner = match self.store.model(version).await? {
             Some(packed) => block_in_place(|| self.unpack(&packed)),
-            None if marks[Setting::Generation] == 0 => Ok(Learner::untrained(self.key(), settings)),
+            None if counters[Counter::Generation] == 0 => {
+                Ok(OnlineModel::untrained(self.key(), settings))
+            }
             None => Err(anyhow!("it is gone")),
         };
         match learner {
@@ -142,7 +144,7 @@ impl Engine {
             Err(cause) => {
                 // Ours stays until there is a new one. Teaching it all lessons one by one would take longer.
                 if had.is_none() || is_ahead {
-                    self.learner.write().model.summary.revision = marks[Setting::Revision];
+                    self.learner.write().model.summary.revision = counters[Counter::Revision];
                 }
                 self.followed.lock().live = Some(wanted);
                 self.ask_for_retrain();

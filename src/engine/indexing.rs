@@ -16,7 +16,7 @@ use tokio::task::block_in_place;
 use tracing::{info, warn};
 
 use super::{Engine, Part, now};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::Time;
 use crate::search::{Entry, Index};
 use crate::store::{Mail, MailId, Progress};
@@ -61,8 +61,8 @@ pub(super) struct Indexing {
 
 impl Mail {
     /// When it came. One that was only taught may have come long before.
-    pub(super) fn date(&self, reading: &Reading) -> Time {
-        let stated = reading.message.date().filter(|_| self.verdict.is_none());
+    pub(super) fn date(&self, parsed: &ParsedMessage) -> Time {
+        let stated = parsed.message.date().filter(|_| self.verdict.is_none());
         stated.map_or(self.arrived, |stated| stated.min(self.arrived))
     }
 }
@@ -138,17 +138,17 @@ impl Engine {
         ids.dedup();
         for (batch, count) in ids.chunks(BATCH).zip(1..) {
             let mail = self.store.mail(batch).await?;
-            let readings = self.store.mail_readings(mail.values()).await?;
+            let parsed_messages = self.store.mail_parsed_messages(mail.values()).await?;
             let damaged = parking_lot::Mutex::new(Vec::new());
             let prepare = |id: &MailId| {
                 let mail = mail.get(id)?;
-                let Ok(reading) = readings.get(id)?.unpack() else {
+                let Ok(parsed) = parsed_messages.get(id)?.unpack() else {
                     damaged.lock().push(*id);
                     return None;
                 };
-                let (arrived, class, stamp) = (mail.date(&reading), mail.class(), mail.stamp());
+                let (arrived, class, stamp) = (mail.date(&parsed), mail.class(), mail.stamp());
                 let entry = Entry { id: *id, mailbox: &mail.mailbox, arrived, class, stamp };
-                Some(index.prepare(entry, &reading.message))
+                Some(index.prepare(entry, &parsed.message))
             };
             block_in_place(|| {
                 let documents: Result<_> = match batch.len() {
@@ -156,7 +156,7 @@ impl Engine {
                     _ => batch.iter().filter_map(prepare).collect(),
                 };
                 let mut gone = damaged.lock().clone();
-                gone.extend(batch.iter().filter(|id| !readings.contains_key(id)));
+                gone.extend(batch.iter().filter(|id| !parsed_messages.contains_key(id)));
                 index.change(&gone, documents?)
             })?;
             // Verdicts and lessons are numbered from one counter, so this notes only the lessons.

@@ -1,4 +1,4 @@
-//! Keeps recent verdicts with their readings, for the console and search.
+//! Keeps recent verdicts with their parsed messages, for the console and search.
 //!
 //! Scoring only queues them, and they are stored in batches. A verdict that is not kept is still
 //! given, logged and counted.
@@ -10,12 +10,12 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::{Allowance, Engine, Entrance, now_nanos};
-use crate::features::Reading;
+use super::{Engine, Entrance, RateLimiter, now_nanos};
+use crate::features::ParsedMessage;
 use crate::lessons::Time;
 use crate::message::Digest;
 use crate::model::Score;
-use crate::store::{NewVerdict, PackedReading};
+use crate::store::{NewVerdict, PackedMessage};
 
 /// Keeping a verdict costs more than giving it. So of those in transit, this many are kept at once,
 const BURST: u32 = 1000;
@@ -33,7 +33,7 @@ const PRUNE_AFTER: usize = 5000;
 const PRUNE_ONE_IN: u8 = 50;
 
 pub(super) struct Journal {
-    allowance: Mutex<Allowance>,
+    rate_limiter: Mutex<RateLimiter>,
     /// Oldest first, with the memory that they take.
     waiting: Mutex<(Vec<Arc<NewVerdict>>, usize)>,
     /// Held while a batch is stored. It counts those stored since the last pruning.
@@ -42,13 +42,13 @@ pub(super) struct Journal {
 
 impl Default for Journal {
     fn default() -> Self {
-        let allowance = Allowance::new(BURST, PER_SECOND).into();
-        Self { allowance, waiting: Default::default(), saving: Default::default() }
+        let rate_limiter = RateLimiter::new(BURST, PER_SECOND).into();
+        Self { rate_limiter, waiting: Default::default(), saving: Default::default() }
     }
 }
 
 fn weight(verdict: &NewVerdict) -> usize {
-    size_of::<NewVerdict>() + verdict.mailbox.len() + verdict.reading.bytes().len()
+    size_of::<NewVerdict>() + verdict.mailbox.len() + verdict.parsed.bytes().len()
 }
 
 /// A message in a watched mailbox.
@@ -64,7 +64,7 @@ impl Engine {
     /// Keeps a verdict, within the limits. `delivered` is nothing for mail in transit.
     pub fn keep(
         &self,
-        reading: &Reading,
+        parsed: &ParsedMessage,
         mailbox: &str,
         score: Score,
         entrance: Entrance,
@@ -76,23 +76,22 @@ impl Engine {
         if arrived < self.settings.read().store.verdict_horizon(seconds) {
             return;
         }
-        let is_allowed = (delivered.is_some() || journal.allowance.lock().take(Instant::now()))
+        let is_allowed = (delivered.is_some() || journal.rate_limiter.lock().take(Instant::now()))
             && journal.waiting.lock().1 < MAX_WAITING_BYTES
             && mailbox.len() <= MAX_NAME_BYTES;
-        let Some(Ok(packed)) = is_allowed.then(|| PackedReading::new(reading)) else {
+        let Some(Ok(packed)) = is_allowed.then(|| PackedMessage::new(parsed)) else {
             return self.metrics.unkept_verdicts.inc();
         };
         let verdict = Arc::new(NewVerdict {
             mailbox: mailbox.to_owned(),
-            digest: delivered
-                .map_or_else(|| reading.message.digest(), |delivered| delivered.digest),
-            alias: reading.message.alias(),
+            digest: delivered.map_or_else(|| parsed.message.digest(), |delivered| delivered.digest),
+            fingerprint: parsed.message.fingerprint(),
             arrived,
             given,
             points: score.points,
             entrance: entrance.name(),
             in_transit: delivered.is_none(),
-            reading: packed,
+            parsed: packed,
         });
         let (verdicts, bytes) = &mut *journal.waiting.lock();
         *bytes += weight(&verdict);

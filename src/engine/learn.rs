@@ -16,11 +16,11 @@ use tracing::info;
 
 use self::unreadable::Tokens;
 use super::{Engine, Event, now};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::{Label, Time};
 use crate::message::Digest;
-use crate::model::{Class, Learner, Lesson, LessonId};
-use crate::store::{PackedReading, StoredLesson};
+use crate::model::{Class, Lesson, LessonId, OnlineModel};
+use crate::store::{PackedMessage, StoredLesson};
 
 /// More lessons than this at once come folder by folder. What the live model makes of them then says
 /// nothing of how it does on mail as it arrives, and is not recorded.
@@ -34,7 +34,7 @@ pub struct Teaching {
     /// Nothing withdraws its lesson.
     pub label: Option<Label>,
     /// The message. Without it, only a lesson that exists can change.
-    pub reading: Option<Reading>,
+    pub parsed: Option<ParsedMessage>,
     /// When it came.
     pub arrived: Time,
 }
@@ -55,7 +55,7 @@ pub enum Learned {
 /// One message's lesson, as a batch of teachings leaves it.
 struct Change<'a> {
     lesson: StoredLesson,
-    reading: Option<&'a Reading>,
+    parsed: Option<&'a ParsedMessage>,
     /// Its class before the batch.
     was: Option<Class>,
 }
@@ -65,19 +65,19 @@ impl Engine {
     pub async fn correct(
         self: &Arc<Self>,
         mailbox: &str,
-        mut readings: Vec<Reading>,
+        mut parsed_messages: Vec<ParsedMessage>,
         class: Option<Class>,
     ) -> Result<Vec<Learned>> {
-        let sought = readings.iter_mut().map(|reading| (&mut reading.message, None));
+        let sought = parsed_messages.iter_mut().map(|parsed| (&mut parsed.message, None));
         self.store.recognise(mailbox, sought.collect()).await?;
         let (label, arrived) = (class.map(Label::correction), now());
-        let teaching = |reading: Reading| Teaching {
-            digest: reading.message.digest(),
+        let teaching = |parsed: ParsedMessage| Teaching {
+            digest: parsed.message.digest(),
             label,
-            reading: Some(reading),
+            parsed: Some(parsed),
             arrived,
         };
-        let teachings: Vec<_> = readings.into_iter().map(teaching).collect();
+        let teachings: Vec<_> = parsed_messages.into_iter().map(teaching).collect();
         let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
         let learned = self.learn(mailbox, teachings).await?;
         if class.is_none() && !mailbox.is_empty() {
@@ -123,27 +123,27 @@ impl Engine {
         if changes.is_empty() {
             return Ok(Some(outcomes));
         }
-        // A lesson that exists keeps its first reading, since that is what the weights hold.
+        // A lesson that exists keeps its first parsed message, since that is what the weights hold.
         let existing: Vec<_> =
             changes.iter().map(|change| change.lesson.id).filter(|&id| id != 0).collect();
-        let kept = self.store.readings(&existing).await?;
+        let kept = self.store.parsed_messages(&existing).await?;
         let prepare = |change: &Change<'_>| {
             let (mut lesson, kept) = (change.lesson.clone(), kept.get(&change.lesson.id));
             let unpacked = kept.and_then(|packed| packed.unpack().ok());
-            // A damaged reading gives way to the message, if that is at hand.
-            let packed = match (&unpacked, change.reading) {
-                (None, Some(reading)) => PackedReading::new(reading)?,
+            // A damaged parsed message gives way to the message, if that is at hand.
+            let packed = match (&unpacked, change.parsed) {
+                (None, Some(parsed)) => PackedMessage::new(parsed)?,
                 _ => kept.context("a lesson in the store has no reading")?.clone(),
             };
-            let reading = unpacked.as_ref().or(change.reading);
-            let tokens = reading.map(|reading| Arc::new(reading.tokens(self.key())));
+            let parsed = unpacked.as_ref().or(change.parsed);
+            let tokens = parsed.map(|parsed| Arc::new(parsed.tokens(self.key())));
             if let Some(tokens) =
                 tokens.as_ref().filter(|_| lesson.id == 0 && teachings.len() <= BULK)
             {
                 lesson.before =
                     Some(self.learner.read().model.score_tokens(tokens, self.owner(mailbox)));
             }
-            let id = reading.map_or("", |reading| reading.message.id()).to_owned();
+            let id = parsed.map_or("", |parsed| parsed.message.id()).to_owned();
             Ok(((lesson, packed), (tokens, id)))
         };
         let (mut rows, prepared): (Vec<_>, Vec<_>) =
@@ -193,7 +193,7 @@ impl Engine {
         info!(class = %label.class.name(), source = %label.source.name(), mailbox, message_id, "lesson");
         if was != Some(label.class) {
             self.metrics.count_lesson(label);
-            self.note_lesson(mailbox, lesson.alias, label);
+            self.note_lesson(mailbox, lesson.fingerprint, label);
         }
     }
 
@@ -209,13 +209,13 @@ impl Engine {
     }
 
     /// Brings a model up to date with one change.
-    pub(super) fn apply(&self, learner: &mut Learner, stored: &StoredLesson, tokens: Tokens) {
+    pub(super) fn apply(&self, learner: &mut OnlineModel, stored: &StoredLesson, tokens: Tokens) {
         match (self.lesson(stored), tokens) {
             (Some(lesson), Some(tokens)) => learner.teach(&lesson, tokens),
             // What an unreadable lesson has added to the weights stays there until the next retrain.
             (_, tokens) => {
                 let tokens =
-                    tokens.unwrap_or_else(|| Arc::new(Reading::default().tokens(self.key())));
+                    tokens.unwrap_or_else(|| Arc::new(ParsedMessage::default().tokens(self.key())));
                 learner.withdraw(stored.id, self.owner(&stored.mailbox), &tokens);
             }
         }
@@ -230,7 +230,7 @@ impl Engine {
     }
 
     /// Teaches a model the next page of the changes that it lacks. Returns how many there were.
-    pub(super) async fn catch_up(&self, learner: &mut Learner) -> Result<usize> {
+    pub(super) async fn catch_up(&self, learner: &mut OnlineModel) -> Result<usize> {
         let changes = self.changes_after(learner.model.summary.revision).await?;
         let count = changes.len();
         block_in_place(|| {
@@ -254,7 +254,7 @@ impl Engine {
 /// Takes the label off each unreadable lesson whose message is taught on purpose, so that it is learned anew.
 fn reopen(stored: &mut [StoredLesson], teachings: &[Teaching], unreadable: &HashSet<LessonId>) {
     let is_on_purpose = |teaching: &&Teaching| {
-        teaching.reading.is_some() && teaching.label.is_some_and(|label| !label.is_weak())
+        teaching.parsed.is_some() && teaching.label.is_some_and(|label| !label.is_weak())
     };
     for lesson in stored.iter_mut().filter(|lesson| unreadable.contains(&lesson.id)) {
         if teachings.iter().filter(is_on_purpose).any(|teaching| teaching.digest == lesson.digest) {
@@ -273,14 +273,14 @@ fn decide<'a>(
     let stored: HashMap<Digest, StoredLesson> =
         stored.into_iter().map(|lesson| (lesson.digest, lesson)).collect();
     let (mut changes, mut positions) = (Vec::<Change<'a>>::new(), HashMap::new());
-    let outcomes = teachings.iter().map(|Teaching { digest, label, reading, arrived }| {
+    let outcomes = teachings.iter().map(|Teaching { digest, label, parsed, arrived }| {
         let current = positions
             .get(digest)
             .map(|&position: &usize| &changes[position].lesson)
             .or(stored.get(digest));
         let outcome =
             match (*label, current.and_then(|lesson| Some((lesson.label?, now - lesson.taught)))) {
-                (Some(_), None) if reading.is_some() => Learned::New,
+                (Some(_), None) if parsed.is_some() => Learned::New,
                 (Some(new), Some((old, age))) if new.replaces(old, age) => Learned::Relabelled,
                 (None, Some(_)) => Learned::Forgotten,
                 _ => return Learned::Unchanged,
@@ -295,12 +295,12 @@ fn decide<'a>(
                 arrived: *arrived,
                 taught: now,
                 before: None,
-                alias: reading.as_ref().map_or(0, |reading| reading.message.alias()),
+                fingerprint: parsed.as_ref().map_or(0, |parsed| parsed.message.fingerprint()),
             });
             changes.push(Change {
                 was: lesson.label.map(|label| label.class),
                 lesson,
-                reading: reading.as_ref(),
+                parsed: parsed.as_ref(),
             });
             changes.len() - 1
         });

@@ -1,6 +1,6 @@
 //! Remembers what we said of mail in transit, so that mail which was filed on our word teaches nothing.
 //!
-//! A mark is one number in the store's `tagged`: a message's alias, or a keyed hash of that with the
+//! A mark is one number in the store's `tagged`: a message's fingerprint, or a keyed hash of that with the
 //! mailbox and the folder. No header of the message is trusted for this.
 
 use std::collections::HashSet;
@@ -25,12 +25,12 @@ pub enum Mark<'a> {
 }
 
 impl Engine {
-    fn mark_number(&self, alias: i64, mark: Mark<'_>) -> i64 {
+    fn mark_number(&self, fingerprint: i64, mark: Mark<'_>) -> i64 {
         let key = self.key();
         let within =
-            |mailbox: &str| key.hash(key.hash(0, &alias.to_le_bytes()), mailbox.as_bytes());
+            |mailbox: &str| key.hash(key.hash(0, &fingerprint.to_le_bytes()), mailbox.as_bytes());
         match mark {
-            Mark::Tagged => alias,
+            Mark::Tagged => fingerprint,
             Mark::TaggedIn(mailbox) => within(mailbox) as i64,
             Mark::Suggested { mailbox, folder } => {
                 key.hash(within(mailbox), folder.as_bytes()) as i64
@@ -38,17 +38,18 @@ impl Engine {
         }
     }
 
-    pub(super) fn mark(&self, alias: i64, mark: Mark<'_>) {
-        let (number, mut unsaved) = (self.mark_number(alias, mark), self.unsaved_marks.lock());
+    pub(super) fn mark(&self, fingerprint: i64, mark: Mark<'_>) {
+        let (number, mut unsaved) =
+            (self.mark_number(fingerprint, mark), self.unsaved_marks.lock());
         if unsaved.len() < MAX_UNSAVED {
             unsaved.insert(number);
         }
     }
 
-    /// For each alias and mark, whether the message has that mark.
+    /// For each fingerprint and mark, whether the message has that mark.
     pub async fn are_marked(&self, asked: &[(i64, Mark<'_>)]) -> Result<Vec<bool>> {
         let numbers: Vec<_> =
-            asked.iter().map(|&(alias, mark)| self.mark_number(alias, mark)).collect();
+            asked.iter().map(|&(fingerprint, mark)| self.mark_number(fingerprint, mark)).collect();
         let mut found: HashSet<i64> = {
             let unsaved = self.unsaved_marks.lock();
             numbers.iter().copied().filter(|number| unsaved.contains(number)).collect()
@@ -57,26 +58,26 @@ impl Engine {
         Ok(numbers.iter().map(|number| found.contains(number)).collect())
     }
 
-    /// Those of these aliases whose messages we called spam to the mail server.
-    pub async fn tagged(&self, aliases: &[i64]) -> Result<HashSet<i64>> {
-        self.marked_among(aliases, &[Mark::Tagged]).await
+    /// Those of these fingerprints whose messages we called spam to the mail server.
+    pub async fn tagged(&self, fingerprints: &[i64]) -> Result<HashSet<i64>> {
+        self.marked_among(fingerprints, &[Mark::Tagged]).await
     }
 
-    /// Those of these aliases whose messages we called spam on their way to this mailbox.
-    pub async fn tagged_in(&self, mailbox: &str, aliases: &[i64]) -> Result<HashSet<i64>> {
-        self.marked_among(aliases, &[Mark::Tagged, Mark::TaggedIn(mailbox)]).await
+    /// Those of these fingerprints whose messages we called spam on their way to this mailbox.
+    pub async fn tagged_in(&self, mailbox: &str, fingerprints: &[i64]) -> Result<HashSet<i64>> {
+        self.marked_among(fingerprints, &[Mark::Tagged, Mark::TaggedIn(mailbox)]).await
     }
 
-    async fn marked_among(&self, aliases: &[i64], marks: &[Mark<'_>]) -> Result<HashSet<i64>> {
+    async fn marked_among(&self, fingerprints: &[i64], marks: &[Mark<'_>]) -> Result<HashSet<i64>> {
         let mut asked = Vec::new();
-        for &alias in aliases {
-            asked.extend(marks.iter().map(|&mark| (alias, mark)));
+        for &fingerprint in fingerprints {
+            asked.extend(marks.iter().map(|&mark| (fingerprint, mark)));
         }
         let answers = self.are_marked(&asked).await?;
         Ok(asked
             .iter()
             .zip(answers)
-            .filter_map(|(&(alias, _), has)| has.then_some(alias))
+            .filter_map(|(&(fingerprint, _), has)| has.then_some(fingerprint))
             .collect())
     }
 

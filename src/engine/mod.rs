@@ -4,7 +4,6 @@
 //! changes the model takes its turn on one mutex, and only after the store has the change.
 
 mod addresses;
-mod allowance;
 mod check;
 mod clock;
 mod corrections;
@@ -24,6 +23,7 @@ mod owners;
 mod pipeline;
 mod privacy;
 mod problems;
+mod rate_limiter;
 mod readers;
 mod renames;
 mod request;
@@ -50,7 +50,6 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, broadcast};
 
 pub use addresses::Site;
-pub use allowance::Allowance;
 pub use decision::{Action, Decision, HeaderChanges};
 pub use decisions::Choice;
 pub use follow::local_model;
@@ -60,6 +59,7 @@ pub use marks::Mark;
 pub use metrics::{DROPPED_LOG_LINES, Metrics};
 pub use pipeline::NotAllowed;
 pub use problems::{Part, Problem, Problems};
+pub use rate_limiter::RateLimiter;
 pub use request::{Addressing, Asker, Entrance, Purpose, RawMessage, Recipient, Request};
 pub use retrain::Retrained;
 pub use review::Case;
@@ -73,7 +73,7 @@ pub use verdict::Verdict;
 use crate::features::{self, Key};
 use crate::lessons::Time;
 use crate::message::Digest;
-use crate::model::{self, Learner, Owner};
+use crate::model::{self, OnlineModel, Owner};
 use crate::store::{self, Store};
 use correspondents::Correspondents;
 
@@ -104,7 +104,7 @@ pub enum Event {
     /// The lease on some mailbox has ended or changed hands.
     Vacancy,
     /// The console has asked for moves.
-    Errands,
+    PendingMoves,
 }
 
 /// The filter, its store and its metrics.
@@ -119,7 +119,7 @@ pub struct Engine {
     /// It changes only when the store turns out to be another than the model's file was made for.
     key: RwLock<Key>,
     settings: RwLock<Arc<Settings>>,
-    learner: RwLock<Learner>,
+    learner: RwLock<OnlineModel>,
     /// Held by whoever changes the model or copies all of it, so that scoring never queues for long.
     teaching: tokio::sync::Mutex<()>,
     /// Held from the start of a retrain to its end, and by whatever deletes lessons.
@@ -168,12 +168,12 @@ impl Engine {
             None
         });
         followed.live = local.as_ref().map(|&(_, live)| live);
-        let blank = || Learner::untrained(Key::from_seed(0), settings.model.clone());
+        let blank = || OnlineModel::untrained(Key::from_seed(0), settings.model.clone());
         let learner = local.map_or_else(blank, |(learner, _)| learner);
         let is_unsaved = state.mapped_model(&settings.model).is_ok_and(|model| model.is_none());
         state.prepare();
         let engine = Arc::new(Self {
-            store: Store::new(state.store_place(&settings.store))?,
+            store: Store::new(state.database(&settings.store))?,
             metrics: Metrics::new()?,
             problems,
             state,

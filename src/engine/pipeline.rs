@@ -17,7 +17,7 @@ use super::marks::Mark;
 use super::privacy::Access;
 use super::request::{Asker, Entrance, Purpose, Request};
 use super::{Engine, Learned, STAYS, now, readers};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::model::{Class, Explanation};
 
 /// A suggested folder waits this long for the store to have it, which other nodes' watchers ask.
@@ -25,7 +25,7 @@ const STORE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A message that has been read, with its evidence.
 struct Prepared {
-    reading: Reading,
+    parsed: ParsedMessage,
     /// The names of the verdict headers that it came with.
     verdict_names: BTreeSet<String>,
     access: Access,
@@ -50,8 +50,8 @@ impl Engine {
     pub async fn process(&self, request: Request, purpose: Purpose) -> io::Result<Decision> {
         let started = Instant::now();
         let mut message = self.prepare(request).await?;
-        let tokens = message.reading.tokens(self.key());
-        let verdict = self.score_tokens(&message.reading, &tokens, message.access.mailbox());
+        let tokens = message.parsed.tokens(self.key());
+        let verdict = self.score_tokens(&message.parsed, &tokens, message.access.mailbox());
         let found = std::mem::take(&mut message.verdict_names);
         let mut decision = Decision::new(&verdict, message.entrance, found);
         match purpose {
@@ -65,8 +65,8 @@ impl Engine {
 
     /// Says why a message scores as it does.
     pub async fn process_for_explanation(&self, request: Request) -> io::Result<Explanation> {
-        let Prepared { reading, access, .. } = self.prepare(request).await?;
-        Ok(self.explain(&reading, access.mailbox().unwrap_or_default()))
+        let Prepared { parsed, access, .. } = self.prepare(request).await?;
+        Ok(self.explain(&parsed, access.mailbox().unwrap_or_default()))
     }
 
     /// Teaches messages as a class, or with none withdraws their lessons. It fails with [`NotAllowed`]
@@ -76,20 +76,20 @@ impl Engine {
         requests: Vec<Request>,
         class: Option<Class>,
     ) -> Result<Vec<Learned>> {
-        let mut batches: Vec<(Access, Vec<Reading>)> = Vec::new();
+        let mut batches: Vec<(Access, Vec<ParsedMessage>)> = Vec::new();
         for request in requests {
-            let Prepared { reading, access, .. } = self.prepare(request).await?;
+            let Prepared { parsed, access, .. } = self.prepare(request).await?;
             match batches.last_mut() {
                 _ if access == Access::Denied => return Err(NotAllowed.into()),
-                Some((same, readings)) if *same == access => readings.push(reading),
-                _ => batches.push((access, vec![reading])),
+                Some((same, parsed_messages)) if *same == access => parsed_messages.push(parsed),
+                _ => batches.push((access, vec![parsed])),
             }
             tokio::task::coop::consume_budget().await;
         }
         let mut outcomes = Vec::new();
-        for (access, readings) in batches {
+        for (access, parsed_messages) in batches {
             let mailbox = access.mailbox().unwrap_or_default();
-            outcomes.extend(self.correct(mailbox, readings, class).await?);
+            outcomes.extend(self.correct(mailbox, parsed_messages, class).await?);
         }
         Ok(outcomes)
     }
@@ -102,9 +102,9 @@ impl Engine {
         }
         let listed = request.addressing.recipients.iter();
         let recipients: Vec<_> = listed.map(|recipient| recipient.address.clone()).collect();
-        let Prepared { reading, access, .. } = self.prepare(request).await?;
+        let Prepared { parsed, access, .. } = self.prepare(request).await?;
         if let Some(mailbox) = access.mailbox() {
-            self.note_letter(mailbox, &reading.message, &recipients, now());
+            self.note_letter(mailbox, &parsed.message, &recipients, now());
         }
         Ok(Decision::default())
     }
@@ -121,29 +121,29 @@ impl Engine {
         let read = move |bytes: &[u8]| {
             (settings.trust.read(bytes, &envelope), HeaderChanges::verdict_names(bytes))
         };
-        let (mut reading, verdict_names) = readers::read(message, &asker, read).await?;
-        self.gather_evidence(&mut reading, &access).await;
-        Ok(Prepared { reading, verdict_names, access, asker, entrance })
+        let (mut parsed, verdict_names) = readers::read(message, &asker, read).await?;
+        self.gather_evidence(&mut parsed, &access).await;
+        Ok(Prepared { parsed, verdict_names, access, asker, entrance })
     }
 
     /// Adds what the message's bytes cannot say. No lock is held here, so a source of evidence may wait.
-    async fn gather_evidence(&self, reading: &mut Reading, access: &Access) {
+    async fn gather_evidence(&self, parsed: &mut ParsedMessage, access: &Access) {
         if let Some(mailbox) = access.mailbox() {
-            self.recognise(reading, mailbox, now());
+            self.recognise(parsed, mailbox, now());
         }
     }
 
     /// Every verdict is logged and counted. Only one for an asker with access is kept.
     fn record_delivery(&self, message: &Prepared, decision: &Decision, started: Instant) {
-        let Prepared { reading, access, asker, entrance, .. } = message;
+        let Prepared { parsed, access, asker, entrance, .. } = message;
         let Some(score) = decision.score else { return };
         let mailbox = access.mailbox().unwrap_or_default();
-        self.announce(reading, mailbox, score, *entrance, started);
+        self.announce(parsed, mailbox, score, *entrance, started);
         if *access != Access::Denied {
-            self.keep(reading, mailbox, score, *entrance, None);
+            self.keep(parsed, mailbox, score, *entrance, None);
         }
         if self.is_dry_run() {
-            let message_id = reading.message.id();
+            let message_id = parsed.message.id();
             match decision.action {
                 Action::Reject => info!(mailbox, message_id, "would reject"),
                 Action::Tag => info!(mailbox, message_id, "would tag as spam"),
@@ -151,10 +151,10 @@ impl Engine {
                 Action::Accept => info!(mailbox, message_id, "would tag as ham"),
             }
         } else if decision.is_spam() {
-            let alias = reading.message.alias();
+            let fingerprint = parsed.message.fingerprint();
             match access.mailbox() {
-                _ if asker.is_trusted() => self.mark(alias, Mark::Tagged),
-                Some(mailbox) => self.mark(alias, Mark::TaggedIn(mailbox)),
+                _ if asker.is_trusted() => self.mark(fingerprint, Mark::Tagged),
+                Some(mailbox) => self.mark(fingerprint, Mark::TaggedIn(mailbox)),
                 None => {}
             }
         }
@@ -163,14 +163,14 @@ impl Engine {
     /// The folder of which the mailbox's sorter is sure. It is recorded, so that the message teaches
     /// nothing when it turns up there.
     async fn choose_folder(&self, message: &Prepared) -> Option<String> {
-        let (reading, mailbox) = (&message.reading, message.access.mailbox()?);
-        let suggestion = self.suggest(reading, mailbox)?;
+        let (parsed, mailbox) = (&message.parsed, message.access.mailbox()?);
+        let suggestion = self.suggest(parsed, mailbox)?;
         let folder =
             (suggestion.folder_sure && suggestion.id != STAYS).then_some(suggestion.folder)?;
         if self.is_dry_run() {
-            info!(mailbox, folder, message_id = reading.message.id(), "would suggest");
+            info!(mailbox, folder, message_id = parsed.message.id(), "would suggest");
         } else {
-            self.mark(reading.message.alias(), Mark::Suggested { mailbox, folder: &folder });
+            self.mark(parsed.message.fingerprint(), Mark::Suggested { mailbox, folder: &folder });
             // If that fails, the mark waits in memory.
             let _ = tokio::time::timeout(STORE_PATIENCE, self.save_marks()).await;
         }

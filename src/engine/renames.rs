@@ -55,20 +55,21 @@ impl Engine {
         for digests in self.store.messages_taught(copy).await?.chunks(PAGE) {
             let lessons = self.store.lessons_on(&copy.name, digests).await?;
             let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();
-            let readings = self.store.readings(&ids).await?;
+            let parsed_messages = self.store.parsed_messages(&ids).await?;
             let (mut given, mut withdrawn) = (Vec::new(), Vec::new());
             for lesson in lessons {
                 let withdrawal = Teaching {
                     digest: lesson.digest,
                     label: None,
-                    reading: None,
+                    parsed: None,
                     arrived: lesson.arrived,
                 };
                 let is_deliberate =
                     lesson.label.is_some_and(|label| label.source >= Source::Tidying);
                 if is_deliberate || own.contains(&lesson.digest) {
-                    let reading = readings.get(&lesson.id).and_then(|packed| packed.unpack().ok());
-                    given.push(Teaching { label: lesson.label, reading, ..withdrawal.clone() });
+                    let parsed =
+                        parsed_messages.get(&lesson.id).and_then(|packed| packed.unpack().ok());
+                    given.push(Teaching { label: lesson.label, parsed, ..withdrawal.clone() });
                 }
                 withdrawn.push(withdrawal);
             }

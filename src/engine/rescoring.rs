@@ -13,7 +13,7 @@ use tokio::task::block_in_place;
 
 use super::near_copies::Campaign;
 use super::{Engine, now};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::{MINUTE, Record, Time};
 use crate::message::Digest;
 use crate::store::{Decided, Involved, Involvement, Mail};
@@ -29,15 +29,15 @@ impl Engine {
         let (mut campaign, mut mailboxes) = (Campaign::default(), Vec::new());
         for some in messages.chunks(256) {
             let ids: Vec<_> = some.iter().filter_map(|message| message.mail).collect();
-            for (mail, reading) in self.read_numbered(&ids).await? {
+            for (mail, parsed) in self.read_numbered(&ids).await? {
                 let is_chosen = |message: &Decided| {
                     message.mail == Some(mail.id) && message.involvement == Involvement::Chosen
                 };
                 if some.iter().any(is_chosen) {
-                    campaign.add_spam(&reading.message);
+                    campaign.add_spam(&parsed.message);
                     mailboxes.push(mail.mailbox);
                 } else {
-                    campaign.add_spared(&reading.message);
+                    campaign.add_spared(&parsed.message);
                 }
             }
         }
@@ -47,12 +47,12 @@ impl Engine {
         for mailbox in mailboxes {
             let recent = self.store.rescorable(&mailbox, Record::rescoring_horizon(now())).await?;
             let read = self.read_numbered(&Vec::from_iter(recent.into_values().flatten())).await?;
-            let follows = |(_, reading): &(Mail, Reading)| {
-                self.score(reading, &mailbox).score.is_spam() && campaign.includes(&reading.message)
+            let follows = |(_, parsed): &(Mail, ParsedMessage)| {
+                self.score(parsed, &mailbox).score.is_spam() && campaign.includes(&parsed.message)
             };
-            let involve = |(mail, reading): (Mail, Reading)| Involved {
+            let involve = |(mail, parsed): (Mail, ParsedMessage)| Involved {
                 mail,
-                message_id: reading.message.id().to_owned(),
+                message_id: parsed.message.id().to_owned(),
                 involvement: Involvement::NearCopy,
             };
             block_in_place(|| near_copies.extend(read.into_iter().filter(follows).map(involve)));
@@ -68,10 +68,11 @@ impl Engine {
         let others: Vec<_> = others.take(MAX_CORRECTIONS).copied().collect();
         let lessons = self.store.lessons_on(mailbox, &others).await?;
         let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();
-        let (readings, mut campaign) = (self.store.readings(&ids).await?, Campaign::default());
+        let (parsed_messages, mut campaign) =
+            (self.store.parsed_messages(&ids).await?, Campaign::default());
         block_in_place(|| {
-            for reading in readings.values().filter_map(|packed| packed.unpack().ok()) {
-                campaign.add_spam(&reading.message);
+            for parsed in parsed_messages.values().filter_map(|packed| packed.unpack().ok()) {
+                campaign.add_spam(&parsed.message);
             }
         });
         Ok(campaign)

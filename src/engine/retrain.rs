@@ -18,7 +18,7 @@ use super::{Engine, Part, now};
 use crate::learning::counts::Bags;
 use crate::lessons::{DAY, Time};
 use crate::model::{Candidate, Class, Comparison, Corpus, Lesson, LessonId};
-use crate::store::{ModelEntry, Setting};
+use crate::store::{Counter, ModelEntry};
 
 /// A model with any change at all is retrained after this long.
 const MAX_AGE: Time = DAY;
@@ -62,8 +62,8 @@ impl Corpus for StoredCorpus {
         let mut tokens = Vec::with_capacity(positions.len());
         for page in positions.chunks(1024) {
             let ids: Vec<_> = page.iter().map(|&position| self.lessons[position].id).collect();
-            let readings = self.runtime.block_on(self.engine.store.readings(&ids))?;
-            for found in self.engine.tokenise(&ids, &readings) {
+            let parsed_messages = self.runtime.block_on(self.engine.store.parsed_messages(&ids))?;
+            for found in self.engine.tokenise(&ids, &parsed_messages) {
                 tokens.push(found.context(UnreadableLesson)?);
             }
         }
@@ -128,12 +128,12 @@ impl Engine {
     }
 
     async fn replace_model(self: &Arc<Self>) -> Result<Retrained> {
-        let marks = self.store.marks().await?;
-        self.follow_model(&marks, false).await?;
+        let counters = self.store.counters().await?;
+        self.follow_model(&counters, false).await?;
         let must = self.must_retrain.load(Ordering::Relaxed);
-        if marks[Setting::Held] != 0 && !must {
+        if counters[Counter::Held] != 0 && !must {
             self.learner.write().postpone_retrain();
-            return Ok(Retrained::Held(marks[Setting::Live]));
+            return Ok(Retrained::Held(counters[Counter::Live]));
         }
         let Candidate { mut learner, comparison } = self.train().await?;
         if comparison.candidate_is_worse() && !must {
@@ -144,12 +144,12 @@ impl Engine {
         (summary.version, summary.trained_at) = (self.store.next_version().await?, now());
         let revision = summary.revision;
         let Some(entry) =
-            self.store_model(&learner, comparison, marks[Setting::Generation]).await?
+            self.store_model(&learner, comparison, counters[Counter::Generation]).await?
         else {
-            self.follow_model(&self.store.marks().await?, false).await?;
+            self.follow_model(&self.store.counters().await?, false).await?;
             return Ok(Retrained::Superseded);
         };
-        self.go_live(learner, [entry.version, 0, marks[Setting::Erasures]]).await?;
+        self.go_live(learner, [entry.version, 0, counters[Counter::Erasures]]).await?;
         self.problems.note(Part::State, self.save_model().await.err().as_ref());
         let settings = Arc::clone(&self.settings.read());
         self.store.prune_lessons(&settings.store, revision).await?;
@@ -197,9 +197,9 @@ impl Engine {
         };
         let mut candidate = candidate?;
         candidate.learner.model.summary.revision = revision;
-        let readings =
-            self.store.readings(&Vec::from_iter(sample.iter().map(|one| one.id))).await?;
-        let read = |one: &Lesson| Some((one.class, readings.get(&one.id)?.unpack().ok()?));
+        let parsed_messages =
+            self.store.parsed_messages(&Vec::from_iter(sample.iter().map(|one| one.id))).await?;
+        let read = |one: &Lesson| Some((one.class, parsed_messages.get(&one.id)?.unpack().ok()?));
         block_in_place(|| {
             candidate.learner.model.name_marks(&Vec::from_iter(sample.iter().filter_map(read)))
         });

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tokio::task::block_in_place;
 
 use super::{Engine, Listed};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::Role;
 use crate::model::Explanation;
 use crate::search::Highlighter;
@@ -22,7 +22,7 @@ pub struct Case {
     /// As a list shows it.
     pub listed: Listed,
     /// What it says, and how it came.
-    pub reading: Reading,
+    pub parsed: ParsedMessage,
     /// What the live model makes of it.
     pub explanation: Explanation,
     /// The folders that hold it, if its mailbox is watched.
@@ -33,10 +33,8 @@ pub struct Case {
 
 impl Engine {
     async fn list(&self, mail: Vec<Mail>) -> Result<Vec<Listed>> {
-        let read = self.with_readings(mail).await?.into_iter();
-        Ok(read
-            .map(|(mail, reading)| Listed::new(mail, &reading, &Highlighter::default()))
-            .collect())
+        let read = self.with_parsed_messages(mail).await?.into_iter();
+        Ok(read.map(|(mail, parsed)| Listed::new(mail, &parsed, &Highlighter::default())).collect())
     }
 
     /// Those of these messages that may be shown, in order and each once.
@@ -45,9 +43,9 @@ impl Engine {
         Ok(ids.iter().filter_map(|id| mail.remove(id)).collect())
     }
 
-    /// The same, with their readings.
-    pub(super) async fn read_numbered(&self, ids: &[MailId]) -> Result<Vec<(Mail, Reading)>> {
-        self.with_readings(self.numbered(ids).await?).await
+    /// The same, with their parsed messages.
+    pub(super) async fn read_numbered(&self, ids: &[MailId]) -> Result<Vec<(Mail, ParsedMessage)>> {
+        self.with_parsed_messages(self.numbered(ids).await?).await
     }
 
     /// Lists those of these messages that may be shown.
@@ -64,10 +62,11 @@ impl Engine {
     /// The recent messages that nobody has judged, those of which the live model is least sure first.
     pub async fn review_queue(&self) -> Result<Vec<Listed>> {
         self.show_journal().await;
-        let read = self.with_readings(self.store.doubtful_verdicts(RECONSIDERED).await?).await?;
-        let score = |(mail, reading): (Mail, Reading)| Listed {
-            rating: self.score(&reading, &mail.mailbox).score.points,
-            ..Listed::new(mail, &reading, &Highlighter::default())
+        let read =
+            self.with_parsed_messages(self.store.doubtful_verdicts(RECONSIDERED).await?).await?;
+        let score = |(mail, parsed): (Mail, ParsedMessage)| Listed {
+            rating: self.score(&parsed, &mail.mailbox).score.points,
+            ..Listed::new(mail, &parsed, &Highlighter::default())
         };
         let mut queue: Vec<_> = block_in_place(|| read.into_iter().map(score).collect());
         let sureness = |listed: &Listed| (listed.rating - LEAST_SURE).abs();
@@ -77,16 +76,17 @@ impl Engine {
 
     /// One message, if it may be shown.
     pub async fn case(&self, id: MailId) -> Result<Option<Case>> {
-        let Some((mail, reading)) = self.read_numbered(&[id]).await?.pop() else {
+        let Some((mail, parsed)) = self.read_numbered(&[id]).await?.pop() else {
             return Ok(None);
         };
-        let mut copies = self.store.verdicts_aliased(reading.message.alias(), MAX_COPIES).await?;
+        let mut copies =
+            self.store.verdicts_by_fingerprint(parsed.message.fingerprint(), MAX_COPIES).await?;
         copies.retain(|copy| copy.id != id);
         Ok(Some(Case {
             places: self.store.places_of(&mail).await?,
-            explanation: block_in_place(|| self.explain(&reading, &mail.mailbox)),
-            listed: Listed::new(mail, &reading, &Highlighter::default()),
-            reading,
+            explanation: block_in_place(|| self.explain(&parsed, &mail.mailbox)),
+            listed: Listed::new(mail, &parsed, &Highlighter::default()),
+            parsed,
             copies,
         }))
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::verdict::Verdict;
-use crate::features::{self, Reading};
+use crate::features::{self, ParsedMessage};
 use crate::message::addresses;
 use crate::model::{Explanation, Reason, SPAM_POINTS, Score};
 use senders::{Sender, has_address, has_client, networks};
@@ -49,11 +49,11 @@ impl Rules {
     }
 
     /// The points that a rule gives this message, and which rule, if one does. A block outranks an allow.
-    fn ruling(&self, reading: &Reading) -> Option<(f64, &'static str)> {
+    fn ruling(&self, parsed: &ParsedMessage) -> Option<(f64, &'static str)> {
         if self.allow.is_empty() && self.block.is_empty() {
             return None;
         }
-        let Reading { message, arrival, .. } = reading;
+        let ParsedMessage { message, arrival, .. } = parsed;
         let authors: Vec<_> = message.headers.all("from").flat_map(addresses).collect();
         // Where `From` has no real address, a mail client shows what is in the name.
         let name = message.header("from").filter(|_| authors.is_empty()).unwrap_or_default();
@@ -75,8 +75,8 @@ impl Rules {
     }
 
     /// The model's explanation, with the points of a rule added if one applies.
-    pub fn explain(&self, reading: &Reading, mut explanation: Explanation) -> Explanation {
-        if let Some((points, rule)) = self.ruling(reading) {
+    pub fn explain(&self, parsed: &ParsedMessage, mut explanation: Explanation) -> Explanation {
+        if let Some((points, rule)) = self.ruling(parsed) {
             let points = points - std::mem::replace(&mut explanation.score.points, points);
             explanation.reasons.push(Reason { place: "rules".into(), text: rule.into(), points });
             explanation.reasons.sort_by(|a, b| b.points.total_cmp(&a.points));
@@ -85,9 +85,9 @@ impl Rules {
     }
 
     /// The verdict on a message with this score. `ready` says whether the model knows enough.
-    pub fn verdict(&self, reading: &Reading, score: Score, ready: bool) -> Verdict {
+    pub fn verdict(&self, parsed: &ParsedMessage, score: Score, ready: bool) -> Verdict {
         let (score, ready) = self
-            .ruling(reading)
+            .ruling(parsed)
             .map_or((score, ready), |(points, _)| (Score { points, ..score }, true));
         Verdict {
             score,

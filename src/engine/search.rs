@@ -11,7 +11,7 @@ use tokio::task::block_in_place;
 
 use super::{Engine, now};
 use crate::entities::Kind;
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::Time;
 use crate::search::{BadQuery, Found, Highlighter, Hit, Index, Piece, Query, Value};
 use crate::store::{Mail, MailId};
@@ -40,10 +40,10 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub(super) fn new(mail: Mail, reading: &Reading, words: &Highlighter) -> Self {
-        let message = &reading.message;
+    pub(super) fn new(mail: Mail, parsed: &ParsedMessage, words: &Highlighter) -> Self {
+        let message = &parsed.message;
         Self {
-            date: mail.date(reading),
+            date: mail.date(parsed),
             mail,
             from: message.header("from").unwrap_or_default().to_owned(),
             subject: message.subject().to_owned(),
@@ -87,10 +87,13 @@ pub struct Results {
 }
 
 impl Engine {
-    /// These messages with their readings, but for any that has just gone or is damaged.
-    pub(super) async fn with_readings(&self, mail: Vec<Mail>) -> Result<Vec<(Mail, Reading)>> {
-        let packed = self.store.mail_readings(&mail).await?;
-        let read = |mail: Mail| packed.get(&mail.id)?.unpack().ok().map(|reading| (mail, reading));
+    /// These messages with their parsed messages, but for any that has just gone or is damaged.
+    pub(super) async fn with_parsed_messages(
+        &self,
+        mail: Vec<Mail>,
+    ) -> Result<Vec<(Mail, ParsedMessage)>> {
+        let packed = self.store.mail_parsed_messages(&mail).await?;
+        let read = |mail: Mail| packed.get(&mail.id)?.unpack().ok().map(|parsed| (mail, parsed));
         Ok(block_in_place(|| mail.into_iter().filter_map(read).collect()))
     }
 
@@ -116,11 +119,11 @@ impl Engine {
 
         let words = Highlighter::of_query(&query);
         let is_hit = |id: MailId| found.hits.iter().any(|hit| hit.id == id);
-        let list = |(mail, reading): (Mail, Reading)| {
+        let list = |(mail, parsed): (Mail, ParsedMessage)| {
             let words = if is_hit(mail.id) { &words } else { &Highlighter::default() };
-            (mail.id, Listed::new(mail, &reading, words))
+            (mail.id, Listed::new(mail, &parsed, words))
         };
-        let read = self.with_readings(mail.into_values().collect()).await?;
+        let read = self.with_parsed_messages(mail.into_values().collect()).await?;
         let listed: HashMap<_, _> = block_in_place(|| read.into_iter().map(list).collect());
         let numbered =
             |ids: &[MailId]| ids.iter().filter_map(|id| listed.get(id).cloned()).collect();

@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::Engine;
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::model::sorter::{FolderSorter, Suggestion};
 
 /// This many sorters stay mapped. A site with no more mailboxes has all its sorters made in advance.
@@ -93,8 +93,8 @@ impl Engine {
     }
 
     /// The folder for a message, as far as the mailbox's sorter knows now.
-    pub fn suggest(&self, reading: &Reading, mailbox: &str) -> Option<Suggestion> {
-        self.sorter(mailbox)?.suggest(reading)
+    pub fn suggest(&self, parsed: &ParsedMessage, mailbox: &str) -> Option<Suggestion> {
+        self.sorter(mailbox)?.suggest(parsed)
     }
 
     fn sorter(&self, mailbox: &str) -> Option<Arc<FolderSorter>> {

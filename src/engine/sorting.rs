@@ -114,7 +114,7 @@ impl Engine {
         Ok(Some(sorter))
     }
 
-    /// The filings with their term counts. Those whose reading is damaged are left out.
+    /// The filings with their term counts. Those whose parsed message is damaged are left out.
     async fn counted(
         &self,
         mailbox: &Mailbox,
@@ -124,10 +124,10 @@ impl Engine {
         let mut counted = Vec::with_capacity(filings.len());
         for page in filings.chunks(PAGE) {
             let digests: Vec<_> = page.iter().map(|&(digest, _)| digest).collect();
-            let readings = self.store.readings_of(mailbox, &digests).await?;
+            let parsed_messages = self.store.parsed_messages_of(mailbox, &digests).await?;
             let count = |&filing: &Filing| {
-                let reading = readings.get(&filing.0)?.unpack().ok()?;
-                Some((filing, count_terms(&reading, self.key(), settings.language)))
+                let parsed = parsed_messages.get(&filing.0)?.unpack().ok()?;
+                Some((filing, count_terms(&parsed, self.key(), settings.language)))
             };
             block_in_place(|| counted.extend(page.iter().filter_map(count)));
         }

@@ -13,7 +13,7 @@ use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{self, Model};
-use crate::store::{self, Place};
+use crate::store::{self, Database};
 
 const STORE: &str = "store.sqlite";
 const MODEL: &str = "model";
@@ -170,10 +170,10 @@ impl StateDir {
     }
 
     /// Where the store is.
-    pub fn store_place(&self, settings: &store::Settings) -> Place {
+    pub fn database(&self, settings: &store::Settings) -> Database {
         match &settings.url {
-            Some(url) => Place::Server(url.clone(), settings.password_file.clone()),
-            None => Place::File(self.store_file()),
+            Some(url) => Database::Server(url.clone(), settings.password_file.clone()),
+            None => Database::File(self.store_file()),
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Engine, Part, Problem};
 use crate::lessons::Time;
 use crate::model::{Class, Model};
-use crate::store::Setting;
+use crate::store::Counter;
 
 /// The state of the filter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,7 +76,7 @@ impl Engine {
                 (self.store.count_lessons().await?, self.store.mailboxes().await?);
             anyhow::Ok(Status {
                 nodes: self.store.count_nodes().await?,
-                held: self.store.get(Setting::Held).await? != 0,
+                held: self.store.get(Counter::Held).await? != 0,
                 ham: counts[0].iter().sum(),
                 spam: counts[1].iter().sum(),
                 corrections: counts[0][1] + counts[1][1],
@@ -94,7 +94,7 @@ impl Engine {
         let model = &self.learner.read().model;
         let [ham, spam] = model.summary.lessons.map(u64::from);
         Status {
-            store: self.store.place().to_string(),
+            store: self.store.database().to_string(),
             ready: model.is_ready(),
             missing: missing(model.summary.lessons),
             model: model.summary.version,

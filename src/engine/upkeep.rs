@@ -141,7 +141,7 @@ impl Engine {
         self.store.prune_tagged().await?;
         // Retrains drop old lessons, but none is made while a rollback holds.
         let settings = Arc::clone(&self.settings.read());
-        if self.store.get(crate::store::Setting::Held).await? != 0 {
+        if self.store.get(crate::store::Counter::Held).await? != 0 {
             self.store.prune_lessons(&settings.store, 0).await?;
         }
         Ok(())

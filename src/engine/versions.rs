@@ -11,8 +11,8 @@ use tracing::info;
 
 use super::follow::Live;
 use super::{Engine, Event, Part};
-use crate::model::{self, Comparison, Learner};
-use crate::store::{ModelEntry, Setting};
+use crate::model::{self, Comparison, OnlineModel};
+use crate::store::{Counter, ModelEntry};
 
 /// With no more changes than this left to catch up on, teaching is held for the swap.
 const LAST_STRETCH: usize = 50;
@@ -24,7 +24,7 @@ impl Engine {
             return Ok(());
         }
         let _turn = self.teaching.lock().await;
-        let ids = self.learner.read().wanted_at_hand();
+        let ids = self.learner.read().support_vectors_to_load();
         let lessons = self.store.lessons_numbered(&ids).await?;
         let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();
         for (stored, tokens) in lessons.iter().zip(self.tokens_of(&ids).await?) {
@@ -37,7 +37,7 @@ impl Engine {
     }
 
     /// Makes a model the live one, once it has caught up with the lessons. `live` is what the store calls it.
-    pub(super) async fn go_live(&self, mut learner: Learner, live: Live) -> Result<()> {
+    pub(super) async fn go_live(&self, mut learner: OnlineModel, live: Live) -> Result<()> {
         let lessons: u32 = learner.model.summary.lessons.iter().sum();
         for _ in 0..3 {
             if self.catch_up(&mut learner).await? <= LAST_STRETCH {
@@ -61,7 +61,7 @@ impl Engine {
     /// Stores a model, unless the generation in which its training began has passed.
     pub(super) async fn store_model(
         &self,
-        learner: &Learner,
+        learner: &OnlineModel,
         comparison: Comparison,
         generation: i64,
     ) -> Result<Option<ModelEntry>> {
@@ -107,20 +107,20 @@ impl Engine {
                 .with_context(|| format!("cannot use the stored model {version}"))?;
         }
         self.store.hold_model(version).await?;
-        self.follow_model(&self.store.marks().await?, false).await?;
+        self.follow_model(&self.store.counters().await?, false).await?;
         info!(version, "rolled back");
         self.save_model().await
     }
 
-    pub(super) fn unpack(&self, packed: &[u8]) -> Result<Learner> {
+    pub(super) fn unpack(&self, packed: &[u8]) -> Result<OnlineModel> {
         let settings = self.settings.read().model.clone();
-        Learner::from_bytes(&zstd::decode_all(packed)?, settings)
+        OnlineModel::from_bytes(&zstd::decode_all(packed)?, settings)
     }
 
     /// Lets retraining resume after a rollback.
     pub async fn release(&self) -> Result<()> {
-        ensure!(self.store.get(Setting::Held).await? != 0, "no rollback is being held");
-        self.store.set(Setting::Held, 0).await
+        ensure!(self.store.get(Counter::Held).await? != 0, "no rollback is being held");
+        self.store.set(Counter::Held, 0).await
     }
 
     /// What stands for a mailbox among the erased ones, and names its sorter's file.

@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::{Sample, key};
 use crate::learning::counts::Bags;
 use crate::lessons::Label;
-use crate::model::{Candidate, Learner, Lesson, LessonId, Model, Owner, Score, Settings};
+use crate::model::{Candidate, Lesson, LessonId, Model, OnlineModel, Owner, Score, Settings};
 
 /// A model and its lessons.
 pub struct Filter {
-    learner: Learner,
+    learner: OnlineModel,
     lessons: BTreeMap<LessonId, (Lesson, Arc<Bags>)>,
     settings: Settings,
 }
@@ -21,7 +21,7 @@ impl Filter {
     /// A filter that knows nothing.
     pub fn new(settings: &Settings) -> Self {
         Self {
-            learner: Learner::untrained(key(), settings.clone()),
+            learner: OnlineModel::untrained(key(), settings.clone()),
             lessons: BTreeMap::new(),
             settings: settings.clone(),
         }

@@ -15,7 +15,7 @@ pub use filter::Filter;
 pub use measures::{Estimate, Measures};
 pub use report::report;
 
-use crate::features::{Key, Reading};
+use crate::features::{Key, ParsedMessage};
 use crate::learning::counts::Bags;
 use crate::model::{Class, Score, Settings};
 
@@ -41,12 +41,12 @@ pub struct Sample {
 
 impl Sample {
     /// The sample for a message.
-    pub fn new(path: String, reading: &Reading, class: Class) -> Self {
+    pub fn new(path: String, parsed: &ParsedMessage, class: Class) -> Self {
         let (from, subject) = (
-            reading.message.header("from").unwrap_or_default().into(),
-            reading.message.subject().into(),
+            parsed.message.header("from").unwrap_or_default().into(),
+            parsed.message.subject().into(),
         );
-        Self { path, from, subject, class, tokens: Arc::new(reading.tokens(key())) }
+        Self { path, from, subject, class, tokens: Arc::new(parsed.tokens(key())) }
     }
 }
 

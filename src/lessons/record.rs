@@ -144,7 +144,7 @@ impl Record {
         (record, if files { Some(Action::File) } else { lesson.map(Action::Teach) })
     }
 
-    /// Whether a copy with other bytes but the same alias may be this message, rewritten on the move.
+    /// Whether a copy with other bytes but the same fingerprint may be this message, rewritten on the move.
     /// `present` says on which sides this message has copies.
     pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
         let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
@@ -158,7 +158,7 @@ impl Record {
             }
     }
 
-    /// Whether a copy with other bytes but the same alias is this message, which we sorted and a client
+    /// Whether a copy with other bytes but the same fingerprint is this message, which we sorted and a client
     /// that rewrites mail is moving on. Both folders are on one side, so `may_have_become` cannot tell.
     pub fn is_sorted_original_of(&self, sighting: &Sighting) -> bool {
         self.where_we_filed_it() == Some(Role::Kept)

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::shelf::Appearance;
+use super::backend::Appearance;
 use super::tracker::{Round, Tracker};
 use crate::engine::Teaching;
 use crate::lessons::{
     Action, Again, Circumstances, Label, Opinion, Origin, Passage, Record, Role, Side, Time,
 };
 use crate::message::{Digest, verdict_headers};
-use crate::store::{Copy, Known};
+use crate::store::{Known, MessageCopy};
 
 /// Below this margin a ready model is sure that a message is ham.
 const SURELY_HAM: f32 = -0.7;
@@ -38,7 +38,7 @@ impl Tracker {
         mut appeared: Vec<Appearance>,
         is_tagged: impl Fn(i64) -> bool,
         now: Time,
-    ) -> Vec<Copy> {
+    ) -> Vec<MessageCopy> {
         let is_back = |seen: &Appearance| {
             let passage =
                 round.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
@@ -54,7 +54,7 @@ impl Tracker {
         // A client may copy a message out of Junk and put the original in Trash.
         appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
         let appear = |seen: Appearance| {
-            let tagged = is_tagged(seen.alias);
+            let tagged = is_tagged(seen.fingerprint);
             self.on_appeared(round, seen, tagged, now)
         };
         appeared.into_iter().filter_map(appear).collect()
@@ -67,10 +67,10 @@ impl Tracker {
         mut seen: Appearance,
         tagged: bool,
         now: Time,
-    ) -> Option<Copy> {
+    ) -> Option<MessageCopy> {
         let exact = round.known.contains_key(&seen.digest);
         let rewritten = |(_, known): &(&Digest, &Known)| {
-            known.alias == seen.alias
+            known.fingerprint == seen.fingerprint
                 && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
         };
         let digest = match exact {
@@ -113,13 +113,13 @@ impl Tracker {
                 round.refiled.insert(digest);
                 round.active_at = round.active_at.max(seen.moved_at);
                 if label.is_some() {
-                    let teaching = Teaching { digest, label, reading: Some(seen.reading), arrived };
+                    let teaching = Teaching { digest, label, parsed: Some(seen.parsed), arrived };
                     self.teach_move(round, teaching, seen.moved_at);
                 }
             }
             Again::Redelivered => {
                 let action = self.give_verdict(&seen, now).then_some(Action::File);
-                round.act(action, digest, seen.reading, arrived);
+                round.act(action, digest, seen.parsed, arrived);
             }
             Again::Nothing | Again::Unclear => {}
         }
@@ -128,10 +128,10 @@ impl Tracker {
 
     /// Scores new mail on the kept side, and returns whether it is spam.
     fn give_verdict(&self, seen: &Appearance, now: Time) -> bool {
-        let Appearance { reading, sighting, digest, started, .. } = seen;
-        let score = self.engine.score(reading, &self.mailbox.name).score;
-        self.engine.announce(reading, &self.mailbox.name, score, self.entrance(), *started);
-        self.keep(reading, score, *digest, sighting.arrived);
+        let Appearance { parsed, sighting, digest, started, .. } = seen;
+        let score = self.engine.score(parsed, &self.mailbox.name).score;
+        self.engine.announce(parsed, &self.mailbox.name, score, self.entrance(), *started);
+        self.keep(parsed, score, *digest, sighting.arrived);
         if sighting.origin == Origin::Delivered {
             self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
         }
@@ -146,7 +146,7 @@ impl Tracker {
         let again = |(digest, label): (Digest, Label)| Teaching {
             digest,
             label: Some(label),
-            reading: None,
+            parsed: None,
             arrived: 0,
         };
         round.teachings.extend(weakened.into_iter().flatten().map(again));
@@ -155,7 +155,8 @@ impl Tracker {
 
     fn on_first_sight(&mut self, round: &mut Round, mut seen: Appearance, tagged: bool, now: Time) {
         let is_original = |known: &Known| {
-            known.alias == seen.alias && known.record.is_sorted_original_of(&seen.sighting)
+            known.fingerprint == seen.fingerprint
+                && known.record.is_sorted_original_of(&seen.sighting)
         };
         let is_refiled =
             seen.sighting.origin == Origin::Delivered && round.known.values().any(is_original);
@@ -163,7 +164,14 @@ impl Tracker {
             seen.sighting.origin = Origin::Placed;
         }
         let Appearance {
-            ref copy, sighting, ref reading, digest, alias, is_our_file, clues, ..
+            ref copy,
+            sighting,
+            ref parsed,
+            digest,
+            fingerprint,
+            is_our_file,
+            clues,
+            ..
         } = seen;
         let is_new = !matches!(sighting.origin, Origin::FirstScan { .. });
         // A store that was restored from a backup does not know of our later moves.
@@ -171,22 +179,22 @@ impl Tracker {
         let mut opinion = Opinion { tagged: tagged || is_our_verdict, ..Opinion::default() };
         match sighting.role.side() {
             Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, now),
-            Some(Side::Junk) if verdict_headers::flagged_as_spam(&reading.message) => {
-                let verdict = self.engine.score(reading, &self.mailbox.name);
+            Some(Side::Junk) if verdict_headers::flagged_as_spam(&parsed.message) => {
+                let verdict = self.engine.score(parsed, &self.mailbox.name);
                 opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
                 // Another node's verdict in transit reaches the store later than its message reaches Junk.
                 opinion.tagged |=
                     is_new && self.engine.store.is_shared() && verdict.score.is_spam();
             }
-            _ if is_new && sighting.role == Role::Sent && !reading.message.is_automatic() => {
+            _ if is_new && sighting.role == Role::Sent && !parsed.message.is_automatic() => {
                 round.active_at = round.active_at.max(sighting.arrived);
             }
             _ => {}
         }
         // The mail server filed it, by our verdict or another filter's.
         if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
-            let score = self.engine.score(reading, &self.mailbox.name).score;
-            self.keep(reading, score, digest, sighting.arrived);
+            let score = self.engine.score(parsed, &self.mailbox.name).score;
+            self.keep(parsed, score, digest, sighting.arrived);
         }
         let (mut record, action) = Record::first_seen(&sighting, opinion, now);
         if round.suggested.contains(&(digest, copy.folder)) {
@@ -201,7 +209,7 @@ impl Tracker {
             self.imports.note(round, &seen);
         }
         record.trail.note(self.address(copy), sighting.role.side(), clues.identity);
-        round.known.insert(digest, Known { alias, record, copies: vec![seen.copy] });
-        round.act(action, digest, seen.reading, sighting.arrived);
+        round.known.insert(digest, Known { fingerprint, record, copies: vec![seen.copy] });
+        round.act(action, digest, seen.parsed, sighting.arrived);
     }
 }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use super::imap::ImapShelf;
+use super::imap::ImapBackend;
 use super::{Settings, maildir};
 
 /// What a look at all mailboxes found.
@@ -30,7 +30,7 @@ impl Checkup {
         let mut checkup = Self { accounts: settings.imap.len(), ..Self::default() };
         block_in_place(|| maildir::examine(settings, &mut checkup));
         for account in settings.imap.iter().filter(|_| log_in) {
-            let open = async { ImapShelf::open(account.check().map(|()| account)?).await };
+            let open = async { ImapBackend::open(account.check().map(|()| account)?).await };
             if let Err(cause) = open.await {
                 checkup.faults.push(format!("cannot watch {}: {cause:#}", account.location()));
             }

@@ -10,16 +10,16 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
+use super::backend::{MailboxBackend, Moved};
 use super::is_listed;
 use super::maildir::is_our_name;
-use super::shelf::{Moved, Shelf};
 use super::tracker::{Round, Tracker};
 use crate::engine::{Part, now};
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::{Action, Record, Role, Side, Time, shown_name};
 use crate::message::Digest;
 use crate::model::Score;
-use crate::store::{Copy, Folder, FolderId, Known, Move};
+use crate::store::{Folder, FolderId, Known, MessageCopy, Move};
 
 /// Messages whose time has come are handled this many at a time.
 const DUE_PAGE: i64 = 30;
@@ -39,7 +39,7 @@ pub struct Undone {
 /// A move that has been decided.
 pub(super) struct Planned {
     pub digest: Digest,
-    pub copy: Copy,
+    pub copy: MessageCopy,
     pub message_id: String,
     pub by: Mover,
 }
@@ -48,7 +48,7 @@ pub(super) struct Planned {
 struct Rescored {
     digest: Digest,
     known: Known,
-    reading: Reading,
+    parsed: ParsedMessage,
     score: Score,
     took: Duration,
 }
@@ -68,7 +68,11 @@ pub(super) enum Mover {
 
 impl Planned {
     /// Our own moves of these copies of a message.
-    fn each(digest: Digest, copies: Vec<Copy>, message_id: &str) -> impl Iterator<Item = Self> {
+    fn each(
+        digest: Digest,
+        copies: Vec<MessageCopy>,
+        message_id: &str,
+    ) -> impl Iterator<Item = Self> {
         copies.into_iter().map(move |copy| Self {
             digest,
             copy,
@@ -79,7 +83,7 @@ impl Planned {
 }
 
 impl Tracker {
-    fn holds(&self, copy: &Copy, role: Role) -> bool {
+    fn holds(&self, copy: &MessageCopy, role: Role) -> bool {
         !copy.flags.deleted && self.role(copy.folder) == role
     }
 
@@ -87,7 +91,7 @@ impl Tracker {
         &self,
         known: &'a Known,
         wanted: impl Fn(Role) -> bool,
-    ) -> Option<&'a Copy> {
+    ) -> Option<&'a MessageCopy> {
         known.copies.iter().find(|copy| !copy.flags.deleted && wanted(self.role(copy.folder)))
     }
 
@@ -110,7 +114,8 @@ impl Tracker {
         for (digest, message_id) in std::mem::take(&mut round.to_file) {
             let Some(known) = round.known.get_mut(&digest) else { continue };
             // The same bytes may have been delivered more than once.
-            let is_waiting = |copy: &&Copy| !copy.flags.seen && self.holds(copy, Role::Inbox);
+            let is_waiting =
+                |copy: &&MessageCopy| !copy.flags.seen && self.holds(copy, Role::Inbox);
             let copies: Vec<_> = known.copies.iter().filter(is_waiting).cloned().collect();
             if copies.is_empty() {
                 continue;
@@ -132,8 +137,8 @@ impl Tracker {
 
     async fn relocate(
         &mut self,
-        shelf: &mut impl Shelf,
-        copy: &Copy,
+        backend: &mut impl MailboxBackend,
+        copy: &MessageCopy,
         to: Side,
         by: Mover,
     ) -> Result<Moved> {
@@ -142,7 +147,7 @@ impl Tracker {
         };
         if let Mover::Sorter(id) = by {
             let Some(target) = self.folders.get(&id) else { return Ok(Moved::NoTarget) };
-            return shelf.relocate(&folder, copy, target, true).await;
+            return backend.relocate(&folder, copy, target, true).await;
         }
         let origin = match by {
             Mover::Admin { back_to: Some(origin) } => {
@@ -151,14 +156,14 @@ impl Tracker {
             _ => None,
         };
         let only_unread = to == Side::Junk && matches!(by, Mover::Filter | Mover::NearCopy);
-        if let Some(target) = origin.or_else(|| self.target(to, shelf.official_junk()))
+        if let Some(target) = origin.or_else(|| self.target(to, backend.official_junk()))
             && let moved @ (Moved::Done(_) | Moved::Gone) =
-                shelf.relocate(&folder, copy, target, only_unread).await?
+                backend.relocate(&folder, copy, target, only_unread).await?
         {
             return Ok(moved);
         }
         ensure!(to == Side::Junk, "the mailbox {} has no Inbox", self.mailbox.name);
-        let mut junk = shelf.create_junk().await?;
+        let mut junk = backend.create_junk().await?;
         match self
             .folders
             .values()
@@ -173,13 +178,13 @@ impl Tracker {
             }
         }
         self.folders.insert(junk.id, junk.clone());
-        shelf.relocate(&folder, copy, &junk, only_unread).await
+        backend.relocate(&folder, copy, &junk, only_unread).await
     }
 
     /// Makes moves that have been stored. Returns the `Message-ID`s of those that were made.
     pub(super) async fn make_moves(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         mut round: Round,
         moves: Vec<Planned>,
         to: Side,
@@ -190,7 +195,7 @@ impl Tracker {
         let (mut made, mut failure) = (Vec::new(), None);
         for Planned { digest, copy, message_id, by } in moves {
             let Some(known) = round.known.get_mut(&digest) else { continue };
-            match self.relocate(shelf, &copy, to, by).await {
+            match self.relocate(backend, &copy, to, by).await {
                 Ok(Moved::Done(new)) => {
                     let folder =
                         if let Mover::Sorter(id) = by { self.folders.get(&id) } else { None };
@@ -232,7 +237,7 @@ impl Tracker {
     /// Moves these messages back to the Inbox, if they are still where we put them. That teaches nothing.
     pub(super) async fn undo(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         moves: Vec<Move>,
     ) -> Result<Vec<Undone>> {
         let digests: Vec<_> = moves.iter().map(|made| made.digest).collect();
@@ -261,7 +266,7 @@ impl Tracker {
             }
         }
         self.save(&mut round).await?;
-        let made = self.make_moves(shelf, round, planned, Side::Kept).await?;
+        let made = self.make_moves(backend, round, planned, Side::Kept).await?;
         Ok(made
             .into_iter()
             .map(|message_id| Undone { mailbox: self.mailbox.name.clone(), message_id })
@@ -269,62 +274,70 @@ impl Tracker {
     }
 
     /// The unread mail in the Inbox that came since a time, may be filed, and now scores as spam.
-    async fn now_spam(&self, shelf: &mut impl Shelf, since: Time) -> Result<Vec<Rescored>> {
+    async fn now_spam(
+        &self,
+        backend: &mut impl MailboxBackend,
+        since: Time,
+    ) -> Result<Vec<Rescored>> {
         let recent = self.engine.store.rescorable(&self.mailbox.name, since).await?;
         let mut found = Vec::new();
         for (digest, known) in self.begin(&Vec::from_iter(recent.into_keys())).await?.known {
             let started = Instant::now();
             if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
                 && known.record.wants_rescoring(copy.flags, now())
-                && let Some(reading) = self.reread(shelf, copy, known.record.arrived).await?
-                && let score = self.engine.score(&reading, &self.mailbox.name).score
+                && let Some(parsed) = self.reread(backend, copy, known.record.arrived).await?
+                && let score = self.engine.score(&parsed, &self.mailbox.name).score
                 && score.is_spam()
             {
-                found.push(Rescored { digest, known, reading, score, took: started.elapsed() });
+                found.push(Rescored { digest, known, parsed, score, took: started.elapsed() });
             }
         }
         Ok(found)
     }
 
-    async fn file_rescored(&mut self, shelf: &mut impl Shelf, spam: Vec<Rescored>) -> Result<()> {
+    async fn file_rescored(
+        &mut self,
+        backend: &mut impl MailboxBackend,
+        spam: Vec<Rescored>,
+    ) -> Result<()> {
         let mut round = Round::default();
-        for Rescored { digest, mut known, reading, score, took } in spam {
+        for Rescored { digest, mut known, parsed, score, took } in spam {
             let (started, arrived) = (Instant::now() - took, known.record.arrived);
-            self.engine.announce(&reading, &self.mailbox.name, score, self.entrance(), started);
-            self.keep(&reading, score, digest, arrived);
+            self.engine.announce(&parsed, &self.mailbox.name, score, self.entrance(), started);
+            self.keep(&parsed, score, digest, arrived);
             known.record.called_spam = Some(true);
             round.known.insert(digest, known);
-            round.act(Some(Action::File), digest, reading, arrived);
+            round.act(Some(Action::File), digest, parsed, arrived);
         }
-        self.commit(shelf, round).await
+        self.commit(backend, round).await
     }
 
     /// Scores recent unread mail again, after the model has learned much, and files what is now spam.
-    pub(super) async fn rescore(&mut self, shelf: &mut impl Shelf) -> Result<()> {
-        let mut spam = self.now_spam(shelf, self.engine.rescoring_horizon().await?).await?;
+    pub(super) async fn rescore(&mut self, backend: &mut impl MailboxBackend) -> Result<()> {
+        let mut spam = self.now_spam(backend, self.engine.rescoring_horizon().await?).await?;
         // A decision in the console may have changed the model meanwhile.
         let horizon = self.engine.rescoring_horizon().await?;
         spam.retain(|one| one.known.record.arrived >= horizon);
-        self.file_rescored(shelf, spam).await
+        self.file_rescored(backend, spam).await
     }
 
     /// Files the recent unread near-copies of messages that were corrected to spam.
     pub(super) async fn file_near_copies(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         corrected: &[Digest],
     ) -> Result<()> {
         let campaign = self.engine.campaign_of(&self.mailbox.name, corrected).await?;
         if campaign.is_empty() {
             return Ok(());
         }
-        let mut spam = self.now_spam(shelf, Record::rescoring_horizon(now())).await?;
-        spam.retain(|one| campaign.includes(&one.reading.message));
-        self.file_rescored(shelf, spam).await
+        let mut spam = self.now_spam(backend, Record::rescoring_horizon(now())).await?;
+        spam.retain(|one| campaign.includes(&one.parsed.message));
+        self.file_rescored(backend, spam).await
     }
 
     /// Handles some of the messages whose time has come. Returns whether there may be more.
-    pub(super) async fn handle_due(&mut self, shelf: &mut impl Shelf) -> Result<bool> {
+    pub(super) async fn handle_due(&mut self, backend: &mut impl MailboxBackend) -> Result<bool> {
         let now = self.engine.steady_now();
         let digests = self.engine.store.messages_due(self.mailbox.id, now, DUE_PAGE).await?;
         let mut round = Round::default();
@@ -333,21 +346,21 @@ impl Tracker {
                 self.copy_in(&known, |role| role.side() == Some(Side::Kept)),
                 known.record.arrived,
             );
-            let reading = match copy {
-                Some(copy) => self.reread(shelf, copy, arrived).await?,
+            let parsed = match copy {
+                Some(copy) => self.reread(backend, copy, arrived).await?,
                 None => None,
             };
-            let spam = reading.as_ref().is_some_and(|reading| {
-                self.engine.score(reading, &self.mailbox.name).score.is_spam()
+            let spam = parsed.as_ref().is_some_and(|parsed| {
+                self.engine.score(parsed, &self.mailbox.name).score.is_spam()
             });
             let place = copy.map(|copy| (self.role(copy.folder), copy.flags));
             let action = known.record.come_due(place, spam, self.mailbox.active_at, now);
             round.known.insert(digest, known);
-            if let Some(reading) = reading {
-                round.act(action, digest, reading, arrived);
+            if let Some(parsed) = parsed {
+                round.act(action, digest, parsed, arrived);
             }
         }
-        self.commit(shelf, round).await?;
+        self.commit(backend, round).await?;
         Ok(digests.len() as i64 == DUE_PAGE)
     }
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::Instant;
 
+use super::backend::{Appearance, MailboxBackend};
 use super::is_listed;
-use super::shelf::{Appearance, Shelf};
 use super::tracker::{Round, Tracker};
 use crate::engine::Teaching;
 use crate::lessons::{
@@ -103,7 +103,7 @@ impl Tracker {
     /// If there are more, it is due again at once.
     pub(super) async fn learn_imported(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         limit: usize,
     ) -> Result<()> {
         let imported = self.engine.store.imported(self.mailbox.id).await?;
@@ -122,9 +122,9 @@ impl Tracker {
         let has_more = chosen.len() > PAGE;
         chosen.truncate(PAGE);
         if !chosen.is_empty() || !others.is_empty() {
-            let mut round = self.read_imported(shelf, &chosen).await?;
+            let mut round = self.read_imported(backend, &chosen).await?;
             round.teachings.extend(self.withdrawals(&others).await?);
-            self.commit(shelf, round).await?;
+            self.commit(backend, round).await?;
             let [chosen, others] =
                 [chosen, others].map(|list| Vec::from_iter(list.iter().map(|one| one.digest)));
             self.engine.store.decide_imported(self.mailbox.id, &chosen, &others).await?;
@@ -134,7 +134,11 @@ impl Tracker {
     }
 
     /// The lessons of those messages that are still on the side where the import put them.
-    async fn read_imported(&self, shelf: &mut impl Shelf, chosen: &[Imported]) -> Result<Round> {
+    async fn read_imported(
+        &self,
+        backend: &mut impl MailboxBackend,
+        chosen: &[Imported],
+    ) -> Result<Round> {
         let digests: Vec<_> = chosen.iter().map(|one| one.digest).collect();
         let (known, mut round) = (self.begin(&digests).await?.known, Round::default());
         let mut lessons = Vec::new();
@@ -152,8 +156,8 @@ impl Tracker {
         // An IMAP account has one folder open at a time.
         lessons.sort_by_key(|(copy, ..)| copy.folder);
         for (copy, label, one) in lessons {
-            if let Some(reading) = self.reread(shelf, copy, one.arrived).await? {
-                round.act(Some(Action::Teach(label)), one.digest, reading, one.arrived);
+            if let Some(parsed) = self.reread(backend, copy, one.arrived).await? {
+                round.act(Some(Action::Teach(label)), one.digest, parsed, one.arrived);
             }
         }
         Ok(round)
@@ -170,7 +174,7 @@ impl Tracker {
             .map(|lesson| Teaching {
                 digest: lesson.digest,
                 label: None,
-                reading: None,
+                parsed: None,
                 arrived: lesson.arrived,
             })
             .collect())

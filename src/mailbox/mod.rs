@@ -4,17 +4,17 @@
 //! was down count too. File events only say where to look now.
 
 mod appearances;
+mod backend;
 mod backlog;
 mod checkup;
-mod errands;
 mod filing;
 mod folders;
 mod imap;
 mod imports;
 mod maildir;
+mod pending_moves;
 mod register;
 mod renames;
-mod shelf;
 mod sorting;
 mod task;
 mod tracker;

@@ -31,9 +31,9 @@ pub(super) struct Rename {
     pub copy: Option<Mailbox>,
 }
 
-/// What a Maildir holds: how many messages, and the aliases of some.
+/// What a Maildir holds: how many messages, and the fingerprints of some.
 struct Contents {
-    inbox: Option<i64>,
+    queue: Option<i64>,
     count: usize,
     sample: Vec<Sampled<i64>>,
 }
@@ -52,14 +52,15 @@ pub(super) fn has_vanished(mailbox: &Mailbox) -> bool {
 
 impl Search<'_> {
     fn contents(&self, maildir: &Maildir) -> Option<Contents> {
-        let alias =
-            |bytes: &[u8]| self.engine.read(bytes, &Envelope::default(), "", 0).message.alias();
-        let (count, sample) = block_in_place(|| maildir.sample(alias)).ok()?;
-        Some(Contents { inbox: maildir.inbox_identity(), count, sample })
+        let fingerprint = |bytes: &[u8]| {
+            self.engine.read(bytes, &Envelope::default(), "", 0).message.fingerprint()
+        };
+        let (count, sample) = block_in_place(|| maildir.sample(fingerprint)).ok()?;
+        Some(Contents { queue: maildir.inbox_identity(), count, sample })
     }
 
-    fn is_inbox_of(&self, inbox: Option<i64>, mailbox: &Mailbox) -> bool {
-        inbox.is_some_and(|inbox| self.inboxes.contains(&(inbox, mailbox.id)))
+    fn is_inbox_of(&self, queue: Option<i64>, mailbox: &Mailbox) -> bool {
+        queue.is_some_and(|queue| self.inboxes.contains(&(queue, mailbox.id)))
     }
 
     /// Whether these are a mailbox's contents, as that was at some time after `since`.
@@ -70,19 +71,19 @@ impl Search<'_> {
         since: Time,
     ) -> Result<bool> {
         let store = &self.engine.store;
-        let aliases: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
+        let fingerprints: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
         let known = store
-            .messages(mailbox.id, &store.messages_aliased(mailbox.id, &aliases).await?)
+            .messages(mailbox.id, &store.messages_by_fingerprint(mailbox.id, &fingerprints).await?)
             .await?;
         let is_known = |file: &&Sampled<i64>| {
-            known.values().filter(|known| known.alias == file.content).any(|known| {
+            known.values().filter(|known| known.fingerprint == file.content).any(|known| {
                 known.record.trail.includes(Address::new(&file.folder, &file.name))
                     || known.copies.iter().any(|copy| copy.name == file.name)
             })
         };
         let shared = contents.sample.iter().filter(is_known).count();
         let had = store.count_messages(mailbox.id, since).await?;
-        Ok(if self.is_inbox_of(contents.inbox, mailbox) {
+        Ok(if self.is_inbox_of(contents.queue, mailbox) {
             shared > 0 || had == 0
         } else {
             shared >= MIN_SHARED && 2 * shared >= contents.sample.len() && 2 * contents.count >= had
@@ -107,10 +108,10 @@ impl Search<'_> {
         watched: Option<&Mailbox>,
     ) -> Result<Option<&Mailbox>> {
         let Some(contents) = self.contents(maildir) else { return Ok(None) };
-        let aliases: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
-        let same_inbox = self.inboxes.iter().filter(|(inbox, _)| Some(*inbox) == contents.inbox);
+        let fingerprints: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
+        let same_inbox = self.inboxes.iter().filter(|(queue, _)| Some(*queue) == contents.queue);
         let mut candidates: Vec<_> = same_inbox.map(|&(_, id)| id).collect();
-        candidates.extend(self.engine.store.mailboxes_knowing(&aliases).await?);
+        candidates.extend(self.engine.store.mailboxes_knowing(&fingerprints).await?);
         let since = watched.map_or(now(), |watched| watched.since / NANOS) - DAY;
         for mailbox in candidates.iter().filter_map(|id| self.mailboxes.get(id)) {
             if mailbox.location.starts_with('/')
@@ -158,14 +159,14 @@ pub(super) async fn find_renames(
     };
     let by_location: HashMap<_, _> =
         stored.iter().map(|mailbox| (&*mailbox.location, mailbox)).collect();
-    let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(inbox, _)| inbox).collect();
+    let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(queue, _)| queue).collect();
     let mut renames = Vec::<Rename>::new();
     for maildir in maildirs {
         let location = maildir.path.to_string_lossy().into_owned();
         let watched = by_location.get(&*location).copied();
-        let inbox = (!is_watched(&location)).then(|| maildir.inbox_identity());
+        let queue = (!is_watched(&location)).then(|| maildir.inbox_identity());
         let is_in_place = watched
-            .is_some_and(|watched| inbox.is_none_or(|inbox| search.is_inbox_of(inbox, watched)));
+            .is_some_and(|watched| queue.is_none_or(|queue| search.is_inbox_of(queue, watched)));
         let is_worth_a_look = match watched.filter(|_| is_in_place) {
             Some(copy) => {
                 now() - copy.since / NANOS < OVERLAP
@@ -173,14 +174,14 @@ pub(super) async fn find_renames(
             }
             None => {
                 !vanished.is_empty()
-                    || inbox.flatten().is_some_and(|inbox| known_inboxes.contains(&inbox))
+                    || queue.flatten().is_some_and(|queue| known_inboxes.contains(&queue))
             }
         };
         if is_worth_a_look
             && let Some(original) = search.original(maildir, watched).await?
             && renames.iter().all(|rename| rename.mailbox.id != original.id)
         {
-            let is_same_directory = search.is_inbox_of(inbox.flatten(), original);
+            let is_same_directory = search.is_inbox_of(queue.flatten(), original);
             // One person's mail may have been handed on to another, who was there before.
             if let Some(watched) = watched.filter(|_| !is_same_directory)
                 && !search.began_as_copy(watched, original).await?

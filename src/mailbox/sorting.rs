@@ -1,4 +1,4 @@
-//! Sorts new ham into folders, in a mailbox that has opted in, and keeps the readings to learn them from.
+//! Sorts new ham into folders, in a mailbox that has opted in, and keeps the parsed messages to learn them from.
 //!
 //! The moves are made as those to Junk are: recorded first, once at most, and only out of the Inbox.
 //! None is made until all folders have been read, since a sorter is sure too soon if it knows only some.
@@ -6,14 +6,14 @@
 use anyhow::Result;
 use tracing::info;
 
+use super::backend::MailboxBackend;
 use super::filing::{Mover, Planned};
 use super::is_listed;
-use super::shelf::Shelf;
 use super::tracker::{Round, Tracker};
 use crate::engine::{STAYS, folder_taught, now};
 use crate::lessons::{MAX_FILINGS, Record, Role, Side};
 use crate::message::Digest;
-use crate::store::{Known, Move, PackedReading};
+use crate::store::{Known, Move, PackedMessage};
 
 /// Filed messages are read this many at a time, so that new mail does not wait for them.
 const PAGE: usize = 100;
@@ -41,7 +41,7 @@ enum Stage {
 #[derive(Default)]
 pub(super) struct Sorting {
     stage: Stage,
-    /// Filed messages whose readings the store lacks.
+    /// Filed messages whose parsed messages the store lacks.
     unread: Vec<Digest>,
     /// The store has too many.
     is_overfull: bool,
@@ -93,7 +93,7 @@ impl Tracker {
     /// Learns and sorts what a round has brought, once that is stored.
     pub(super) async fn follow_up(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         after: Aftermath,
     ) -> Result<()> {
         if self.has_opted_in() && !after.filed.is_empty() {
@@ -103,20 +103,23 @@ impl Tracker {
                 .unread
                 .extend(after.filed.into_iter().filter(|digest| !kept.contains(digest)));
             if self.sorting.stage == Stage::Ready {
-                self.read_filings(shelf).await?;
+                self.read_filings(backend).await?;
             }
         }
         if after.is_refiled {
             self.engine.note_refiled(&self.mailbox.name);
         }
         match after.is_corrected {
-            true => self.sort_recent(shelf, MAX_RECONSIDERED).await,
-            false => self.sort(shelf, &after.fresh).await,
+            true => self.sort_recent(backend, MAX_RECONSIDERED).await,
+            false => self.sort(backend, &after.fresh).await,
         }
     }
 
     /// Does some of the reading that sorting needs. Returns whether there is more.
-    pub(super) async fn prepare_sorting(&mut self, shelf: &mut impl Shelf) -> Result<bool> {
+    pub(super) async fn prepare_sorting(
+        &mut self,
+        backend: &mut impl MailboxBackend,
+    ) -> Result<bool> {
         let (id, before) = (self.mailbox.id, self.sorting.stage);
         if !self.mailbox.scanned {
             return Ok(false);
@@ -136,7 +139,7 @@ impl Tracker {
             self.take_stock().await?;
         }
         let has_read = !self.sorting.unread.is_empty();
-        self.read_filings(shelf).await?;
+        self.read_filings(backend).await?;
         if !self.sorting.unread.is_empty() {
             return Ok(true);
         }
@@ -148,13 +151,13 @@ impl Tracker {
             self.engine.note_refiled(&self.mailbox.name);
         }
         if self.sorting.stage == Stage::Ready && before != Stage::Ready {
-            self.sort_recent(shelf, MAX_WAITING).await?;
+            self.sort_recent(backend, MAX_WAITING).await?;
             info!(mailbox = self.mailbox.name, "sorting into folders");
         }
         Ok(false)
     }
 
-    /// Chooses among all filed mail what to keep readings of, and deletes the others.
+    /// Chooses among all filed mail what to keep parsed messages of, and deletes the others.
     async fn take_stock(&mut self) -> Result<()> {
         let (store, mut digests) = (&self.engine.store, Vec::new());
         for folder in self.folders.values().filter(|folder| folder.role.side() == Some(Side::Kept))
@@ -175,8 +178,8 @@ impl Tracker {
         store.put_filings(self.mailbox.id, &[], &Vec::from_iter(surplus)).await
     }
 
-    /// Stores the readings of the newest page of filed messages that lack one.
-    async fn read_filings(&mut self, shelf: &mut impl Shelf) -> Result<()> {
+    /// Stores the parsed messages of the newest page of filed messages that lack one.
+    async fn read_filings(&mut self, backend: &mut impl MailboxBackend) -> Result<()> {
         let start = self.sorting.unread.len().saturating_sub(PAGE);
         let mut known = Vec::from_iter(self.begin(&self.sorting.unread[start..]).await?.known);
         // An IMAP account has one folder open at a time.
@@ -185,8 +188,8 @@ impl Tracker {
         for (digest, known) in known {
             // Just after a move, the copy that it came from is still listed.
             for copy in &known.copies {
-                if let Some(reading) = self.reread(shelf, copy, known.record.arrived).await? {
-                    filings.extend(PackedReading::new(&reading).map(|packed| (digest, packed)));
+                if let Some(parsed) = self.reread(backend, copy, known.record.arrived).await? {
+                    filings.extend(PackedMessage::new(&parsed).map(|packed| (digest, packed)));
                     break;
                 }
             }
@@ -203,17 +206,17 @@ impl Tracker {
             && !is_listed(&self.settings.never_move, &self.mailbox.name)
     }
 
-    async fn sort_recent(&mut self, shelf: &mut impl Shelf, most: i64) -> Result<()> {
+    async fn sort_recent(&mut self, backend: &mut impl MailboxBackend, most: i64) -> Result<()> {
         if !self.is_sorting() {
             return Ok(());
         }
         let since = Record::rescoring_horizon(now());
         let digests = self.engine.store.messages_unfiled(self.mailbox.id, since, most).await?;
-        self.sort(shelf, &digests).await
+        self.sort(backend, &digests).await
     }
 
     /// Moves those of these messages that may be sorted, and of whose folder the sorter is sure.
-    async fn sort(&mut self, shelf: &mut impl Shelf, digests: &[Digest]) -> Result<()> {
+    async fn sort(&mut self, backend: &mut impl MailboxBackend, digests: &[Digest]) -> Result<()> {
         if digests.is_empty() || !self.is_sorting() {
             return Ok(());
         }
@@ -222,15 +225,15 @@ impl Tracker {
         let (mut round, mut planned) = (Round::default(), Vec::new());
         for (digest, mut known) in self.begin(digests).await?.known {
             if self.may_sort(&known)
-                && let Some(reading) =
-                    self.reread(shelf, &known.copies[0], known.record.arrived).await?
-                && !self.engine.score(&reading, mailbox).score.is_spam()
-                && let Some(suggestion) = self.engine.suggest(&reading, mailbox)
+                && let Some(parsed) =
+                    self.reread(backend, &known.copies[0], known.record.arrived).await?
+                && !self.engine.score(&parsed, mailbox).score.is_spam()
+                && let Some(suggestion) = self.engine.suggest(&parsed, mailbox)
                 && suggestion.folder_sure
                 && suggestion.id != STAYS
                 && self.role(suggestion.id) == Role::Kept
             {
-                let message_id = reading.message.id().to_owned();
+                let message_id = parsed.message.id().to_owned();
                 if self.settings.dry_run {
                     info!(mailbox, folder = suggestion.folder, message_id, "would sort");
                     continue;
@@ -247,6 +250,6 @@ impl Tracker {
             }
         }
         self.save(&mut round).await?;
-        self.make_moves(shelf, round, planned, Side::Junk).await.map(drop)
+        self.make_moves(backend, round, planned, Side::Junk).await.map(drop)
     }
 }

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::sleep;
 
+use super::backend::MailboxBackend;
 use super::maildir::Events;
-use super::shelf::Shelf;
 use super::tracker::Tracker;
 use crate::engine::{Engine, Part};
 use crate::lessons::first_scan_limit;
@@ -97,30 +97,30 @@ pub(super) struct Hints {
     pub everything: bool,
     /// Score recent unread mail again.
     pub rescore: bool,
-    /// These were corrected to spam, so their near-copies follow. It counts only along with `errands`.
+    /// These were corrected to spam, so their near-copies follow. It counts only along with `pending moves`.
     pub corrected: Vec<Digest>,
     /// Some message's time has come.
     pub due: bool,
     /// The console has asked for moves.
-    pub errands: bool,
+    pub pending_moves: bool,
 }
 
 impl Hints {
     /// Notes corrections to spam.
     pub fn add_corrections(&mut self, corrected: &[Digest]) {
         self.corrected.extend(corrected);
-        self.errands = true;
+        self.pending_moves = true;
     }
 }
 
 /// Where hints wait for one mailbox.
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(super) struct HintQueue {
     pub hints: Mutex<Hints>,
     pub wake: Notify,
 }
 
-impl Inbox {
+impl HintQueue {
     pub fn hint(&self, change: impl FnOnce(&mut Hints)) {
         change(&mut self.hints.lock());
         self.wake.notify_one();
@@ -131,26 +131,26 @@ impl Tracker {
     /// Rescores, and handles some of what is due, if it has been asked to. Returns whether there is more.
     pub(super) async fn do_chores(
         &mut self,
-        shelf: &mut impl Shelf,
-        inbox: &Inbox,
+        backend: &mut impl MailboxBackend,
+        queue: &HintQueue,
     ) -> Result<bool> {
-        let (has_errands, corrected, is_rescoring, is_due) = {
-            let Hints { errands, corrected, rescore, due, .. } = &mut *inbox.hints.lock();
-            (take(errands), take(corrected), take(rescore), take(due))
+        let (has_pending_moves, corrected, is_rescoring, is_due) = {
+            let Hints { pending_moves, corrected, rescore, due, .. } = &mut *queue.hints.lock();
+            (take(pending_moves), take(corrected), take(rescore), take(due))
         };
-        // Errands go first. One that a crash has cut short would otherwise come due as a move of our own.
-        if has_errands || is_due {
-            self.run_errands(shelf).await?;
+        // Pending moves go first. One that a crash has cut short would otherwise come due as a move of our own.
+        if has_pending_moves || is_due {
+            self.run_pending_moves(backend).await?;
         }
         if !corrected.is_empty() {
-            self.file_near_copies(shelf, &corrected).await?;
+            self.file_near_copies(backend, &corrected).await?;
         }
         if is_rescoring {
-            self.rescore(shelf).await?;
+            self.rescore(backend).await?;
         }
-        let has_more = is_due && self.handle_due(shelf).await?;
-        let has_more = self.prepare_sorting(shelf).await? || has_more;
-        inbox.hints.lock().due |= has_more;
+        let has_more = is_due && self.handle_due(backend).await?;
+        let has_more = self.prepare_sorting(backend).await? || has_more;
+        queue.hints.lock().due |= has_more;
         Ok(has_more)
     }
 }

@@ -10,15 +10,15 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio::task::block_in_place;
 
+use super::backend::{Appearance, MailboxBackend, Observed};
 use super::imports::Imports;
-use super::shelf::{Appearance, Observed, Shelf};
 use super::{Settings, is_listed};
 use crate::engine::{Delivered, Engine, Entrance, Mark, Teaching, now, now_nanos};
-use crate::features::{Envelope, Reading};
+use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::{Action, Address, Bursts, DAY, Origin, Role, Side, Time, shown_name};
 use crate::message::{Digest, folder_header};
 use crate::model::Score;
-use crate::store::{Changes, Copy, Folder, FolderId, Known, Mailbox, SAMPLED_COPIES};
+use crate::store::{Changes, Folder, FolderId, Known, Mailbox, MessageCopy, SAMPLED_COPIES};
 
 /// The owner's last sign of life is stored at most this often.
 const ACTIVITY_STEP: Time = 60;
@@ -78,7 +78,7 @@ impl Tracker {
         self.folders.get(&folder).map_or(Role::Trash, |folder| folder.role)
     }
 
-    pub fn address(&self, copy: &Copy) -> Address {
+    pub fn address(&self, copy: &MessageCopy) -> Address {
         Address::new(self.folders.get(&copy.folder).map_or("", |folder| &folder.name), &copy.name)
     }
 
@@ -101,9 +101,9 @@ impl Tracker {
     }
 
     /// Loads the messages that an observation may be about, with every known copy that it names.
-    async fn load_observed(&self, observed: &Observed, aliases: &[i64]) -> Result<Round> {
+    async fn load_observed(&self, observed: &Observed, fingerprints: &[i64]) -> Result<Round> {
         let (store, mut named) = (&self.engine.store, HashMap::<FolderId, Vec<&str>>::new());
-        let mut digests = store.messages_aliased(self.mailbox.id, aliases).await?;
+        let mut digests = store.messages_by_fingerprint(self.mailbox.id, fingerprints).await?;
         let left = observed.left.iter().map(|(digest, folder, name)| (*digest, *folder, name));
         let changed = observed.reflagged.iter().map(|(digest, copy)| (*digest, copy));
         let changed = changed.chain(observed.files.iter().map(|(digest, copy, _)| (*digest, copy)));
@@ -135,8 +135,9 @@ impl Tracker {
 
     /// Brings a message's trail up to date with its copies.
     pub fn follow_copies(&self, known: &mut Known, new_roles: &HashMap<FolderId, Role>) {
-        let side =
-            |copy: &Copy| new_roles.get(&copy.folder).unwrap_or(&self.role(copy.folder)).side();
+        let side = |copy: &MessageCopy| {
+            new_roles.get(&copy.folder).unwrap_or(&self.role(copy.folder)).side()
+        };
         let copies: Vec<_> =
             known.copies.iter().map(|copy| (self.address(copy), side(copy))).collect();
         known.record.trail.follow(&copies);
@@ -149,14 +150,14 @@ impl Tracker {
         })
     }
 
-    pub fn read(&self, bytes: &[u8], arrived: Time) -> Reading {
+    pub fn read(&self, bytes: &[u8], arrived: Time) -> ParsedMessage {
         self.engine.read(bytes, &Envelope::default(), &self.mailbox.name, arrived)
     }
 
     /// Keeps a verdict for the console.
-    pub fn keep(&self, reading: &Reading, score: Score, digest: Digest, arrived: Time) {
+    pub fn keep(&self, parsed: &ParsedMessage, score: Score, digest: Digest, arrived: Time) {
         self.engine.keep(
-            reading,
+            parsed,
             &self.mailbox.name,
             score,
             self.entrance(),
@@ -167,12 +168,12 @@ impl Tracker {
     /// Reads a known copy again, unless it is gone or unreadable.
     pub async fn reread(
         &self,
-        shelf: &mut impl Shelf,
-        copy: &Copy,
+        backend: &mut impl MailboxBackend,
+        copy: &MessageCopy,
         arrived: Time,
-    ) -> Result<Option<Reading>> {
+    ) -> Result<Option<ParsedMessage>> {
         let Some(folder) = self.folders.get(&copy.folder) else { return Ok(None) };
-        Ok(shelf
+        Ok(backend
             .read(folder, copy)
             .await?
             .map(|bytes| block_in_place(|| self.read(&bytes, arrived))))
@@ -181,20 +182,21 @@ impl Tracker {
     /// Acts on what was observed. Returns the copies to show again shortly, whose meaning is unclear.
     pub async fn observe(
         &mut self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         mut observed: Observed,
-    ) -> Result<Vec<Copy>> {
+    ) -> Result<Vec<MessageCopy>> {
         self.recognise(&mut observed.appeared).await?;
         let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
-        let aliases: Vec<_> =
-            observed.appeared.iter().filter(is_new).map(|seen| seen.alias).collect();
-        let (mut round, now) = (self.load_observed(&observed, &aliases).await?, now());
+        let fingerprints: Vec<_> =
+            observed.appeared.iter().filter(is_new).map(|seen| seen.fingerprint).collect();
+        let (mut round, now) = (self.load_observed(&observed, &fingerprints).await?, now());
         let (Observed { left, reflagged, files, appeared }, loaded) =
             (observed, round.known.clone());
         let in_junk =
             appeared.iter().filter(|seen| !is_new(seen) && seen.sighting.role == Role::Junk);
-        let aliases: Vec<_> = in_junk.map(|seen| seen.alias).chain(aliases).collect();
-        let tagged = self.engine.tagged_in(&self.mailbox.name, &aliases).await?;
+        let fingerprints: Vec<_> =
+            in_junk.map(|seen| seen.fingerprint).chain(fingerprints).collect();
+        let tagged = self.engine.tagged_in(&self.mailbox.name, &fingerprints).await?;
         round.suggested = self.suggested_among(&appeared).await?;
 
         for (digest, folder, name) in left {
@@ -208,7 +210,7 @@ impl Tracker {
             round.changes.left.push((folder, name));
         }
         for (digest, copy) in reflagged {
-            self.on_reflagged(shelf, &mut round, digest, copy).await?;
+            self.on_reflagged(backend, &mut round, digest, copy).await?;
         }
         for (digest, copy, file) in files {
             if let Some(known) = round.known.get_mut(&digest) {
@@ -227,11 +229,11 @@ impl Tracker {
                 .iter()
                 .filter(is_sent)
                 .filter(counts)
-                .map(|seen| (&seen.reading.message, seen.sighting.arrived))
+                .map(|seen| (&seen.parsed.message, seen.sighting.arrived))
                 .collect();
             self.engine.note_sent(&self.mailbox.name, &letters).await?;
         }
-        let is_tagged = |alias| tagged.contains(&alias);
+        let is_tagged = |fingerprint| tagged.contains(&fingerprint);
         let unclear = block_in_place(|| self.on_appearances(&mut round, appeared, is_tagged, now));
         for known in
             round.known.values_mut().filter(|known| known.record.trail.is_being_restored(now))
@@ -243,7 +245,7 @@ impl Tracker {
             }
         }
         round.known.retain(|digest, known| loaded.get(digest) != Some(known));
-        self.commit(shelf, round).await?;
+        self.commit(backend, round).await?;
         Ok(unclear)
     }
 
@@ -258,11 +260,11 @@ impl Tracker {
         let (filed, mailbox): (Vec<_>, _) = (filed.collect(), &self.mailbox.name);
         let asked: Vec<_> = filed
             .iter()
-            .map(|(seen, folder)| (seen.alias, Mark::Suggested { mailbox, folder }))
+            .map(|(seen, folder)| (seen.fingerprint, Mark::Suggested { mailbox, folder }))
             .collect();
         let answers = filed.iter().zip(self.engine.are_marked(&asked).await?);
         let suggested = answers.filter(|((seen, folder), is_marked)| {
-            *is_marked || folder_header::suggests(&seen.reading.message, folder)
+            *is_marked || folder_header::suggests(&seen.parsed.message, folder)
         });
         Ok(suggested.map(|((seen, _), _)| (seen.digest, seen.copy.folder)).collect())
     }
@@ -270,21 +272,21 @@ impl Tracker {
     /// Gives the copies of mail that 0.1.0 knew the digests that it has in the store.
     async fn recognise(&self, appeared: &mut [Appearance]) -> Result<()> {
         let sought =
-            appeared.iter_mut().map(|seen| (&mut seen.reading.message, Some(seen.sighting.stamp)));
+            appeared.iter_mut().map(|seen| (&mut seen.parsed.message, Some(seen.sighting.stamp)));
         self.engine.store.recognise(&self.mailbox.name, sought.collect()).await?;
         for seen in appeared {
-            (seen.digest, seen.alias) =
-                (seen.reading.message.digest(), seen.reading.message.alias());
+            (seen.digest, seen.fingerprint) =
+                (seen.parsed.message.digest(), seen.parsed.message.fingerprint());
         }
         Ok(())
     }
 
     async fn on_reflagged(
         &self,
-        shelf: &mut impl Shelf,
+        backend: &mut impl MailboxBackend,
         round: &mut Round,
         digest: Digest,
-        copy: Copy,
+        copy: MessageCopy,
     ) -> Result<()> {
         let Some(Known { record, copies, .. }) = round.known.get_mut(&digest) else {
             return Ok(());
@@ -298,11 +300,11 @@ impl Tracker {
             round.active_at = now();
         }
         if let Some(label) = record.reflagged(self.role(copy.folder), before, copy.flags, now()) {
-            let reading = self.reread(shelf, &copy, record.arrived).await?;
+            let parsed = self.reread(backend, &copy, record.arrived).await?;
             round.teachings.push(Teaching {
                 digest,
                 label: Some(label),
-                reading,
+                parsed,
                 arrived: record.arrived,
             });
         }
@@ -310,7 +312,11 @@ impl Tracker {
     }
 
     /// Stores a round's lessons and records, and then makes its moves.
-    pub async fn commit(&mut self, shelf: &mut impl Shelf, mut round: Round) -> Result<()> {
+    pub async fn commit(
+        &mut self,
+        backend: &mut impl MailboxBackend,
+        mut round: Round,
+    ) -> Result<()> {
         let teachings = std::mem::take(&mut round.teachings);
         if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
             self.engine.learn_from_owner(&self.mailbox.name, teachings).await?;
@@ -324,8 +330,8 @@ impl Tracker {
         let moves = self.plan_filing(&mut round);
         let aftermath = self.aftermath(&round);
         self.save(&mut round).await?;
-        self.make_moves(shelf, round, moves, Side::Junk).await?;
-        self.follow_up(shelf, aftermath).await
+        self.make_moves(backend, round, moves, Side::Junk).await?;
+        self.follow_up(backend, aftermath).await
     }
 
     pub async fn save(&self, round: &mut Round) -> Result<()> {
@@ -340,7 +346,7 @@ impl Tracker {
     ) -> Result<()> {
         let mut changes = std::mem::take(&mut round.changes);
         round.known.values_mut().for_each(|known| self.follow_copies(known, new_roles));
-        let is_kept = |copy: &Copy| {
+        let is_kept = |copy: &MessageCopy| {
             let role =
                 new_roles.get(&copy.folder).copied().unwrap_or_else(|| self.role(copy.folder));
             role != Role::Trash && !copy.flags.deleted
@@ -361,14 +367,20 @@ impl Tracker {
 }
 
 impl Round {
-    pub fn act(&mut self, action: Option<Action>, digest: Digest, reading: Reading, arrived: Time) {
+    pub fn act(
+        &mut self,
+        action: Option<Action>,
+        digest: Digest,
+        parsed: ParsedMessage,
+        arrived: Time,
+    ) {
         match action {
             Some(Action::File) if self.to_file.iter().any(|(other, _)| *other == digest) => {}
-            Some(Action::File) => self.to_file.push((digest, reading.message.id().to_owned())),
+            Some(Action::File) => self.to_file.push((digest, parsed.message.id().to_owned())),
             Some(Action::Teach(label)) => self.teachings.push(Teaching {
                 digest,
                 label: Some(label),
-                reading: Some(reading),
+                parsed: Some(parsed),
                 arrived,
             }),
             None => {}

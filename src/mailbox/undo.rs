@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::maildir::{self, Maildir, MaildirShelf};
+use super::maildir::{self, Maildir, MaildirBackend};
 use super::renames::{find_renames, has_vanished};
 use super::tracker::Tracker;
 use super::{Settings, Undone, imap};
@@ -42,7 +42,7 @@ pub async fn undo(
     settings: Arc<Settings>,
     moves: Vec<(Mailbox, Vec<Move>)>,
 ) -> (Vec<Undone>, Option<anyhow::Error>) {
-    let (mut undone, mut failure, mut shelves) = (Vec::new(), None, Vec::new());
+    let (mut undone, mut failure, mut backends) = (Vec::new(), None, Vec::new());
     for (stored, moves) in moves {
         let stored = match follow_rename(engine, &settings, &stored).await {
             Ok(moved) => moved.unwrap_or(stored),
@@ -52,13 +52,13 @@ pub async fn undo(
             }
         };
         let tracker = Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored);
-        match undo_in(tracker, moves, &mut shelves).await {
+        match undo_in(tracker, moves, &mut backends).await {
             Ok(more) => undone.extend(more),
             Err(cause) => _ = failure.get_or_insert(cause),
         }
     }
-    for mut shelf in shelves {
-        shelf.settle().await;
+    for mut backend in backends {
+        backend.settle().await;
     }
     (undone, failure)
 }
@@ -83,30 +83,30 @@ async fn follow_rename(
     Ok(engine.store.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
 }
 
-/// A Maildir's shelf is left in `shelves`, so that all can wait out their ghosts together.
+/// A Maildir's backend is left in `shelves`, so that all can wait out their ghosts together.
 async fn undo_in(
     mut tracker: Tracker,
     moves: Vec<Move>,
-    shelves: &mut Vec<MaildirShelf>,
+    backends: &mut Vec<MaildirBackend>,
 ) -> Result<Vec<Undone>> {
     let location = tracker.mailbox.location.clone();
     if location.starts_with("imap://") {
         let account = tracker.settings.imap.iter().find(|account| account.location() == location);
         let account = account
             .with_context(|| format!("the account {location} is not in the configuration"))?;
-        let shelf = imap::ImapShelf::open(account)
+        let backend = imap::ImapBackend::open(account)
             .await
             .with_context(|| format!("cannot reach {location}"))?;
         tracker.take_over().await?;
-        let mut worker = imap::Worker::new(tracker, shelf);
+        let mut worker = imap::Worker::new(tracker, backend);
         worker.find_folders().await?;
-        return worker.tracker.undo(&mut worker.shelf, moves).await;
+        return worker.tracker.undo(&mut worker.backend, moves).await;
     }
-    let shelf = MaildirShelf::new(Maildir::named(location.as_ref())?);
+    let backend = MaildirBackend::new(Maildir::named(location.as_ref())?);
     tracker.take_over().await?;
-    let mut worker = maildir::Worker::new(tracker, shelf);
+    let mut worker = maildir::Worker::new(tracker, backend);
     worker.find_folders().await?;
-    let outcome = worker.tracker.undo(&mut worker.shelf, moves).await;
-    shelves.push(worker.shelf);
+    let outcome = worker.tracker.undo(&mut worker.backend, moves).await;
+    backends.push(worker.backend);
     outcome
 }

@@ -18,7 +18,7 @@ use tracing::{info, warn};
 use super::maildir::{self, Found};
 use super::register::{Source, register};
 use super::renames::find_renames;
-use super::task::{Hints, Inbox, Presence, Shared};
+use super::task::{HintQueue, Hints, Presence, Shared};
 use super::tracker::Tracker;
 use super::{Settings, imap};
 use crate::engine::{Engine, Event, Part, now_nanos};
@@ -36,7 +36,7 @@ struct Task {
     source: Source,
     id: MailboxId,
     name: String,
-    inbox: Arc<Inbox>,
+    queue: Arc<HintQueue>,
     stop: CancellationToken,
     done: JoinHandle<()>,
 }
@@ -111,7 +111,7 @@ impl Watcher {
             vacancy: Notify::new(),
         };
         let watcher = Arc::new(watcher);
-        let patience = watcher.shared.engine.store.place().patience(START_PATIENCE);
+        let patience = watcher.shared.engine.store.database().patience(START_PATIENCE);
         let first = Arc::clone(&watcher);
         let _ = timeout(
             patience,
@@ -281,8 +281,12 @@ impl Watcher {
     }
 
     fn spawn(&self, source: Source, mailbox: Mailbox, settings: &Arc<Settings>) -> Task {
-        let (inbox, stop, id, name) =
-            (Arc::<Inbox>::default(), CancellationToken::new(), mailbox.id, mailbox.name.clone());
+        let (queue, stop, id, name) = (
+            Arc::<HintQueue>::default(),
+            CancellationToken::new(),
+            mailbox.id,
+            mailbox.name.clone(),
+        );
         let (tracker, shared) = (
             Tracker::new(Arc::clone(&self.shared.engine), Arc::clone(settings), mailbox),
             Arc::clone(&self.shared),
@@ -294,7 +298,7 @@ impl Watcher {
                 tracker,
                 presence,
                 shared,
-                inbox.clone(),
+                queue.clone(),
                 stop.clone(),
             )),
             Source::Imap(account) => tokio::spawn(imap::watch(
@@ -302,11 +306,11 @@ impl Watcher {
                 tracker,
                 presence,
                 shared,
-                inbox.clone(),
+                queue.clone(),
                 stop.clone(),
             )),
         };
-        Task { source, id, name, inbox, stop, done }
+        Task { source, id, name, queue, stop, done }
     }
 
     async fn hint(&self, is_it: impl Fn(&Task) -> bool, change: impl Fn(&mut Hints)) {
@@ -316,7 +320,7 @@ impl Watcher {
             .running
             .values()
             .filter(|task| is_it(task))
-            .for_each(|task| task.inbox.hint(&change));
+            .for_each(|task| task.queue.hint(&change));
     }
 
     /// Looks after the mailboxes until it is stopped, and then waits for their tasks to end.
@@ -344,7 +348,7 @@ impl Watcher {
                     self.hint(|task| task.name == mailbox, |hints| hints.add_corrections(&digests))
                         .await
                 }
-                Ok(Event::Errands) => self.announce_errands().await,
+                Ok(Event::PendingMoves) => self.announce_pending_moves().await,
                 Ok(Event::Vacancy) => self.vacancy.notify_one(),
                 Ok(Event::Retrained) => self.hint(|_| true, |hints| hints.rescore = true).await,
                 Err(RecvError::Lagged(_)) => {
@@ -356,15 +360,16 @@ impl Watcher {
         }
     }
 
-    async fn announce_errands(&self) {
-        if let Ok(waiting) = self.shared.engine.store.mailboxes_with_errands().await {
-            self.hint(|task| waiting.contains(&task.name), |hints| hints.errands = true).await;
+    async fn announce_pending_moves(&self) {
+        if let Ok(waiting) = self.shared.engine.store.mailboxes_with_pending_moves().await {
+            self.hint(|task| waiting.contains(&task.name), |hints| hints.pending_moves = true)
+                .await;
         }
     }
 
     async fn announce_due(&self) {
         loop {
-            self.announce_errands().await;
+            self.announce_pending_moves().await;
             let engine = &self.shared.engine;
             if let Ok(due) = engine.store.mailboxes_due(engine.steady_now()).await {
                 self.hint(|task| due.contains(&task.id), |hints| hints.due = true).await;

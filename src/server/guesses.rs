@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use tracing::warn;
 
-use crate::engine::Allowance;
+use crate::engine::RateLimiter;
 
 /// This many different wrong passwords may be tried at once,
 const BURST: u32 = 10;
@@ -29,27 +29,27 @@ pub enum Attempt {
 }
 
 pub(super) struct Guesses {
-    allowance: Allowance,
+    rate_limiter: RateLimiter,
     /// The latest wrong ones. A client that repeats an old password is not guessing.
     wrong: VecDeque<blake3::Hash>,
 }
 
 impl Default for Guesses {
     fn default() -> Self {
-        Self { allowance: Allowance::new(BURST, PER_SECOND), wrong: VecDeque::new() }
+        Self { rate_limiter: RateLimiter::new(BURST, PER_SECOND), wrong: VecDeque::new() }
     }
 }
 
 impl Guesses {
     pub fn judge(&mut self, given: &[u8], is_right: bool, now: Instant) -> Attempt {
-        if is_right && (given.len() >= LONG || self.allowance.has_any(now)) {
+        if is_right && (given.len() >= LONG || self.rate_limiter.has_any(now)) {
             return Attempt::Right;
         }
         let hash = blake3::hash(given);
         if self.wrong.contains(&hash) && !is_right {
             return Attempt::Wrong;
         }
-        if !self.allowance.take(now) {
+        if !self.rate_limiter.take(now) {
             return Attempt::TooSoon;
         }
         warn!("a wrong password was given");

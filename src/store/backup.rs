@@ -10,10 +10,10 @@ use futures_util::TryStreamExt;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 
+use super::database::file_url;
 use super::migrate::{HISTORY, check_format};
-use super::place::file_url;
 use super::rows::{Value, insertion};
-use super::{FORMAT, Place};
+use super::{Database, FORMAT};
 
 /// Rows are copied this many bytes at a time, at most.
 const BATCH_BYTES: usize = 4 << 20;
@@ -115,7 +115,7 @@ pub async fn is_backup(path: &Path) -> bool {
     open_to_read(path).await.is_ok()
 }
 
-impl Place {
+impl Database {
     /// The mailboxes of which the store keeps anything, whatever its format.
     pub async fn mailbox_names(&self) -> Result<Vec<String>> {
         let sql = "SELECT name FROM mailboxes UNION SELECT mailbox FROM lessons UNION SELECT mailbox FROM kept_verdicts \

@@ -1,7 +1,7 @@
 //! How values are kept in blobs: a version, and then MessagePack with named fields.
 //!
 //! A stored type may gain a field that has `#[serde(default)]`, or a variant, with no other change.
-//! A renamed field or variant needs `#[serde(alias = "old_name")]`. A blob without a version is 0.1.0's.
+//! A renamed field or variant needs `#[serde(fingerprint = "old_name")]`. A blob without a version is 0.1.0's.
 
 use std::cell::RefCell;
 
@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::format_1;
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::{Flags, Record, Role};
 use crate::message::OldIdentity;
 
@@ -20,7 +20,7 @@ const MARK: [u8; 2] = [0x80, 0];
 const VERSION: u8 = 2;
 const HEADER: [u8; 3] = [MARK[0], MARK[1], VERSION];
 /// No parsed message comes near this size.
-const MAX_READING_BYTES: usize = 1 << 20;
+const MAX_PARSED_BYTES: usize = 1 << 20;
 
 /// A type that the store keeps in a blob.
 pub(super) trait Blob: Serialize + DeserializeOwned {
@@ -77,9 +77,9 @@ pub(super) fn decode<T: Blob>(bytes: &[u8]) -> Result<T> {
     }
 }
 
-/// A reading, compressed.
+/// A parsed message, compressed.
 #[derive(Clone, Debug)]
-pub struct PackedReading(pub(super) Vec<u8>);
+pub struct PackedMessage(pub(super) Vec<u8>);
 
 thread_local! {
     static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::new(zstd::bulk::Compressor::new(1).unwrap_or_default());
@@ -88,16 +88,16 @@ thread_local! {
 
 pub(super) fn decompress(packed: &[u8]) -> Result<Vec<u8>> {
     let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0);
-    let room = MAX_READING_BYTES.min(size as usize);
+    let room = MAX_PARSED_BYTES.min(size as usize);
     Ok(DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(packed, room))?)
 }
 
-impl PackedReading {
-    /// Compresses a reading.
-    pub fn new(reading: &Reading) -> Result<Self> {
-        let plain = rmp_serde::to_vec_named(reading)?;
+impl PackedMessage {
+    /// Compresses a parsed message.
+    pub fn new(parsed: &ParsedMessage) -> Result<Self> {
+        let plain = rmp_serde::to_vec_named(parsed)?;
         ensure!(
-            plain.len() <= MAX_READING_BYTES,
+            plain.len() <= MAX_PARSED_BYTES,
             "a reading of {} bytes is too large to keep",
             plain.len()
         );
@@ -110,21 +110,21 @@ impl PackedReading {
         &self.0
     }
 
-    /// The reading.
-    pub fn unpack(&self) -> Result<Reading> {
+    /// The parsed message.
+    pub fn unpack(&self) -> Result<ParsedMessage> {
         let unpack = || match payload(&self.0)? {
             Some(packed) => Ok(rmp_serde::from_slice(&decompress(packed)?)?),
             None => {
                 let plain = decompress(&self.0)?;
                 let old: format_1::Reading<'_> = postcard::from_bytes(&plain)?;
-                let mut reading: Reading = upgraded(&old, plain.len())?;
-                let message = &mut reading.message;
-                let OldIdentity { alias, delivery, .. } =
+                let mut parsed: ParsedMessage = upgraded(&old, plain.len())?;
+                let message = &mut parsed.message;
+                let OldIdentity { fingerprint, delivery, .. } =
                     OldIdentity::of(&message.headers, &message.text);
                 message.identity.digest =
                     old.message.digest(OldIdentity::covered(&message.headers));
-                (message.identity.alias, message.identity.delivery) = (alias, delivery);
-                anyhow::Ok(reading)
+                (message.identity.fingerprint, message.identity.delivery) = (fingerprint, delivery);
+                anyhow::Ok(parsed)
             }
         };
         unpack().context("a message in the store is damaged")

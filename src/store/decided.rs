@@ -1,4 +1,4 @@
-//! The messages of each decision. Their moves wait here as errands, for whichever node watches the mailbox.
+//! The messages of each decision. Their moves wait here as pending moves, for whichever node watches the mailbox.
 
 use std::collections::HashSet;
 
@@ -33,19 +33,19 @@ pub struct Decided {
     pub involvement: Involvement,
     /// Its label before the decision, or the correction that its owner has made since.
     pub was: Option<Label>,
-    /// Whether it has an errand,
+    /// Whether it has a pending move,
     pub is_waiting: bool,
     /// and whether that is to move it back.
     pub is_return: bool,
     /// The folder that it was in, once its move has begun.
     pub origin: Option<FolderId>,
-    /// How its last errand ended.
+    /// How its last pending move ended.
     pub outcome: Outcome,
     /// A later decision, which stands, has chosen it too.
     pub is_superseded: bool,
 }
 
-/// How an errand ended.
+/// How a pending move ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// The message was where it belongs, was gone, or may not be moved.
@@ -126,33 +126,36 @@ impl Store {
         write.commit().await
     }
 
-    /// The names of the mailboxes in which errands wait.
-    pub async fn mailboxes_with_errands(&self) -> Result<HashSet<String>> {
+    /// The names of the mailboxes in which pending moves wait.
+    pub async fn mailboxes_with_pending_moves(&self) -> Result<HashSet<String>> {
         let rows =
             self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
         rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
     }
 
-    /// The errands that wait in a mailbox, oldest first.
-    pub async fn errands(&self, mailbox: &str) -> Result<Vec<Decided>> {
+    /// The pending moves that wait in a mailbox, oldest first.
+    pub async fn pending_moves(&self, mailbox: &str) -> Result<Vec<Decided>> {
         let sql = select_decided!("m.mailbox = $1 AND m.errand <> 0 ORDER BY m.decision");
         self.select(sql, &[mailbox.into()]).await?.iter().map(decided).collect()
     }
 
-    /// Stores each errand's origin, and ends those that have an outcome, unless an undo came meanwhile.
-    /// An errand that leaves its message where it is does not hide an earlier move.
-    pub async fn put_errands(&self, errands: &[(Decided, Option<Outcome>)]) -> Result<()> {
+    /// Stores each pending move's origin, and ends those that have an outcome, unless an undo came meanwhile.
+    /// A pending move that leaves its message where it is does not hide an earlier move.
+    pub async fn put_pending_moves(
+        &self,
+        pending_moves: &[(Decided, Option<Outcome>)],
+    ) -> Result<()> {
         let mut write = self.write().await?;
-        for (errand, outcome) in errands {
+        for (pending_move, outcome) in pending_moves {
             let sql = "UPDATE decided SET origin = $4, errand = CASE WHEN errand = $6 THEN 0 ELSE errand END, \
                        outcome = CASE WHEN $5 = 0 AND outcome <> 3 THEN outcome ELSE COALESCE($5, outcome) END \
                        WHERE decision = $1 AND mailbox = $2 AND digest = $3";
-            let ended = outcome.map_or(0, |_| 1 + i64::from(errand.is_return));
+            let ended = outcome.map_or(0, |_| 1 + i64::from(pending_move.is_return));
             let values = [
-                errand.decision.into(),
-                errand.mailbox.as_str().into(),
-                (&errand.digest).into(),
-                Value::Integer(errand.origin),
+                pending_move.decision.into(),
+                pending_move.mailbox.as_str().into(),
+                (&pending_move.digest).into(),
+                Value::Integer(pending_move.origin),
                 Value::Integer(outcome.map(|outcome| outcome as i64)),
                 ended.into(),
             ];

@@ -8,7 +8,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::rows::Value;
-use super::{Mail, Setting, Store, Write};
+use super::{Counter, Mail, Store, Write};
 use crate::lessons::Time;
 use crate::model::Class;
 
@@ -128,7 +128,7 @@ impl Write<'_> {
         Ok(stands.then_some(row.try_get("id")?))
     }
 
-    /// Adds messages to a decision, with an errand for each that is to be moved and is watched.
+    /// Adds messages to a decision, with a pending move for each that is to be moved and is watched.
     async fn involve(&mut self, decision: DecisionId, messages: &[&Involved]) -> Result<()> {
         let mut rows = Vec::new();
         for Involved { mail, message_id, involvement } in messages {
@@ -151,7 +151,7 @@ impl Write<'_> {
         self.insert(sql, &rows).await?;
         let sql = "UPDATE decided SET errand = 0 WHERE decision = $1 AND mailbox NOT IN (SELECT name FROM mailboxes)";
         self.execute(sql, &[decision.into()]).await?;
-        self.reserve(Setting::Errands, 1).await.map(drop)
+        self.reserve(Counter::PendingMoves, 1).await.map(drop)
     }
 }
 
@@ -193,7 +193,7 @@ impl Store {
         let recorded @ (Recorded::New(id) | Recorded::Repeat(id)) = match repeated {
             Some(earlier) if !has_news => Recorded::Repeat(earlier),
             _ => {
-                let id = write.reserve(Setting::LastId, 1).await?;
+                let id = write.reserve(Counter::LastId, 1).await?;
                 let sql = "INSERT INTO decisions (id, at, changed_at, class, is_undone, is_pending) \
                            VALUES ($1, $2, $2, $3, 0, 1)";
                 write.execute(sql, &[id.into(), now.into(), (class as i64).into()]).await?;
@@ -261,7 +261,7 @@ impl Store {
         self.select(sql, &[last.into(), most.into()]).await?.iter().map(decision).collect()
     }
 
-    /// Notes that a decision is being taken back, and leaves errands to move its messages back, but for
+    /// Notes that a decision is being taken back, and leaves pending moves to move its messages back, but for
     /// those on which a later decision stands. If it was undone before, only the moves that failed are
     /// tried again. Returns whether anything was left to do.
     pub async fn put_undoing(
@@ -290,8 +290,9 @@ impl Store {
                    AND ($2 = 1 OR (outcome = 3 AND errand = 0)) \
                    AND NOT EXISTS (SELECT 1 FROM decisions e JOIN decided n ON n.decision = e.id WHERE e.id > $1 \
                    AND e.is_undone = 0 AND n.involvement = 0 AND n.mailbox = m.mailbox AND n.digest = m.digest)";
-        let errands = write.execute(sql, &[decision.into(), i64::from(is_first).into()]).await?;
-        write.reserve(Setting::Errands, 1).await?;
-        write.commit().await.map(|()| is_first || errands > 0)
+        let pending_moves =
+            write.execute(sql, &[decision.into(), i64::from(is_first).into()]).await?;
+        write.reserve(Counter::PendingMoves, 1).await?;
+        write.commit().await.map(|()| is_first || pending_moves > 0)
     }
 }

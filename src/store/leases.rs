@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use sqlx::Row;
 
-use super::{MailboxId, Setting, Store, Write};
+use super::{Counter, MailboxId, Store, Write};
 use crate::lessons::Time;
 
 /// A node that is silent for this many seconds loses its leases.
@@ -19,7 +19,7 @@ const TRAINING: i64 = 0;
 
 impl Write<'_> {
     async fn clock(&mut self) -> Result<Time> {
-        Ok(self.select(self.store.place.clock(), &[]).await?[0].try_get("now")?)
+        Ok(self.select(self.store.database.clock(), &[]).await?[0].try_get("now")?)
     }
 
     /// Says that this node is alive. Returns the time, and since when it has been so without a gap.
@@ -33,7 +33,7 @@ impl Write<'_> {
 
     async fn note_vacancies(&mut self, count: u64) -> Result<()> {
         if count > 0 {
-            self.reserve(Setting::Vacancies, 1).await?;
+            self.reserve(Counter::Vacancies, 1).await?;
         }
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Store {
 
     /// How many nodes hold their leases.
     pub async fn count_nodes(&self) -> Result<u64> {
-        let now: Time = self.select(self.place.clock(), &[]).await?[0].try_get("now")?;
+        let now: Time = self.select(self.database.clock(), &[]).await?[0].try_get("now")?;
         let sql = "SELECT id FROM nodes WHERE seen >= $1";
         Ok(self.select(sql, &[(now - LEASE_SECONDS).into()]).await?.len() as u64)
     }

@@ -1,6 +1,6 @@
-//! Lessons, and the readings that they keep.
+//! Lessons, and the parsed messages that they keep.
 //!
-//! A withdrawn lesson stays as a tombstone until the next retrain, since a model needs its reading
+//! A withdrawn lesson stays as a tombstone until the next retrain, since a model needs its parsed message
 //! to take it out of the weights.
 
 use std::collections::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::rows::{Value, digest_in};
-use super::{PackedReading, Setting, Settings, Store};
+use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{Label, Source, Time};
 use crate::message::Digest;
 use crate::model::{Class, LessonId, Score};
@@ -29,7 +29,7 @@ macro_rules! with_columns {
     };
 }
 
-/// A lesson, without its reading.
+/// A lesson, without its parsed message.
 #[derive(Clone, Debug)]
 pub struct StoredLesson {
     /// Its number, or 0 before it is stored.
@@ -49,7 +49,7 @@ pub struct StoredLesson {
     /// What the live model made of the message before that.
     pub before: Option<Score>,
     /// What identifies the message after delivery has changed it.
-    pub alias: i64,
+    pub fingerprint: i64,
 }
 
 /// The label in the columns `class` and `source`.
@@ -72,7 +72,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         arrived: row.try_get("arrived")?,
         taught: row.try_get("taught")?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
-        alias: row.try_get("alias")?,
+        fingerprint: row.try_get("alias")?,
     })
 }
 
@@ -107,37 +107,43 @@ impl Store {
         self.select(sql, &[revision.into(), PAGE.into()]).await?.iter().map(lesson).collect()
     }
 
-    /// The readings of these lessons.
-    pub async fn readings(&self, ids: &[LessonId]) -> Result<HashMap<LessonId, PackedReading>> {
-        self.readings_by("SELECT lesson AS id, reading FROM readings WHERE lesson IN (..)", ids)
-            .await
+    /// The parsed messages of these lessons.
+    pub async fn parsed_messages(
+        &self,
+        ids: &[LessonId],
+    ) -> Result<HashMap<LessonId, PackedMessage>> {
+        self.parsed_messages_by(
+            "SELECT lesson AS id, reading FROM readings WHERE lesson IN (..)",
+            ids,
+        )
+        .await
     }
 
-    /// The readings that a query gives in its columns `id` and `reading`.
-    pub(super) async fn readings_by(
+    /// The parsed messages that a query gives in its columns `id` and `reading`.
+    pub(super) async fn parsed_messages_by(
         &self,
         sql: &'static str,
         ids: &[i64],
-    ) -> Result<HashMap<i64, PackedReading>> {
+    ) -> Result<HashMap<i64, PackedMessage>> {
         let list: Vec<_> = ids.iter().map(|&id| id.into()).collect();
         let rows = self.select_in(sql, &[], &list).await?;
         rows.iter()
-            .map(|row| Ok((row.try_get("id")?, PackedReading(row.try_get("reading")?))))
+            .map(|row| Ok((row.try_get("id")?, PackedMessage(row.try_get("reading")?))))
             .collect()
     }
 
     /// Stores new and changed lessons, and gives them their numbers and revisions.
-    /// Each comes with its reading. No two may be on the same message.
+    /// Each comes with its parsed message. No two may be on the same message.
     ///
     /// Returns false, and stores nothing, if one of them has changed after the revision `seen`.
     pub async fn put_lessons(
         &self,
-        lessons: &mut [(StoredLesson, PackedReading)],
+        lessons: &mut [(StoredLesson, PackedMessage)],
         seen: i64,
     ) -> Result<bool> {
         let mut write = self.write().await?;
-        let ids = write.reserve(Setting::LastId, lessons.len()).await?..;
-        let revisions = write.reserve(Setting::Revision, lessons.len()).await?..;
+        let ids = write.reserve(Counter::LastId, lessons.len()).await?..;
+        let revisions = write.reserve(Counter::Revision, lessons.len()).await?..;
         if revisions.start > seen + 1 {
             let sql = with_columns!("SELECT ", " FROM lessons WHERE revision > $1");
             let since = write.select(sql, &[seen.into()]).await?;
@@ -161,13 +167,13 @@ impl Store {
                    points = excluded.points, margin = excluded.margin"
         );
         write.insert(sql, &rows).await?;
-        let readings: Vec<_> = lessons
+        let parsed_messages: Vec<_> = lessons
             .iter()
-            .map(|(lesson, reading)| [lesson.id.into(), Value::Blob(reading.0[..].into())])
+            .map(|(lesson, parsed)| [lesson.id.into(), Value::Blob(parsed.0[..].into())])
             .collect();
         let sql = "INSERT INTO readings (lesson, reading) VALUES .. ON CONFLICT (lesson) \
                    DO UPDATE SET reading = excluded.reading WHERE readings.reading <> excluded.reading";
-        write.insert(sql, &readings).await?;
+        write.insert(sql, &parsed_messages).await?;
         let ids: Vec<_> = lessons.iter().map(|(lesson, _)| lesson.id.into()).collect();
         write.execute_in("DELETE FROM unreadable_lessons WHERE lesson IN (..)", &[], &ids).await?;
         write.commit().await.map(|()| true)
@@ -193,7 +199,7 @@ impl Store {
                 )
                 .await?;
         }
-        write.select(self.place.shrink(), &[]).await?;
+        write.select(self.database.shrink(), &[]).await?;
         write.commit().await
     }
 
@@ -230,6 +236,6 @@ fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
         lesson.taught.into(),
         Value::Float(lesson.before.map(|score| score.points)),
         Value::Float(lesson.before.map(|score| score.margin.into())),
-        lesson.alias.into(),
+        lesson.fingerprint.into(),
     ]
 }

@@ -5,7 +5,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::rows::{Value, decoded, digest_in};
-use super::{Setting, Store};
+use super::{Counter, Store};
 use crate::lessons::{Role, Time};
 use crate::message::Digest;
 
@@ -84,7 +84,7 @@ impl Store {
     /// Stores new mailboxes under new numbers. One whose name another node has just stored is passed over.
     pub async fn add_mailboxes(&self, mailboxes: &[Mailbox]) -> Result<()> {
         let mut write = self.write().await?;
-        let ids = write.reserve(Setting::LastId, mailboxes.len()).await?..;
+        let ids = write.reserve(Counter::LastId, mailboxes.len()).await?..;
         let rows: Vec<_> = mailboxes
             .iter()
             .zip(ids)
@@ -102,7 +102,7 @@ impl Store {
         let sql = "INSERT INTO mailboxes (id, name, location, since, scanned, active) \
                    VALUES .. ON CONFLICT DO NOTHING";
         write.insert(sql, &rows).await?;
-        write.reserve(Setting::Mailboxes, 1).await?;
+        write.reserve(Counter::Mailboxes, 1).await?;
         write.commit().await
     }
 
@@ -150,7 +150,7 @@ impl Store {
     ) -> Result<()> {
         let mut write = self.write_to(mailbox).await?;
         let ids = write
-            .reserve(Setting::LastId, folders.iter().filter(|folder| folder.id == 0).count())
+            .reserve(Counter::LastId, folders.iter().filter(|folder| folder.id == 0).count())
             .await?..;
         folders
             .iter_mut()

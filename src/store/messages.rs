@@ -13,12 +13,12 @@ use crate::message::Digest;
 
 /// Of a message's copies in one folder, this many are loaded. That is enough to know where it is.
 pub const SAMPLED_COPIES: usize = 16;
-/// An alias that more messages than this share identifies none of them.
-const MAX_ALIASED: usize = 16;
+/// An fingerprint that more messages than this share identifies none of them.
+const MAX_WITH_ONE_FINGERPRINT: usize = 16;
 
 /// One copy of a message in a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Copy {
+pub struct MessageCopy {
     /// The folder.
     pub folder: FolderId,
     /// What names it there for as long as it stays.
@@ -29,7 +29,7 @@ pub struct Copy {
     pub flags: Flags,
 }
 
-impl Copy {
+impl MessageCopy {
     /// Whether it has this name in this folder.
     pub fn is_at(&self, folder: FolderId, name: &str) -> bool {
         self.folder == folder && self.name == name
@@ -40,11 +40,11 @@ impl Copy {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Known {
     /// What identifies it if a client rewrites it.
-    pub alias: i64,
+    pub fingerprint: i64,
     /// Its history.
     pub record: Record,
     /// Where it is. Of very many copies in one folder, only some are listed.
-    pub copies: Vec<Copy>,
+    pub copies: Vec<MessageCopy>,
 }
 
 /// Changes to one mailbox, stored all or none.
@@ -68,8 +68,8 @@ pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
     rows.iter().map(|row| digest_in(row, "digest")).collect()
 }
 
-fn copy(row: &AnyRow) -> Result<(Digest, Copy)> {
-    let copy = Copy {
+fn copy(row: &AnyRow) -> Result<(Digest, MessageCopy)> {
+    let copy = MessageCopy {
         folder: row.try_get("folder")?,
         name: row.try_get("name")?,
         detail: row.try_get("detail")?,
@@ -103,7 +103,7 @@ impl Store {
             found.insert(
                 digest_in(&row, "digest")?,
                 Known {
-                    alias: row.try_get("alias")?,
+                    fingerprint: row.try_get("alias")?,
                     record: decoded(&row, "record")?,
                     copies: Vec::new(),
                 },
@@ -151,24 +151,26 @@ impl Store {
         &self,
         folder: FolderId,
         names: &[&str],
-    ) -> Result<Vec<(Digest, Copy)>> {
+    ) -> Result<Vec<(Digest, MessageCopy)>> {
         let list: Vec<_> = names.iter().map(|&name| name.into()).collect();
         let sql = "SELECT folder, name, detail, flags, digest FROM copies WHERE folder = $1 AND name IN (..)";
         self.select_in(sql, &[folder.into()], &list).await?.iter().map(copy).collect()
     }
 
-    /// The messages with these aliases, but for an alias that very many share.
-    pub async fn messages_aliased(
+    /// The messages with these fingerprints, but for a fingerprint that very many share.
+    pub async fn messages_by_fingerprint(
         &self,
         mailbox: MailboxId,
-        aliases: &[i64],
+        fingerprints: &[i64],
     ) -> Result<Vec<Digest>> {
-        let list: Vec<Value<'_>> =
-            HashSet::<&i64>::from_iter(aliases).into_iter().map(|&alias| alias.into()).collect();
+        let list: Vec<Value<'_>> = HashSet::<&i64>::from_iter(fingerprints)
+            .into_iter()
+            .map(|&fingerprint| fingerprint.into())
+            .collect();
         let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND alias IN (..) LIMIT $2";
         let (mut parts, mut found) = (vec![&list[..]], Vec::new());
         while let Some(part) = parts.pop() {
-            let limit = MAX_ALIASED + part.len();
+            let limit = MAX_WITH_ONE_FINGERPRINT + part.len();
             let rows = self.select_in(sql, &[mailbox.into(), (limit as i64).into()], part).await?;
             match part.len() {
                 _ if rows.len() < limit => found.extend(digests(&rows)?),
@@ -254,7 +256,7 @@ impl Store {
         now: Time,
     ) -> Result<()> {
         let (mut messages, mut copies) = (Vec::new(), Vec::new());
-        for (digest, Known { alias, record, copies: own }) in &changes.messages {
+        for (digest, Known { fingerprint, record, copies: own }) in &changes.messages {
             let gone = own.is_empty().then_some(now);
             let unfiled = (gone.is_none() && record.wants_rescoring(Flags::default(), now))
                 .then_some(record.arrived);
@@ -262,14 +264,14 @@ impl Store {
             messages.push([
                 mailbox.into(),
                 digest.into(),
-                (*alias).into(),
+                (*fingerprint).into(),
                 due,
                 unfiled,
                 gone,
                 Value::encoded(record)?,
                 i64::from(changes.deleted.contains(digest)).into(),
             ]);
-            for Copy { folder, name, detail, flags } in own {
+            for MessageCopy { folder, name, detail, flags } in own {
                 copies.push([
                     (*folder).into(),
                     name.as_str().into(),

@@ -18,7 +18,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, SqlSafeStr};
 use tracing::{info, warn};
 
 use self::upgrade_1::list_old_digests;
-use super::{Place, Setting};
+use super::{Counter, Database};
 
 /// Each step's number, title and SQL, in order. `build.rs` lists them.
 const STEPS: &[(i64, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/migrations.rs"));
@@ -47,7 +47,7 @@ pub(super) async fn format_of(connection: &mut AnyConnection) -> Option<i64> {
     sqlx::query_scalar("SELECT version FROM format").fetch_one(connection).await.ok()
 }
 
-impl Place {
+impl Database {
     fn migrator(&self) -> Migrator {
         let migration = |&(number, title, sql): &(i64, &'static str, &str)| {
             let sql = AssertSqlSafe(self.in_dialect(sql)).into_sql_str();
@@ -111,7 +111,7 @@ impl Place {
         if found.is_none() {
             let seed = getrandom::u64().map_err(anyhow::Error::msg)? as i64;
             let insert = sqlx::query("INSERT INTO settings (name, value) VALUES ($1, $2)");
-            insert.bind(Setting::Seed.name()).bind(seed).execute(&mut *write).await?;
+            insert.bind(Counter::Seed.name()).bind(seed).execute(&mut *write).await?;
         }
         let mut sql = format!("DELETE FROM format; INSERT INTO format (version) VALUES ({target})");
         if target == 1 {

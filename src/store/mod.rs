@@ -5,19 +5,19 @@
 
 mod backup;
 mod blob;
+mod connections;
+mod database;
 mod decided;
 mod decisions;
 mod format_1;
 mod imports;
 mod leases;
 mod lessons;
-mod link;
 mod mailboxes;
 mod messages;
 mod migrate;
 mod models;
 mod password;
-mod place;
 mod renames;
 mod rescoring;
 mod rows;
@@ -36,27 +36,27 @@ use serde::Deserialize;
 use sqlx::Row;
 
 pub use backup::is_backup;
-pub use blob::PackedReading;
+pub use blob::PackedMessage;
+pub use database::Database;
 pub use decided::{Decided, Outcome};
 pub use decisions::{Decision, DecisionId, Involved, Involvement, Recorded};
 pub use imports::Imported;
 pub use leases::LEASE_SECONDS;
 pub use lessons::StoredLesson;
 pub use mailboxes::{Folder, FolderId, Mailbox, MailboxId, Move};
-pub use messages::{Changes, Copy, Known, SAMPLED_COPIES};
+pub use messages::{Changes, Known, MessageCopy, SAMPLED_COPIES};
 pub use migrate::FORMAT;
 pub use models::ModelEntry;
 pub use password::password_in;
-pub use place::Place;
 pub use rescoring::Spared;
 pub use server_url::ServerUrl;
-pub use settings::{Marks, Setting};
+pub use settings::{Counter, Counters};
 pub use shown::{Mail, MailId, Progress, Selection};
 pub use unreadable::unreadable_problem;
 pub use verdicts::NewVerdict;
 
 use crate::lessons::{DAY, Time};
-use link::{Link, Write};
+use connections::{ConnectionPool, Write};
 
 /// Moves, verdicts and the records of deleted messages are dropped after this long.
 const KEEP: Time = 35 * DAY;
@@ -88,43 +88,43 @@ impl Default for Settings {
 
 /// The database.
 pub struct Store {
-    place: Place,
-    link: Link,
+    database: Database,
+    connections: ConnectionPool,
     /// This process, among the nodes.
     node: i64,
 }
 
 impl Store {
     /// The store at a place. It can be used once [`Store::reach`] has succeeded.
-    pub fn new(place: Place) -> Result<Self> {
+    pub fn new(database: Database) -> Result<Self> {
         let node = getrandom::u64().map_err(anyhow::Error::msg)? as i64;
-        Ok(Self { place, link: Link::default(), node })
+        Ok(Self { database, connections: ConnectionPool::default(), node })
     }
 
     /// Where it is.
-    pub fn place(&self) -> &Place {
-        &self.place
+    pub fn database(&self) -> &Database {
+        &self.database
     }
 
     /// Whether other nodes may be using it.
     pub fn is_shared(&self) -> bool {
-        self.place.is_shared()
+        self.database.is_shared()
     }
 
     /// How many bytes it takes.
     pub async fn size(&self) -> Result<i64> {
-        Ok(self.select(self.place.size(), &[]).await?[0].try_get("bytes")?)
+        Ok(self.select(self.database.size(), &[]).await?[0].try_get("bytes")?)
     }
 
     /// Says what is wrong, if it cannot be written to, or a page of its file or a lesson is damaged.
     pub async fn verify(&self) -> Result<()> {
         self.probe().await?;
         let found: String =
-            self.select(self.place.self_check(), &[]).await?[0].try_get("quick_check")?;
+            self.select(self.database.self_check(), &[]).await?[0].try_get("quick_check")?;
         anyhow::ensure!(
             found == "ok",
             "the store {} is damaged ({found}); load a backup with `mailweir restore --replace`",
-            self.place
+            self.database
         );
         unreadable_problem(self.check_lessons().await?.len()).map_or(Ok(()), Err)
     }
@@ -136,7 +136,7 @@ impl Store {
             "DELETE FROM moves WHERE at < $1",
             "DELETE FROM tagged WHERE at < $1",
             "DELETE FROM imported WHERE at < $1",
-            // While a deleted message's reading is kept, its record is what keeps that from being shown.
+            // While a deleted message's parsed message is kept, its record is what keeps that from being shown.
             "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
              EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \
              EXISTS (SELECT 1 FROM lessons l WHERE l.alias = messages.alias AND l.mailbox IN ('', b.name)) OR \
@@ -178,21 +178,21 @@ impl Store {
             let sql = "INSERT INTO erased (mailbox, at) VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
             write.execute(sql, &[hash.into(), nanos.into()]).await?;
             // Its key may be a name that it once had.
-            let unused = format!("\n{}", write.reserve(Setting::LastId, 1).await?);
+            let unused = format!("\n{}", write.reserve(Counter::LastId, 1).await?);
             let sql = "UPDATE mailbox_keys SET hashed_as = $2 WHERE mailbox = $1";
             write.execute(sql, &[hash.into(), unused.as_str().into()]).await?;
-            write.reserve(Setting::Erasures, 1).await?;
-            write.reserve(Setting::Vacancies, 1).await?;
+            write.reserve(Counter::Erasures, 1).await?;
+            write.reserve(Counter::Vacancies, 1).await?;
         }
         if lessons > 0 {
             write.execute("DELETE FROM models", &[]).await?;
             write.make_live(0, None).await?;
-            write.set(Setting::Erasing, 1).await?;
+            write.set(Counter::Erasing, 1).await?;
         }
         write.commit().await?;
         // It may take longer than any other statement is given.
-        let scrubbed = sqlx::raw_sql(self.place.scrub()).execute(&self.pool()?).await;
-        scrubbed.map_err(|cause| self.place.cannot("scrub", &cause.into()))?;
+        let scrubbed = sqlx::raw_sql(self.database.scrub()).execute(&self.pool()?).await;
+        scrubbed.map_err(|cause| self.database.cannot("scrub", &cause.into()))?;
         Ok((lessons + others > 0).then_some(lessons))
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 
 use super::rows::Value;
-use super::{Setting, Store, Write};
+use super::{Counter, Store, Write};
 use crate::lessons::Time;
 use crate::model::Comparison;
 
@@ -32,10 +32,10 @@ pub struct ModelEntry {
 impl Write<'_> {
     /// Tells all nodes which model to have. A rollback gives the newest change that it leaves out.
     pub(super) async fn make_live(&mut self, version: i64, held_from: Option<i64>) -> Result<()> {
-        self.set(Setting::Live, version).await?;
-        self.set(Setting::LiveFrom, held_from.unwrap_or(0)).await?;
-        self.set(Setting::Held, held_from.is_some().into()).await?;
-        self.reserve(Setting::Generation, 1).await.map(drop)
+        self.set(Counter::Live, version).await?;
+        self.set(Counter::LiveFrom, held_from.unwrap_or(0)).await?;
+        self.set(Counter::Held, held_from.is_some().into()).await?;
+        self.reserve(Counter::Generation, 1).await.map(drop)
     }
 }
 
@@ -43,7 +43,7 @@ impl Store {
     /// A number for a new model.
     pub async fn next_version(&self) -> Result<i64> {
         let mut write = self.write().await?;
-        let version = write.reserve(Setting::LastVersion, 1).await?;
+        let version = write.reserve(Counter::LastVersion, 1).await?;
         write.commit().await.map(|()| version)
     }
 
@@ -56,7 +56,7 @@ impl Store {
         generation: i64,
     ) -> Result<bool> {
         let (mut write, summary) = (self.write().await?, serde_json::to_string(entry)?);
-        if write.current(Setting::Generation).await? != generation {
+        if write.current(Counter::Generation).await? != generation {
             return Ok(false);
         }
         let row = [entry.version.into(), summary.as_str().into(), Value::Blob(packed.into())];
@@ -64,7 +64,7 @@ impl Store {
         let sql = "DELETE FROM models WHERE version NOT IN (SELECT version FROM models ORDER BY version DESC LIMIT $1)";
         write.execute(sql, &[KEPT_MODELS.into()]).await?;
         write.make_live(entry.version, None).await?;
-        write.set(Setting::Erasing, 0).await?;
+        write.set(Counter::Erasing, 0).await?;
         write.commit().await.map(|()| true)
     }
 
@@ -77,7 +77,7 @@ impl Store {
             !found.is_empty(),
             "there is no model {version}; `mailweir models` lists those that are kept"
         );
-        let revision = write.current(Setting::Revision).await?;
+        let revision = write.current(Counter::Revision).await?;
         write.make_live(version, Some(revision)).await?;
         write.commit().await
     }

@@ -7,7 +7,7 @@ use sqlx::Row;
 
 use super::messages::digests;
 use super::rows::{Value, decoded};
-use super::{Mailbox, MailboxId, Setting, Store, Write};
+use super::{Counter, Mailbox, MailboxId, Store, Write};
 use crate::lessons::{Role, Time};
 use crate::message::Digest;
 
@@ -47,7 +47,7 @@ impl Write<'_> {
         let rows = self.select(sql, &[hash(old).into()]).await?;
         let key: String =
             rows.first().map_or(Ok(old.to_owned()), |row| row.try_get("hashed_as"))?;
-        let unused = format!("\n{}", self.reserve(Setting::LastId, 1).await?);
+        let unused = format!("\n{}", self.reserve(Counter::LastId, 1).await?);
         let rows =
             [[hash(new).into(), key.as_str().into()], [hash(old).into(), unused.as_str().into()]];
         let sql = "INSERT INTO mailbox_keys (mailbox, hashed_as) VALUES .. \
@@ -95,8 +95,8 @@ impl Store {
         }
         // Every folder is compared again, since its stamp was another directory's.
         write.execute("UPDATE folders SET stamp = 0 WHERE mailbox = $1", &[id.into()]).await?;
-        write.reserve(Setting::Erasures, 1).await?;
-        write.reserve(Setting::Vacancies, 1).await?;
+        write.reserve(Counter::Erasures, 1).await?;
+        write.reserve(Counter::Vacancies, 1).await?;
         write.commit().await
     }
 
@@ -119,9 +119,10 @@ impl Store {
         Ok(inboxes)
     }
 
-    /// The mailboxes that know any of these aliases, those that know most first.
-    pub async fn mailboxes_knowing(&self, aliases: &[i64]) -> Result<Vec<MailboxId>> {
-        let list: Vec<Value<'_>> = aliases.iter().map(|&alias| alias.into()).collect();
+    /// The mailboxes that know any of these fingerprints, those that know most first.
+    pub async fn mailboxes_knowing(&self, fingerprints: &[i64]) -> Result<Vec<MailboxId>> {
+        let list: Vec<Value<'_>> =
+            fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
         let sql = "SELECT b.id FROM mailboxes b CROSS JOIN messages m WHERE m.mailbox = b.id AND m.alias IN (..) \
                    GROUP BY b.id ORDER BY COUNT(DISTINCT m.alias) DESC, b.id LIMIT 20";
         self.select_in(sql, &[], &list).await?.iter().map(|row| Ok(row.try_get("id")?)).collect()
@@ -134,7 +135,7 @@ impl Store {
             as usize)
     }
 
-    /// The messages of one mailbox whose aliases another does not know.
+    /// The messages of one mailbox whose fingerprints another does not know.
     pub async fn messages_unknown_to(
         &self,
         mailbox: MailboxId,

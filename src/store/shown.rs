@@ -11,7 +11,7 @@ use sqlx::any::AnyRow;
 
 use super::lessons::label_in;
 use super::rows::{Value, decoded, digest_in};
-use super::{PackedReading, Setting, Store};
+use super::{Counter, PackedMessage, Store};
 use crate::lessons::{Label, Role, Source, Time};
 use crate::message::Digest;
 use crate::model::{Class, SPAM_POINTS};
@@ -22,7 +22,7 @@ const PAGE: i64 = 5000;
 /// The number of a verdict or of a lesson.
 pub type MailId = i64;
 
-/// A message that may be shown, without its reading.
+/// A message that may be shown, without its parsed message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mail {
     /// Its number.
@@ -125,24 +125,24 @@ impl Store {
         Ok(found)
     }
 
-    /// The readings of these messages.
-    pub async fn mail_readings<'a>(
+    /// The parsed messages of these messages.
+    pub async fn mail_parsed_messages<'a>(
         &self,
         mail: impl IntoIterator<Item = &'a Mail>,
-    ) -> Result<HashMap<MailId, PackedReading>> {
+    ) -> Result<HashMap<MailId, PackedMessage>> {
         let (verdicts, lessons): (Vec<_>, Vec<_>) =
             mail.into_iter().partition(|mail| mail.verdict.is_some());
         let [verdicts, lessons] =
             [verdicts, lessons].map(|some| Vec::from_iter(some.iter().map(|mail| mail.id)));
-        let mut readings = self.readings(&lessons).await?;
-        readings.extend(
-            self.readings_by(
+        let mut parsed_messages = self.parsed_messages(&lessons).await?;
+        parsed_messages.extend(
+            self.parsed_messages_by(
                 "SELECT verdict AS id, reading FROM verdict_readings WHERE verdict IN (..)",
                 &verdicts,
             )
             .await?,
         );
-        Ok(readings)
+        Ok(parsed_messages)
     }
 
     /// The stamp of each message that may be shown.
@@ -165,11 +165,11 @@ impl Store {
 
     /// How far the store has come.
     pub async fn progress(&self) -> Result<Progress> {
-        let marks = self.marks().await?;
+        let counters = self.counters().await?;
         Ok(Progress {
-            era: [marks[Setting::Seed], marks[Setting::Erasures]],
-            last_id: marks[Setting::LastId],
-            revision: marks[Setting::Revision],
+            era: [counters[Counter::Seed], counters[Counter::Erasures]],
+            last_id: counters[Counter::LastId],
+            revision: counters[Counter::Revision],
         })
     }
 
@@ -206,10 +206,10 @@ impl Store {
         self.select_mail(sql, &[(Source::Tidying as i64).into(), most.into()]).await
     }
 
-    /// The newest `most` verdicts on the message with this alias, in any mailbox.
-    pub async fn verdicts_aliased(&self, alias: i64, most: i64) -> Result<Vec<Mail>> {
+    /// The newest `most` verdicts on the message with this fingerprint, in any mailbox.
+    pub async fn verdicts_by_fingerprint(&self, fingerprint: i64, most: i64) -> Result<Vec<Mail>> {
         let sql = shown!(verdicts "WHERE alias = $1 ORDER BY id + 0 DESC LIMIT $2");
-        self.select_mail(sql, &[alias.into(), most.into()]).await
+        self.select_mail(sql, &[fingerprint.into(), most.into()]).await
     }
 
     /// The roles of the folders that hold a message; none if its mailbox is not watched.

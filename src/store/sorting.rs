@@ -1,6 +1,6 @@
-//! The readings that a mailbox's sorter learns from.
+//! The parsed messages that a mailbox's sorter learns from.
 //!
-//! Every mailbox has its ham lessons. One that has opted in to sorting also keeps `filings`: the readings
+//! Every mailbox has its ham lessons. One that has opted in to sorting also keeps `filings`: the parsed messages
 //! of its newest filed mail. Neither says which folder a message is in; only its copies do.
 
 use std::collections::{HashMap, HashSet};
@@ -10,7 +10,7 @@ use sqlx::Row;
 
 use super::messages::digests;
 use super::rows::{Value, digest_in};
-use super::{Mailbox, MailboxId, PackedReading, Store};
+use super::{Mailbox, MailboxId, PackedMessage, Store};
 use crate::message::Digest;
 
 impl Store {
@@ -46,7 +46,7 @@ impl Store {
     pub async fn put_filings(
         &self,
         mailbox: MailboxId,
-        new: &[(Digest, PackedReading)],
+        new: &[(Digest, PackedMessage)],
         surplus: &[Digest],
     ) -> Result<()> {
         let mut write = self.write_to(mailbox).await?;
@@ -93,7 +93,7 @@ impl Store {
         rows.first().map(super::mailboxes::mailbox).transpose()
     }
 
-    /// The messages of which there is a reading to learn from. Of ham lessons, that is the newest `most`.
+    /// The messages of which there is a parsed message to learn from. Of ham lessons, that is the newest `most`.
     pub async fn readable(&self, mailbox: &Mailbox, most: usize) -> Result<Vec<Digest>> {
         let sql = "SELECT digest FROM filings WHERE mailbox = $1 AND length(reading) > 0 UNION SELECT digest FROM \
                    (SELECT digest FROM lessons WHERE mailbox = $2 AND class = 0 ORDER BY arrived DESC, id LIMIT $3) AS ham";
@@ -107,12 +107,12 @@ impl Store {
         )
     }
 
-    /// The readings of these messages.
-    pub async fn readings_of(
+    /// The parsed messages of these messages.
+    pub async fn parsed_messages_of(
         &self,
         mailbox: &Mailbox,
         digests: &[Digest],
-    ) -> Result<HashMap<Digest, PackedReading>> {
+    ) -> Result<HashMap<Digest, PackedMessage>> {
         let sql = "SELECT digest, reading FROM filings WHERE mailbox = $1 AND length(reading) > 0 AND digest IN (..)";
         let others = "SELECT digest, reading FROM lessons JOIN readings ON lesson = id WHERE mailbox = $1 AND digest IN (..)";
         let mut found = HashMap::new();
@@ -123,7 +123,7 @@ impl Store {
                 .map(Value::from)
                 .collect();
             for row in self.select_in(sql, &[owner], &list).await? {
-                found.insert(digest_in(&row, "digest")?, PackedReading(row.try_get("reading")?));
+                found.insert(digest_in(&row, "digest")?, PackedMessage(row.try_get("reading")?));
             }
         }
         Ok(found)

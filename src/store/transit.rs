@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use sqlx::Row;
 
-use super::{Setting, Store};
+use super::{Counter, Store};
 use crate::lessons::Time;
 
 /// Older verdicts than this many are dropped, even before their time.
@@ -23,7 +23,7 @@ impl Store {
     /// Stores pairs, each with its mailbox and time. No pair may be given twice.
     pub async fn put_correspondents(&self, pairs: &[(String, i64, Time)]) -> Result<()> {
         let mut write = self.write().await?;
-        let revision = write.reserve(Setting::Letters, 1).await?;
+        let revision = write.reserve(Counter::Letters, 1).await?;
         let rows: Vec<_> = pairs
             .iter()
             .map(|(mailbox, pair, since)| {
@@ -37,9 +37,10 @@ impl Store {
         write.commit().await
     }
 
-    /// Notes that the messages with these aliases were called spam. No alias may be given twice.
-    pub async fn put_tagged(&self, aliases: &[i64], now: Time) -> Result<()> {
-        let rows: Vec<_> = aliases.iter().map(|&alias| [alias.into(), now.into()]).collect();
+    /// Notes that the messages with these fingerprints were called spam. No fingerprint may be given twice.
+    pub async fn put_tagged(&self, fingerprints: &[i64], now: Time) -> Result<()> {
+        let rows: Vec<_> =
+            fingerprints.iter().map(|&fingerprint| [fingerprint.into(), now.into()]).collect();
         let mut write = self.write().await?;
         write
             .insert(
@@ -50,17 +51,20 @@ impl Store {
         write.commit().await
     }
 
-    /// Those of these aliases that were called spam.
-    pub async fn tagged_among(&self, aliases: &[i64]) -> Result<Vec<i64>> {
-        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
+    /// Those of these fingerprints that were called spam.
+    pub async fn tagged_among(&self, fingerprints: &[i64]) -> Result<Vec<i64>> {
+        let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
         let rows =
             self.select_in("SELECT alias FROM tagged WHERE alias IN (..)", &[], &list).await?;
         rows.iter().map(|row| Ok(row.try_get("alias")?)).collect()
     }
 
-    /// The mailbox and the points of each kept verdict on these aliases.
-    pub async fn points_given(&self, aliases: &[i64]) -> Result<HashMap<i64, Vec<(String, f64)>>> {
-        let list: Vec<_> = aliases.iter().map(|&alias| alias.into()).collect();
+    /// The mailbox and the points of each kept verdict on these fingerprints.
+    pub async fn points_given(
+        &self,
+        fingerprints: &[i64],
+    ) -> Result<HashMap<i64, Vec<(String, f64)>>> {
+        let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
         let sql = "SELECT alias, mailbox, points FROM kept_verdicts WHERE alias IN (..)";
         let mut given = HashMap::<i64, Vec<_>>::new();
         for row in self.select_in(sql, &[], &list).await? {

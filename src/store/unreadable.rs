@@ -55,9 +55,10 @@ impl Store {
         let all = self.lesson_ids("SELECT id FROM lessons WHERE class IS NOT NULL").await?;
         let (mut damaged, mut mended) = (Vec::new(), Vec::new());
         for page in all.chunks(PAGE) {
-            let readings = self.readings(page).await?;
+            let parsed_messages = self.parsed_messages(page).await?;
             for id in page {
-                let is_readable = readings.get(id).is_some_and(|packed| packed.unpack().is_ok());
+                let is_readable =
+                    parsed_messages.get(id).is_some_and(|packed| packed.unpack().is_ok());
                 match (is_readable, noted.contains(id)) {
                     (false, false) => damaged.push(*id),
                     (true, true) => mended.push(*id),

@@ -1,4 +1,4 @@
-//! Recent verdicts with their readings, bounded by age, count and bytes.
+//! Recent verdicts with their parsed messages, bounded by age, count and bytes.
 //!
 //! A message has one verdict in each mailbox, the latest. The verdict on a copy in a watched mailbox
 //! takes the place of the one that was given in transit.
@@ -10,14 +10,14 @@ use anyhow::Result;
 use sqlx::Row;
 
 use super::rows::Value;
-use super::{PackedReading, Setting, Settings, Store};
+use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{DAY, Time};
 use crate::message::Digest;
 use crate::model::SPAM_POINTS;
 
 /// Past this many verdicts the oldest go, even before their time,
 const MAX_KEPT: i64 = 200_000;
-/// and past this many bytes of their readings.
+/// and past this many bytes of their parsed messages.
 const MAX_KEPT_BYTES: i64 = 1 << 30;
 /// Other writers get their turn after this many deletions.
 const DELETED_AT_ONCE: i64 = 2000;
@@ -30,7 +30,7 @@ pub struct NewVerdict {
     /// Which message it is.
     pub digest: Digest,
     /// What identifies it before and after delivery.
-    pub alias: i64,
+    pub fingerprint: i64,
     /// When it came.
     pub arrived: Time,
     /// When it was scored, in nanoseconds.
@@ -42,7 +42,7 @@ pub struct NewVerdict {
     /// Whether that was not a watched mailbox.
     pub in_transit: bool,
     /// The message.
-    pub reading: PackedReading,
+    pub parsed: PackedMessage,
 }
 
 impl Settings {
@@ -61,7 +61,7 @@ impl Store {
         hash: impl Fn(&str) -> i64,
     ) -> Result<()> {
         let mut write = self.write().await?;
-        let first = write.reserve(Setting::LastId, verdicts.len()).await?;
+        let first = write.reserve(Counter::LastId, verdicts.len()).await?;
         let mut erased = HashMap::<i64, i64>::new();
         let oldest = verdicts.iter().map(|verdict| verdict.given).min().unwrap_or(0);
         for row in
@@ -82,26 +82,26 @@ impl Store {
                    VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
         write.insert(sql, &rows).await?;
-        // A message that had a verdict keeps its number and its reading.
-        let mut readings = Vec::new();
+        // A message that had a verdict keeps its number and its parsed message.
+        let mut parsed_messages = Vec::new();
         for row in
             write.select("SELECT id FROM kept_verdicts WHERE id >= $1", &[first.into()]).await?
         {
             let id: i64 = row.try_get("id")?;
-            let reading = latest.get((id - first) as usize).map(|verdict| verdict.reading.bytes());
-            readings.extend(reading.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
+            let parsed = latest.get((id - first) as usize).map(|verdict| verdict.parsed.bytes());
+            parsed_messages.extend(parsed.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
         }
         write
-            .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &readings)
+            .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &parsed_messages)
             .await?;
         // Each statement looks up single keys, so that thousands of alike messages do not slow it down.
         let mut delivered = HashMap::<&str, Vec<Value<'_>>>::new();
         for verdict in latest.iter().filter(|verdict| !verdict.in_transit) {
-            delivered.entry(&verdict.mailbox).or_default().push(verdict.alias.into());
+            delivered.entry(&verdict.mailbox).or_default().push(verdict.fingerprint.into());
         }
-        for (mailbox, aliases) in delivered {
+        for (mailbox, fingerprints) in delivered {
             let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND mailbox IN ('', $1)";
-            write.execute_in(sql, &[mailbox.into()], &aliases).await?;
+            write.execute_in(sql, &[mailbox.into()], &fingerprints).await?;
         }
         let sql = "DELETE FROM kept_verdicts WHERE id >= $1 AND in_transit = 1 AND CASE WHEN mailbox = '' \
                    THEN EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 LIMIT 1 OFFSET 0) \
@@ -161,11 +161,11 @@ fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 9] {
         id.into(),
         verdict.mailbox.as_str().into(),
         (&verdict.digest).into(),
-        verdict.alias.into(),
+        verdict.fingerprint.into(),
         verdict.arrived.into(),
         Value::Float(Some(verdict.points)),
         verdict.entrance.into(),
         i64::from(verdict.in_transit).into(),
-        (verdict.reading.bytes().len() as i64).into(),
+        (verdict.parsed.bytes().len() as i64).into(),
     ]
 }

@@ -19,9 +19,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         "spamd" => assert_eq!(parsers::spamd(input, step), parsers::spamd(input, usize::MAX)),
         "smtp" => assert_eq!(parsers::smtp(input, step), parsers::smtp(input, usize::MAX)),
         _ => {
-            let reading = Settings::default().read(input, &Envelope::default());
-            reading.named_tokens(Key::from_seed(1));
-            let _ = (reading.message.digest(), reading.message.alias(), reading.message.date());
+            let parsed = Settings::default().read(input, &Envelope::default());
+            parsed.named_tokens(Key::from_seed(1));
+            let _ = (parsed.message.digest(), parsed.message.fingerprint(), parsed.message.date());
             assert_eq!(names_in(&stamp(input, |_| Some(vec![("X-Spam-Status", "No".into())])).0).count(), 1);
         }
     }

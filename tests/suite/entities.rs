@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use mailweir::internals::entities::labelled::{Sentence, is_labelled, parse};
-use mailweir::internals::entities::{Kind, Learner, Tally, find};
+use mailweir::internals::entities::{Kind, TaggerKind, Tally, find};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -164,7 +164,7 @@ fn made_up(seed: u64, names: usize) -> String {
 fn both_taggers_learn_to_find_names_that_they_never_saw_and_repeat_themselves() {
     let (taught, unseen) = (parse(&made_up(1, 20)).unwrap(), parse(&made_up(2, 100)).unwrap());
     let taught: Vec<&Sentence> = taught.iter().collect();
-    for learner in Learner::BOTH {
+    for learner in TaggerKind::BOTH {
         let (tagger, mut tally) = (learner.train(&taught, true), Tally::default());
         unseen.iter().for_each(|sentence| tally.add(sentence, &tagger.names(sentence.words())));
         assert!(tally.measures().micro_f > 97.0, "{learner:?}: {:?}", tally.measures());

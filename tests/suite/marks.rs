@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mailweir::internals::evaluate::key;
-use mailweir::internals::features::{Envelope, Reading, Settings};
+use mailweir::internals::features::{Envelope, ParsedMessage, Settings};
 use mailweir::internals::model::{self, Candidate, Class, Examples, Lesson, Marks, Model, Score};
 
 use crate::support::varied::Varied;
@@ -11,7 +11,7 @@ use crate::support::{Kind, Site, invent};
 
 type Change = fn(&str) -> String;
 
-fn read(message: &str) -> Reading {
+fn read(message: &str) -> ParsedMessage {
     let trust =
         Settings { authentication_hosts: vec!["mx.example.test".into()], ..Settings::default() };
     trust.read(message.as_bytes(), &Envelope::default())

@@ -1,15 +1,15 @@
 //! The model, through the library.
 
 use mailweir::internals::evaluate::{Filter, Sample, key};
-use mailweir::internals::features::{self, Envelope, Reading};
+use mailweir::internals::features::{self, Envelope, ParsedMessage};
 use mailweir::internals::lessons::Label;
 use mailweir::internals::model::{
-    Candidate, Class, Examples, Learner, Lesson, Marks, Model, Owner, Score, Settings,
+    Candidate, Class, Examples, Lesson, Marks, Model, OnlineModel, Owner, Score, Settings,
 };
 
 use crate::support::{Kind, invent};
 
-fn read(message: &str) -> Reading {
+fn read(message: &str) -> ParsedMessage {
     features::Settings::default().read(message.as_bytes(), &Envelope::default())
 }
 
@@ -85,7 +85,7 @@ fn a_model_scores_alike_from_memory_from_bytes_and_from_a_mapped_file() {
     let bytes = learner.to_bytes().unwrap();
     std::fs::write(&file, &bytes).unwrap();
     let (read, mapped) = (
-        Learner::from_bytes(&bytes, Settings::default()).unwrap().model,
+        OnlineModel::from_bytes(&bytes, Settings::default()).unwrap().model,
         Model::map(file.as_file()).unwrap(),
     );
     for tokens in corpus(10).tokens {
@@ -98,7 +98,7 @@ fn a_model_scores_alike_from_memory_from_bytes_and_from_a_mapped_file() {
     let mut newer = bytes;
     newer[8] += 1;
     assert!(
-        Learner::from_bytes(&newer, Settings::default())
+        OnlineModel::from_bytes(&newer, Settings::default())
             .err()
             .unwrap()
             .to_string()
@@ -142,7 +142,7 @@ fn with_one_class_nothing_is_spam_and_more_evidence_lowers_the_line() {
         let sample = usual(if number < 20 { 0 } else { number });
         assert!(number > 21 || !filter.score(&sample, None).is_spam());
         filter.teach(number, &sample, Some(Label::correction(sample.class)), None).unwrap();
-        lines.extend(filter.model().summary.line);
+        lines.extend(filter.model().summary.threshold);
     }
     assert!(
         lines[0] > lines[lines.len() - 1] + 0.1

@@ -5,11 +5,11 @@ use std::io::Cursor;
 use fastrand::Rng;
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
 use mailweir::internals::evaluate::{Filter, Sample, key};
-use mailweir::internals::features::{Envelope, Field, Reading, Settings};
+use mailweir::internals::features::{Envelope, Field, ParsedMessage, Settings};
 use mailweir::internals::message::limits::*;
 use mailweir::internals::message::{Flaw, Message};
 use mailweir::internals::model::Class;
-use mailweir::internals::store::PackedReading;
+use mailweir::internals::store::PackedMessage;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -73,7 +73,7 @@ pub fn mail(files: &[Vec<u8>]) -> String {
     format!("Subject: x\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nhello\n{parts}--b--\n")
 }
 
-fn read(files: &[Vec<u8>]) -> Reading {
+fn read(files: &[Vec<u8>]) -> ParsedMessage {
     Settings::default().read(mail(files).as_bytes(), &Envelope::default())
 }
 
@@ -81,8 +81,8 @@ fn links(message: &Message) -> Vec<&str> {
     message.links.iter().map(|(link, _)| link).collect()
 }
 
-fn flaws(reading: &Reading) -> Vec<Option<Flaw>> {
-    reading.message.pictures.iter().map(|picture| picture.flaw).collect()
+fn flaws(parsed: &ParsedMessage) -> Vec<Option<Flaw>> {
+    parsed.message.pictures.iter().map(|picture| picture.flaw).collect()
 }
 
 /// Smooth shades, like a photograph's, or hard strokes on a plain ground, like print.
@@ -100,10 +100,10 @@ fn pictures_alone_tell_spam_from_ham_and_explain_the_score() {
     let mut draw = |class| (read(&[invented(class, &mut rng)]), class);
     let taught = Class::BOTH.repeat(30).into_iter().map(&mut draw);
     let samples: Vec<_> =
-        taught.map(|(reading, class)| Sample::new(String::new(), &reading, class)).collect();
+        taught.map(|(parsed, class)| Sample::new(String::new(), &parsed, class)).collect();
     let filter = Filter::trained(&Default::default(), samples.iter()).unwrap();
-    for (reading, class) in Class::BOTH.repeat(10).into_iter().map(draw) {
-        let explanation = filter.model().explain(&reading, None);
+    for (parsed, class) in Class::BOTH.repeat(10).into_iter().map(draw) {
+        let explanation = filter.model().explain(&parsed, None);
         assert_eq!(explanation.score.class(), class);
         let strongest =
             explanation.reasons.iter().max_by(|a, b| a.points.abs().total_cmp(&b.points.abs()));
@@ -115,12 +115,13 @@ fn pictures_alone_tell_spam_from_ham_and_explain_the_score() {
 fn a_lesson_keeps_little_of_a_picture_and_all_of_its_tokens() {
     let (with, without) =
         (read(&[invented(Class::Ham, &mut Rng::with_seed(1))]), read(&[b"%PDF-1.7".into()]));
-    let has_words =
-        |reading: &Reading| !reading.tokens(key()).get(Field::Pictures as usize).tokens.is_empty();
+    let has_words = |parsed: &ParsedMessage| {
+        !parsed.tokens(key()).get(Field::Pictures as usize).tokens.is_empty()
+    };
     assert!(has_words(&with) && !has_words(&without) && without.message.pictures.is_empty());
     assert!(postcard::to_stdvec(&with.message.pictures).unwrap().len() < 500);
     assert_eq!(
-        PackedReading::new(&with).unwrap().unpack().unwrap().tokens(key()),
+        PackedMessage::new(&with).unwrap().unpack().unwrap().tokens(key()),
         with.tokens(key())
     );
 }
@@ -168,7 +169,7 @@ fn a_code_is_read_in_every_format_size_turn_and_colour() {
 #[test]
 fn a_codes_link_gives_the_tokens_of_a_written_one_even_after_many_others() {
     let tokens =
-        |reading: Reading| reading.tokens(key()).get(Field::Links as usize).tokens.to_vec();
+        |parsed: ParsedMessage| parsed.tokens(key()).get(Field::Links as usize).tokens.to_vec();
     let written =
         Settings::default().read(format!("Subject: x\n\n{LINK}").as_bytes(), &Envelope::default());
     assert_eq!(tokens(read(&[plain_code(ImageFormat::Png)])), tokens(written));
@@ -215,9 +216,9 @@ fn bombs() -> Vec<Vec<u8>> {
 #[test]
 fn a_picture_past_the_limit_is_not_decoded_and_later_ones_are() {
     let files = [bombs(), vec![plain_code(ImageFormat::Png)]].concat();
-    let reading = read(&files);
-    assert_eq!(flaws(&reading), [&[Some(Flaw::TooLarge); 6][..], &[None]].concat());
-    assert_eq!(links(&reading.message), [LINK]);
+    let parsed = read(&files);
+    assert_eq!(flaws(&parsed), [&[Some(Flaw::TooLarge); 6][..], &[None]].concat());
+    assert_eq!(links(&parsed.message), [LINK]);
 
     let over_half =
         |extra| png(image::GrayImage::new(5000, MAX_PICTURE_PIXELS as u32 / 10_000 + extra));
@@ -233,9 +234,9 @@ fn what_comes_before_the_damage_in_a_file_is_read() {
     let mut tall = RgbaImage::from_fn(120, 2000, |_, _| Rgba([rng.u8(..), 0, 0, 255]));
     image::imageops::overlay(&mut tall, &code(&CODE, 3.0, 0.0, ON_WHITE), 0, 0);
     let whole = png(tall);
-    let reading = read(&[whole[..whole.len() * 3 / 4].into(), whole[..20].into()]);
+    let parsed = read(&[whole[..whole.len() * 3 / 4].into(), whole[..20].into()]);
     assert_eq!(
-        (flaws(&reading), links(&reading.message)),
+        (flaws(&parsed), links(&parsed.message)),
         (vec![Some(Flaw::Damaged); 2], vec![LINK])
     );
 }
@@ -249,9 +250,9 @@ fn upsetting() -> Vec<u8> {
 
 #[test]
 fn a_decoders_panic_costs_only_its_picture() {
-    let reading = read(&[upsetting(), plain_code(ImageFormat::Png)]);
+    let parsed = read(&[upsetting(), plain_code(ImageFormat::Png)]);
     assert_eq!(
-        (flaws(&reading), links(&reading.message)),
+        (flaws(&parsed), links(&parsed.message)),
         (vec![Some(Flaw::Damaged), None], vec![LINK])
     );
 }
@@ -292,8 +293,8 @@ proptest! {
     #[test]
     fn a_damaged_file_reads_alike_each_time_and_costs_the_message_nothing(file in damaged_files()) {
         let files = [file];
-        let reading = read(&files);
-        prop_assert_eq!(&reading.message.text, "hello");
-        prop_assert_eq!(reading.named_tokens(key()).0, read(&files).tokens(key()));
+        let parsed = read(&files);
+        prop_assert_eq!(&parsed.message.text, "hello");
+        prop_assert_eq!(parsed.named_tokens(key()).0, read(&files).tokens(key()));
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use mailweir::internals::store::Place;
+use mailweir::internals::store::Database;
 
 use crate::clients::*;
 use crate::service::NOBODY;
@@ -125,11 +125,11 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
     }
     assert_eq!(site.lessons(), lessons);
     daemon.stop();
-    let store = crate::store::open(Place::File(site.path("state/store.sqlite"))).await;
-    let alias = [mailweir::internals::message::Message::read(spam.as_bytes()).alias()];
+    let store = crate::store::open(Database::File(site.path("state/store.sqlite"))).await;
+    let fingerprint = [mailweir::internals::message::Message::read(spam.as_bytes()).fingerprint()];
     assert!(store.correspondents(0).await.unwrap().is_empty());
-    assert!(store.points_given(&alias).await.unwrap().is_empty());
-    assert!(store.tagged_among(&alias).await.unwrap().is_empty());
+    assert!(store.points_given(&fingerprint).await.unwrap().is_empty());
+    assert!(store.tagged_among(&fingerprint).await.unwrap().is_empty());
 
     let ports = [("--http", &http), ("--milter", &milter), ("--spamd", &spamd)];
     let daemon = site.watch(&ports.map(|(flag, port)| [flag, port.as_str()]).concat());
@@ -140,8 +140,8 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
     ask(ANA, &milter, milter_talk("ana", &spam));
     daemon.stop();
     assert_eq!(store.correspondents(0).await.unwrap().len(), 1);
-    assert_eq!(store.points_given(&alias).await.unwrap()[&alias[0]][0].0, "ana");
-    assert!(store.tagged_among(&alias).await.unwrap().is_empty());
+    assert_eq!(store.points_given(&fingerprint).await.unwrap()[&fingerprint[0]][0].0, "ana");
+    assert!(store.tagged_among(&fingerprint).await.unwrap().is_empty());
 }
 
 #[test]

@@ -174,10 +174,10 @@ proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn any_bytes_give_a_reading_that_can_be_stored_and_explained(bytes in mutated(PHISHING.into(), 25)) {
-        let reading = Settings::default().read(&bytes, &Envelope::default());
-        let unpacked = mailweir::internals::store::PackedReading::new(&reading).unwrap().unpack().unwrap();
-        prop_assert!(unpacked.named_tokens(key()).0 == reading.tokens(key()));
-        prop_assert_eq!((unpacked.message.alias(), unpacked.message.date()), (reading.message.alias(), reading.message.date()));
+    fn any_bytes_give_a_parsed_message_that_can_be_stored_and_explained(bytes in mutated(PHISHING.into(), 25)) {
+        let parsed = Settings::default().read(&bytes, &Envelope::default());
+        let unpacked = mailweir::internals::store::PackedMessage::new(&parsed).unwrap().unpack().unwrap();
+        prop_assert!(unpacked.named_tokens(key()).0 == parsed.tokens(key()));
+        prop_assert_eq!((unpacked.message.fingerprint(), unpacked.message.date()), (parsed.message.fingerprint(), parsed.message.date()));
     }
 }

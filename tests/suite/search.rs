@@ -3,11 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use mailweir::internals::features::Reading;
+use mailweir::internals::features::ParsedMessage;
 use mailweir::internals::message::Message;
 use mailweir::internals::model::Class;
 use mailweir::internals::search::{Entry, Found, Highlighter, Index, Query};
-use mailweir::internals::store::{NewVerdict, PackedReading, Place, Store};
+use mailweir::internals::store::{Database, NewVerdict, PackedMessage, Store};
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -318,20 +318,20 @@ fn verdicts_are_not_kept_for_old_mail_or_when_that_is_turned_off() {
 #[tokio::test]
 async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasure() {
     let site = Site::new();
-    let store = Store::new(Place::File(site.write("store", "").into())).unwrap();
+    let store = Store::new(Database::File(site.write("store", "").into())).unwrap();
     store.reach().await.unwrap();
-    let reading = PackedReading::new(&Reading::default()).unwrap();
+    let parsed = PackedMessage::new(&ParsedMessage::default()).unwrap();
     let verdict = |day: u8| {
         Arc::new(NewVerdict {
             mailbox: "ana".into(),
             digest: mailweir::internals::message::Digest([day; 16]),
-            alias: day.into(),
+            fingerprint: day.into(),
             arrived: i64::from(day) * DAY,
             given: 0,
             points: 0.0,
             entrance: "http",
             in_transit: true,
-            reading: reading.clone(),
+            parsed: parsed.clone(),
         })
     };
     let verdicts: Vec<_> = (1..=9).map(verdict).collect();
@@ -340,7 +340,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
         kept.iter().map(|mail| mail.arrived / DAY).collect::<Vec<_>>()
     };
     store.keep_verdicts(&verdicts, |_| 7).await.unwrap();
-    let size = reading.bytes().len() as i64;
+    let size = parsed.bytes().len() as i64;
     for (horizon, limits, oldest) in [
         (0, [9, 9 * size], 1),
         (3, [9, 9 * size], 3),

@@ -11,14 +11,14 @@ use mailweir::internals::store::*;
 
 use crate::support::{Kind, Postgres, Site, invent};
 
-pub async fn open(place: Place) -> Store {
-    let store = Store::new(place).unwrap();
+pub async fn open(database: Database) -> Store {
+    let store = Store::new(database).unwrap();
     store.reach().await.unwrap();
     store
 }
 
-fn server(postgres: &Postgres) -> Place {
-    Place::Server(postgres.url().try_into().unwrap(), None)
+fn server(postgres: &Postgres) -> Database {
+    Database::Server(postgres.url().try_into().unwrap(), None)
 }
 
 macro_rules! on_both {
@@ -27,7 +27,7 @@ macro_rules! on_both {
             $(#[tokio::test]
             async fn $case() {
                 let site = super::Site::new();
-                super::$case(super::open(super::Place::File(site.write("store", "").into())).await).await;
+                super::$case(super::open(super::Database::File(site.write("store", "").into())).await).await;
             })*
         }
         mod postgres {
@@ -46,16 +46,16 @@ on_both!(
     a_lesson_that_changed_meanwhile_is_not_overwritten,
     the_oldest_weak_lessons_go_first,
     a_model_from_a_past_generation_is_turned_down,
-    messages_are_found_by_digest_alias_and_time,
+    messages_are_found_by_digest_fingerprint_and_time,
     correspondents_keep_their_first_letter,
     an_erasure_leaves_other_mailboxes_alone,
     a_backup_holds_everything,
 );
 
-fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedReading) {
-    let reading =
+fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedMessage) {
+    let parsed =
         features::Settings::default().read(invent(Kind::Letter).as_bytes(), &Envelope::default());
-    let (mailbox, digest) = (mailbox.into(), reading.message.digest());
+    let (mailbox, digest) = (mailbox.into(), parsed.message.digest());
     let lesson = StoredLesson {
         id: 0,
         mailbox,
@@ -65,13 +65,13 @@ fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedRea
         arrived,
         taught: 7,
         before: None,
-        alias: arrived,
+        fingerprint: arrived,
     };
-    (lesson, PackedReading::new(&reading).unwrap())
+    (lesson, PackedMessage::new(&parsed).unwrap())
 }
 
-async fn teach(store: &Store, lessons: &mut [(StoredLesson, PackedReading)]) {
-    assert!(store.put_lessons(lessons, store.get(Setting::Revision).await.unwrap()).await.unwrap());
+async fn teach(store: &Store, lessons: &mut [(StoredLesson, PackedMessage)]) {
+    assert!(store.put_lessons(lessons, store.get(Counter::Revision).await.unwrap()).await.unwrap());
 }
 
 fn ham() -> Label {
@@ -91,11 +91,10 @@ async fn lessons_come_back_whole_and_in_the_order_of_their_changes(store: Store)
         format!("{:?}", lessons.iter().map(|(lesson, _)| lesson).collect::<Vec<_>>())
     );
     let ids: Vec<_> = stored.iter().map(|lesson| lesson.id).collect();
-    let readings = store.readings(&ids).await.unwrap();
+    let parsed_messages = store.parsed_messages(&ids).await.unwrap();
     assert!(
-        stored
-            .iter()
-            .all(|lesson| readings[&lesson.id].unpack().unwrap().message.digest() == lesson.digest)
+        stored.iter().all(|lesson| parsed_messages[&lesson.id].unpack().unwrap().message.digest()
+            == lesson.digest)
     );
     assert_eq!(store.count_lessons().await.unwrap(), [[0, 299], [0, 0]]);
     assert_eq!(store.lessons_on("añа'; --", &[stored[5].digest]).await.unwrap().len(), 1);
@@ -106,7 +105,7 @@ async fn a_lesson_that_changed_meanwhile_is_not_overwritten(store: Store) {
     teach(&store, &mut [first.clone()]).await;
     assert!(!store.put_lessons(&mut [first], 0).await.unwrap());
     assert!(store.put_lessons(&mut [other], 0).await.unwrap());
-    assert_eq!(store.get(Setting::Revision).await.unwrap(), 2);
+    assert_eq!(store.get(Counter::Revision).await.unwrap(), 2);
 }
 
 async fn the_oldest_weak_lessons_go_first(store: Store) {
@@ -122,7 +121,10 @@ async fn the_oldest_weak_lessons_go_first(store: Store) {
     store.prune_lessons(&settings, 0).await.unwrap();
     let left: Vec<_> =
         store.lessons_after(0).await.unwrap().iter().map(|lesson| lesson.arrived).collect();
-    assert_eq!((left, store.readings(&[1, 2, 3, 4]).await.unwrap().len()), (vec![1, 3, 4], 3));
+    assert_eq!(
+        (left, store.parsed_messages(&[1, 2, 3, 4]).await.unwrap().len()),
+        (vec![1, 3, 4], 3)
+    );
 }
 
 async fn put_model(store: &Store, generation: i64) -> bool {
@@ -147,8 +149,11 @@ async fn a_model_from_a_past_generation_is_turned_down(store: Store) {
     assert!(!put_model(&store, 7).await);
     let versions: Vec<_> =
         store.models().await.unwrap().iter().map(|entry| entry.version).collect();
-    let marks = store.marks().await.unwrap();
-    assert_eq!((versions, marks[Setting::Live], marks[Setting::Held]), (vec![7, 6, 5, 4, 3], 4, 1));
+    let counters = store.counters().await.unwrap();
+    assert_eq!(
+        (versions, counters[Counter::Live], counters[Counter::Held]),
+        (vec![7, 6, 5, 4, 3], 4, 1)
+    );
     assert!(store.model(4).await.unwrap() == Some(vec![4; 3 << 20]));
 }
 
@@ -186,10 +191,14 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
         delivery: Default::default(),
         passage: Default::default(),
     };
-    let copies =
-        vec![Copy { folder: folder[0].id, name: "1.host".into(), detail: "new".into(), flags }];
+    let copies = vec![MessageCopy {
+        folder: folder[0].id,
+        name: "1.host".into(),
+        detail: "new".into(),
+        flags,
+    }];
     let known = Known {
-        alias: -5,
+        fingerprint: -5,
         record: Record::first_seen(&sighting, Opinion::default(), 100).0,
         copies,
     };
@@ -199,12 +208,12 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
     (id, changes)
 }
 
-async fn messages_are_found_by_digest_alias_and_time(store: Store) {
+async fn messages_are_found_by_digest_fingerprint_and_time(store: Store) {
     let (id, mut changes) = fill_mailbox(&store, "ana").await;
     let (digest, known) = changes.messages[0].clone();
     let folder = known.copies[0].folder;
     assert_eq!(store.messages(id, &[digest]).await.unwrap()[&digest], known);
-    assert_eq!(store.messages_aliased(id, &[-5, 6]).await.unwrap(), [digest]);
+    assert_eq!(store.messages_by_fingerprint(id, &[-5, 6]).await.unwrap(), [digest]);
     assert_eq!(store.messages_unfiled(id, 0, 10).await.unwrap(), [digest]);
     assert_eq!(store.messages_due(id, 100, 10).await.unwrap(), []);
     assert_eq!(store.messages_due(id, 30 * DAY, 10).await.unwrap(), [digest]);
@@ -275,11 +284,11 @@ async fn contents(store: &Store) -> String {
         .messages(mailbox, &[moves.iter().find(|made| made.0 == mailbox).unwrap().1.digest])
         .await
         .unwrap();
-    let readings = store.readings(&[lessons[0].id]).await.unwrap();
+    let parsed_messages = store.parsed_messages(&[lessons[0].id]).await.unwrap();
     let model = blake3::hash(&store.model(1).await.unwrap().unwrap());
     let seed = store.reach().await.unwrap();
     format!(
-        "{seed} {lessons:?} {readings:?} {mailboxes:?} {known:?} {model} {:?}",
+        "{seed} {lessons:?} {parsed_messages:?} {mailboxes:?} {known:?} {model} {:?}",
         store.correspondents(0).await.unwrap()
     )
 }
@@ -288,11 +297,11 @@ async fn a_backup_holds_everything(store: Store) {
     fill(&store).await;
     let (site, before) = (Site::new(), contents(&store).await);
     let file = std::path::PathBuf::from(site.write("backup", ""));
-    store.place().back_up(&file, drop).await.unwrap();
-    assert_eq!(contents(&open(Place::File(file.clone())).await).await, before);
+    store.database().back_up(&file, drop).await.unwrap();
+    assert_eq!(contents(&open(Database::File(file.clone())).await).await, before);
     if store.is_shared() {
         store.erase("ana", 9, 1).await.unwrap();
-        store.place().load(&file, drop).await.unwrap();
+        store.database().load(&file, drop).await.unwrap();
         assert_eq!(contents(&store).await, before);
         assert!(!store.was_erased(9).await.unwrap());
     }

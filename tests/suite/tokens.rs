@@ -4,15 +4,15 @@ use std::io::Write;
 
 use encodify::{base64, qp};
 use mailweir::internals::evaluate::key;
-use mailweir::internals::features::{Envelope, Field, Reading, Settings};
+use mailweir::internals::features::{Envelope, Field, ParsedMessage, Settings};
 use mailweir::internals::message::file;
 
-fn read(bytes: impl AsRef<[u8]>) -> Reading {
+fn read(bytes: impl AsRef<[u8]>) -> ParsedMessage {
     Settings::default().read(bytes.as_ref(), &Envelope::default())
 }
 
-fn facts(reading: &Reading) -> Vec<String> {
-    let (tokens, names) = reading.named_tokens(key());
+fn facts(parsed: &ParsedMessage) -> Vec<String> {
+    let (tokens, names) = parsed.named_tokens(key());
     tokens
         .get(Field::Facts as usize)
         .tokens

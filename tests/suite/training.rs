@@ -60,14 +60,14 @@ fn teaching_one_folder_after_another_message_by_message_neither_moves_the_thresh
     let by_class = Class::BOTH.into_iter().flat_map(|class| [class; 200]);
     let mut lessons =
         examples(by_class.map(|class| (correction(class), format!("\n{}", mail.words(class, 6)))));
-    let at_once = train(&lessons).learner.model.summary.line;
+    let at_once = train(&lessons).learner.model.summary.threshold;
     // After a run of one class the live model calls everything that class, and so is always right.
     for lesson in &mut lessons.lessons {
         lesson.before = Some(Score { points: 0.0, margin: [-1.0, 1.0][lesson.class as usize] });
     }
     let Candidate { learner, comparison } = train(&lessons);
     assert!(!comparison.candidate_is_worse());
-    assert_eq!(learner.model.summary.line, at_once);
+    assert_eq!(learner.model.summary.threshold, at_once);
 }
 
 #[test]

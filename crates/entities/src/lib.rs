@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use measures::{Measures, Tally};
 pub use tagger::Tagger;
 pub use tags::{NAMES, Name};
-pub use train::Learner;
+pub use train::TaggerKind;
 
 /// Changes whenever a text would give other entities, so that an index of them can be rebuilt.
 pub const VERSION: u32 = 1;

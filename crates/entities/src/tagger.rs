@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wide::f32x8;
 
-use super::Learner;
+use super::TaggerKind;
 use super::cues::{Context, Cue, Word};
 use super::tags::{self, Name, Tag};
 use super::vocabulary::{Trained, Vocabulary, lower};
@@ -68,10 +68,10 @@ impl Tagger {
     }
 
     /// Which kind it is.
-    pub fn learner(&self) -> Learner {
+    pub fn learner(&self) -> TaggerKind {
         match self.parts.head {
-            Head::Linear(_) => Learner::Svm,
-            Head::Network(_) => Learner::Network,
+            Head::Linear(_) => TaggerKind::Svm,
+            Head::Network(_) => TaggerKind::Network,
         }
     }
 

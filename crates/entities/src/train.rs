@@ -21,14 +21,14 @@ const MAX_ROWS: usize = 70_000;
 
 /// Which of the two taggers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Learner {
+pub enum TaggerKind {
     /// One linear SVM for each tag against the rest.
     Svm,
     /// A network with one hidden layer.
     Network,
 }
 
-impl Learner {
+impl TaggerKind {
     /// Both.
     pub const BOTH: [Self; 2] = [Self::Svm, Self::Network];
 

@@ -2,7 +2,7 @@
 //!
 //! A fact is only a token. What it is worth is learned, like any word.
 
-use super::Reading;
+use super::ParsedMessage;
 use super::collector::{Collector, Namer};
 use super::dkim;
 use mailweir_message::{Address, Message, addresses, domain_of, known_domain};
@@ -20,13 +20,13 @@ pub(super) fn named_domain(text: &str) -> Option<String> {
 
 /// `home` is the sender's registered domain.
 pub(super) fn collect(
-    reading: &Reading,
+    parsed: &ParsedMessage,
     sender: Option<Address<'_>>,
     subject: &str,
     home: &str,
     out: &mut Collector<'_, impl Namer>,
 ) {
-    let (message, arrival) = (&reading.message, &reading.arrival);
+    let (message, arrival) = (&parsed.message, &parsed.arrival);
     let mut compare = |statement: &str, other: Option<&str>| {
         out.fact(
             statement,

@@ -10,7 +10,7 @@ use super::collector::{Collector, Namer, Words};
 use super::marks::headers::SenderHeaders;
 use super::reach::Reach;
 use super::received::Hop;
-use super::{Arrival, Field, Reading};
+use super::{Arrival, Field, ParsedMessage};
 use mailweir_message::{addresses, domain_of};
 
 /// Later bytes of a host's name or of an address give no words.
@@ -20,19 +20,19 @@ static QUEUE_ID: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(" id "
 
 /// `plain_subject` is the subject without the tags of other filters.
 pub(super) fn collect(
-    reading: &Reading,
+    parsed: &ParsedMessage,
     plain_subject: &str,
     reach: Reach,
     out: &mut Collector<'_, impl Namer>,
 ) {
     let mut text = String::with_capacity(2 * NAME_BYTES);
-    origin(&reading.arrival, &mut text, out);
+    origin(&parsed.arrival, &mut text, out);
     let (mut previous, mut hops) = ("first header", 0);
-    let sent = SenderHeaders::of(&reading.message);
-    for (position, (name, value)) in reading.message.headers.iter().enumerate() {
+    let sent = SenderHeaders::of(&parsed.message);
+    for (position, (name, value)) in parsed.message.headers.iter().enumerate() {
         if name == "received" {
             hops += 1;
-            if hops > reading.arrival.own_hops && hops <= reading.arrival.own_hops + reach.hops {
+            if hops > parsed.arrival.own_hops && hops <= parsed.arrival.own_hops + reach.hops {
                 relay(value, reach, &mut text, out);
             }
             continue;
@@ -65,9 +65,9 @@ pub(super) fn collect(
             _ => drop(out.words(Words::machine(Field::Headers, name), brief)),
         }
     }
-    out.amount("relays before ours", hops.saturating_sub(reading.arrival.own_hops));
+    out.amount("relays before ours", hops.saturating_sub(parsed.arrival.own_hops));
     if let Some((_, boundary)) =
-        reading.message.header("content-type").and_then(|v| v.split_once("oundary="))
+        parsed.message.header("content-type").and_then(|v| v.split_once("oundary="))
     {
         out.token(Field::Headers, "boundary shaped like", shape(boundary, &mut text));
     }

@@ -17,9 +17,9 @@ mod links;
 mod marks;
 mod network;
 mod origin;
+mod parsed;
 mod pictures;
 mod reach;
-mod reading;
 mod received;
 mod redirects;
 mod results_header;
@@ -31,8 +31,8 @@ pub use field::Field;
 pub use fold::each_word;
 pub use network::Network;
 pub use origin::Settings;
+pub use parsed::ParsedMessage;
 pub use reach::Reach;
-pub use reading::Reading;
 pub use tokens::KnownMark;
 
 /// Changes whenever a message would give other tokens. Models of another version are retrained.

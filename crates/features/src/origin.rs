@@ -9,7 +9,7 @@ use crate::arrival::{Arrival, Envelope};
 use crate::authentication::Authentication;
 use crate::marks::report;
 use crate::network::Network;
-use crate::reading::Reading;
+use crate::parsed::ParsedMessage;
 use crate::received::Hop;
 
 /// Whose word is taken about a message's origin.
@@ -28,11 +28,11 @@ pub struct Settings {
 impl Settings {
     /// Reads a message, and how it came. The report of one of the site's own filters is read as the message
     /// that it wraps.
-    pub fn read(&self, bytes: &[u8], envelope: &Envelope) -> Reading {
+    pub fn read(&self, bytes: &[u8], envelope: &Envelope) -> ParsedMessage {
         let message = Message::read(bytes);
         let arrival = self.arrival(&message, envelope);
         let Some(inner) = report::attached(&message, bytes) else {
-            return Reading { message, arrival, attached: None };
+            return ParsedMessage { message, arrival, attached: None };
         };
         if arrival.address.is_none() && report::is_about(&message, &inner) {
             let came = self.arrival(&inner, envelope);
@@ -40,13 +40,14 @@ impl Settings {
                 Arrival { sender: came.sender.or(arrival.sender), was_wrapped: true, ..came };
             // It is still the same file in its folder.
             let message = Message { identity: message.identity, ..inner };
-            return Reading { message, arrival, attached: None };
+            return ParsedMessage { message, arrival, attached: None };
         }
         // Its sender may have written all of it, so nothing in it is verified.
         let came = self.arrival(&inner, &Envelope::default());
         let came = Arrival { authentication: Authentication::default(), ..came };
-        let attached = Some(Box::new(Reading { message: inner, arrival: came, attached: None }));
-        Reading { message, arrival, attached }
+        let attached =
+            Some(Box::new(ParsedMessage { message: inner, arrival: came, attached: None }));
+        ParsedMessage { message, arrival, attached }
     }
 
     fn arrival(&self, message: &Message, envelope: &Envelope) -> Arrival {

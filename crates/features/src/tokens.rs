@@ -8,8 +8,8 @@ use mailweir_message::domain_of;
 use crate::collector::{Collector, Key, Namer, Names, Scratch};
 use crate::marks::headers::SenderHeaders;
 use crate::marks::{banners, subject_tags};
+use crate::parsed::ParsedMessage;
 use crate::reach::Reach;
-use crate::reading::Reading;
 use crate::{content, evidence, facts, headers, links, pictures};
 
 thread_local! {
@@ -36,7 +36,7 @@ pub enum KnownMark {
     RewrittenLinks,
 }
 
-impl Reading {
+impl ParsedMessage {
     /// The token counts: one bag for each of [`Field::ALL`](crate::Field::ALL), and as many again for an
     /// [attached](Reading::attached) message.
     pub fn tokens(&self, key: Key) -> Bags {

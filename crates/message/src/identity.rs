@@ -50,7 +50,7 @@ pub struct Identity {
     pub digest: Digest,
     /// A short hash of `Message-ID`, `From` and `Date`, which survive delivery and a client's rewriting.
     /// The subject and the body stand in for a missing `Message-ID`.
-    pub alias: i64,
+    pub fingerprint: i64,
     /// A short hash of the newest `Received` header, however it is folded, or 0 if there is none.
     pub delivery: i64,
     #[serde(skip)]
@@ -107,7 +107,7 @@ impl Identity {
         let [id, from, date, subject] = [id, from, date, subject].map(Option::unwrap_or_default);
         Self {
             digest: Digest::of_bytes(&headers),
-            alias: alias(&id, &from, &date, [subject.as_bytes(), &body.0]),
+            fingerprint: fingerprint(&id, &from, &date, [subject.as_bytes(), &body.0]),
             delivery: delivery(received.as_deref()),
             raw_headers,
         }
@@ -201,7 +201,7 @@ pub(super) fn bare_id(id: &str) -> &str {
 }
 
 /// `content` counts only if there is no `Message-ID`.
-pub(super) fn alias(id: &str, from: &str, date: &str, content: [&[u8]; 2]) -> i64 {
+pub(super) fn fingerprint(id: &str, from: &str, date: &str, content: [&[u8]; 2]) -> i64 {
     let (id, sender) = (bare_id(id), first_address(from).to_lowercase());
     let time = mailparse::dateparse(date).unwrap_or(0).to_string();
     let content = if id.is_empty() { &content[..] } else { &[] };

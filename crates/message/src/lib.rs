@@ -98,9 +98,9 @@ impl Message {
         self.identity.digest
     }
 
-    /// Its [`Identity::alias`].
-    pub fn alias(&self) -> i64 {
-        self.identity.alias
+    /// Its [`Identity::fingerprint`].
+    pub fn fingerprint(&self) -> i64 {
+        self.identity.fingerprint
     }
 
     /// Its [`Identity::delivery`].

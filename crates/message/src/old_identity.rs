@@ -1,10 +1,10 @@
 //! What it takes to recognise mail that 0.1.0 stored.
 //!
 //! Its digests were hashes of its parser's output, and cannot be computed without that parser. The
-//! decoded headers can, and so can the alias of any message that has a `Message-ID`.
+//! decoded headers can, and so can the fingerprint of any message that has a `Message-ID`.
 
 use super::entity::{Entity, is_essential};
-use super::identity::{Digest, RawHeaders, alias, bare_id, delivery, is_left_out};
+use super::identity::{Digest, RawHeaders, bare_id, delivery, fingerprint, is_left_out};
 use super::{Message, Pairs, decode};
 
 /// 0.1.0 cut each header to this length,
@@ -31,8 +31,8 @@ impl RawHeaders {
 /// What 0.1.0 made of a message.
 #[derive(Clone, Copy, Debug)]
 pub struct OldIdentity {
-    /// Its alias. Without a `Message-ID`, it is right only if the text is the one that 0.1.0 read.
-    pub alias: i64,
+    /// Its fingerprint. Without a `Message-ID`, it is right only if the text is the one that 0.1.0 read.
+    pub fingerprint: i64,
     /// The hash of its newest `Received` header, or 0 if it has none.
     pub delivery: i64,
     /// A hash of the headers that its digest covered.
@@ -57,7 +57,7 @@ impl OldIdentity {
             .map(|name| headers.all(name).next().unwrap_or_default());
         let covered = Digest::of(Self::covered(headers));
         Self {
-            alias: alias(id, from, date, [subject, text].map(str::as_bytes)),
+            fingerprint: fingerprint(id, from, date, [subject, text].map(str::as_bytes)),
             delivery: delivery(headers.all("received").next()),
             headers: covered.short(),
             headers_and_text: Digest::of([&covered.0[..], text.as_bytes()]).short(),

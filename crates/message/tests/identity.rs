@@ -36,14 +36,14 @@ fn the_form_in_which_a_message_is_saved_makes_no_difference() {
 }
 
 #[test]
-fn another_delivery_has_another_digest_and_the_same_alias() {
+fn another_delivery_has_another_digest_and_the_same_fingerprint() {
     for mail in [MAIL.to_owned(), without(MAIL, "Message-ID")] {
         let [first, second] = [&mail, &mail.replace("id 1", "id 2")].map(identity);
         assert!(first.digest != second.digest && first.delivery != second.delivery);
         let in_transit = identity(without(&mail, "Received"));
         assert_eq!(
-            [second.alias, in_transit.alias, in_transit.delivery],
-            [first.alias, first.alias, 0]
+            [second.fingerprint, in_transit.fingerprint, in_transit.delivery],
+            [first.fingerprint, first.fingerprint, 0]
         );
     }
 }
@@ -53,7 +53,7 @@ fn bytes_that_no_reader_sees_make_another_message() {
     let page = |comment: &str| format!("Content-Type: text/html\n\n<!-- {comment} -->Hello\n");
     let [one, other] = ["a", "b"].map(|comment| Message::read(page(comment).as_bytes()));
     assert_eq!(one.text, other.text);
-    assert!(one.digest() != other.digest() && one.alias() != other.alias());
+    assert!(one.digest() != other.digest() && one.fingerprint() != other.fingerprint());
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn the_first_mebibyte_of_a_large_message_has_its_identity() {
 /// Stores are keyed by these numbers.
 #[test]
 fn the_hashes_never_change() {
-    let short = |one: Identity| [Digest::short(one.digest), one.alias, one.delivery];
+    let short = |one: Identity| [Digest::short(one.digest), one.fingerprint, one.delivery];
     assert_eq!(
         [MAIL, &without(MAIL, "Message-ID")].map(identity).map(short),
         [

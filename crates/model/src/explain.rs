@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mailweir_features::{Field, Reading};
+use mailweir_features::{Field, ParsedMessage};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::rows_of;
@@ -49,8 +49,8 @@ pub(crate) fn place(field: Field) -> &'static str {
 
 impl Model {
     /// Scores a message and says why.
-    pub fn explain(&self, reading: &Reading, owner: Option<Owner>) -> Explanation {
-        let (tokens, names) = reading.named_tokens(self.summary.key);
+    pub fn explain(&self, parsed: &ParsedMessage, owner: Option<Owner>) -> Explanation {
+        let (tokens, names) = parsed.named_tokens(self.summary.key);
         let (fisher, score) = (&self.fisher, self.score_tokens(&tokens, owner));
         let tokens = self.marks.for_scoring(&tokens);
         let image = fisher.project(&tokens).0;

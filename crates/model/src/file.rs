@@ -22,7 +22,7 @@ use crate::model::{Model, Summary};
 use crate::private::Private;
 use crate::settings::Settings;
 use crate::tables::Source;
-use crate::teach::Learner;
+use crate::teach::OnlineModel;
 
 const MAGIC: [u8; 8] = *b"mailweir";
 /// Raise it also when `Tuning` gains or loses a number.
@@ -115,7 +115,7 @@ impl Model {
     }
 }
 
-impl Learner {
+impl OnlineModel {
     /// The model as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Model { summary, marks, fisher } = &self.model;

@@ -39,5 +39,5 @@ pub use model::{Model, Summary};
 pub use retrain::{Candidate, Comparison};
 pub use score::{SPAM_POINTS, Score};
 pub use settings::Settings;
-pub use teach::Learner;
+pub use teach::OnlineModel;
 pub use tuning::Tuning;

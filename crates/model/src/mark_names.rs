@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mailweir_features::{Field, KnownMark, Reading};
+use mailweir_features::{Field, KnownMark, ParsedMessage};
 
 use crate::class::Class;
 use crate::explain::place;
@@ -18,7 +18,7 @@ const MAX_NAMED: usize = 12;
 
 impl Model {
     /// Notes in the summary which marks are on this sample of the model's lessons.
-    pub fn name_marks(&mut self, sample: &[(Class, Reading)]) {
+    pub fn name_marks(&mut self, sample: &[(Class, ParsedMessage)]) {
         let Findings { fields, has_wrappers, .. } = &self.marks.found;
         let mut lines = [known_marks(sample), self.found_marks(sample)].concat();
         lines.extend(fields.iter().map(|&field| format!("all else about the {}", place(field))));
@@ -28,16 +28,16 @@ impl Model {
         self.summary.marks = lines;
     }
 
-    fn found_marks(&self, sample: &[(Class, Reading)]) -> Vec<String> {
+    fn found_marks(&self, sample: &[(Class, ParsedMessage)]) -> Vec<String> {
         // Pairs and runs of characters only repeat the words.
         let mut marks = self.marks.found.tokens.clone();
         marks.retain(|mark| !matches!(mark.field, Field::Pairs | Field::Grams));
         let mut names = vec![String::new(); marks.len()];
-        for (_, reading) in sample {
+        for (_, parsed) in sample {
             if names.iter().all(|name| !name.is_empty()) {
                 break;
             }
-            let known = reading.named_tokens(self.summary.key).1;
+            let known = parsed.named_tokens(self.summary.key).1;
             for (mark, name) in marks.iter().zip(&mut names).filter(|(_, name)| name.is_empty()) {
                 known.get(mark.field, mark.token).clone_into(name);
             }
@@ -59,11 +59,11 @@ impl Model {
     }
 }
 
-fn known_marks(sample: &[(Class, Reading)]) -> Vec<String> {
+fn known_marks(sample: &[(Class, ParsedMessage)]) -> Vec<String> {
     let sizes = Class::BOTH.map(|class| sample.iter().filter(|(of, _)| *of == class).count());
     let mut shares = BTreeMap::<KnownMark, [f32; 2]>::new();
-    for (class, reading) in sample {
-        for mark in reading.known_marks() {
+    for (class, parsed) in sample {
+        for mark in parsed.known_marks() {
             shares.entry(mark).or_default()[*class as usize] += 1.0 / sizes[*class as usize] as f32;
         }
     }

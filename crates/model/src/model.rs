@@ -1,6 +1,6 @@
 //! All that scoring needs.
 
-use mailweir_features::{Key, Reading};
+use mailweir_features::{Key, ParsedMessage};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::svm::Example;
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ pub struct Summary {
     /// The SVM's `C`.
     pub cost: f32,
     /// The margin that is worth 5.0 points, once there are lessons of both classes.
-    pub line: Option<f32>,
+    pub threshold: Option<f32>,
     /// The budget by which that was placed.
     pub lost_ham_percent: f64,
     /// The marks of other filters that were found on its lessons and are ignored, in words.
@@ -57,7 +57,7 @@ impl Model {
             revision: 0,
             lessons: [0; 2],
             cost,
-            line: None,
+            threshold: None,
             lost_ham_percent: 0.0,
             marks: Vec::new(),
         };
@@ -69,15 +69,15 @@ impl Model {
     }
 
     /// Scores a message, for one mailbox or for none in particular.
-    pub fn score(&self, reading: &Reading, owner: Option<Owner>) -> Score {
-        self.score_tokens(&reading.tokens_within(self.summary.key, self.tuning().reach), owner)
+    pub fn score(&self, parsed: &ParsedMessage, owner: Option<Owner>) -> Score {
+        self.score_tokens(&parsed.tokens_within(self.summary.key, self.tuning().reach), owner)
     }
 
     /// Scores tokens that were hashed with this model's key.
     pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
         let tokens = &self.marks.for_scoring(tokens);
         let margin = self.fisher.project(tokens).1 + self.fisher.private_margin(tokens, owner);
-        Score::new(margin - self.lean(), self.summary.line)
+        Score::new(margin - self.lean(), self.summary.threshold)
     }
 
     /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.

@@ -22,7 +22,7 @@ use crate::marks::Marks;
 use crate::model::Model;
 use crate::score::Score;
 use crate::settings::Settings;
-use crate::teach::Learner;
+use crate::teach::OnlineModel;
 use crate::threshold::HamMargins;
 use crate::training::Training;
 use crate::tuning::SvmTuning;
@@ -49,7 +49,7 @@ impl Comparison {
 /// The result of a retrain.
 pub struct Candidate {
     /// The new model.
-    pub learner: Learner,
+    pub learner: OnlineModel,
     /// How it compares with the live one.
     pub comparison: Comparison,
 }
@@ -162,7 +162,7 @@ struct Trial {
 
 impl Trial {
     /// The live model may have told the class of the lessons in `given_away` by a mark, so those are not compared.
-    fn run(mut learner: Learner, held_out: &Examples, given_away: &HashSet<LessonId>) -> Self {
+    fn run(mut learner: OnlineModel, held_out: &Examples, given_away: &HashSet<LessonId>) -> Self {
         let (mut scores, mut comparison) = (HashMap::new(), Comparison::default());
         for (lesson, tokens) in held_out.iter() {
             let score = learner.model.score_tokens(&tokens, lesson.owner);

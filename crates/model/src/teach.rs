@@ -42,7 +42,7 @@ pub(crate) struct Memory {
 }
 
 /// A model that can be taught.
-pub struct Learner {
+pub struct OnlineModel {
     /// The model as it stands.
     pub model: Model,
     pub(crate) memory: Memory,
@@ -52,7 +52,7 @@ pub struct Learner {
     rng: Rng,
 }
 
-impl Learner {
+impl OnlineModel {
     /// A model that knows nothing.
     pub fn untrained(key: Key, settings: Settings) -> Self {
         let fisher =
@@ -87,7 +87,7 @@ impl Learner {
     pub fn wants_retrain(&self) -> bool {
         let OnlineTuning { retrain_one_in, retrain_changes: [least, most], .. } = self.tuning();
         self.memory.changes
-            >= match self.model.summary.line {
+            >= match self.model.summary.threshold {
                 // With one class there is no contrast to fit, and only retention needs a retrain now and then.
                 None => most,
                 Some(_) => (self.memory.held.len() / retrain_one_in).clamp(least, most),
@@ -206,7 +206,7 @@ impl Learner {
     }
 
     /// The support vectors that should be in memory and are not, oldest first. A model read from its file has none.
-    pub fn wanted_at_hand(&self) -> Vec<LessonId> {
+    pub fn support_vectors_to_load(&self) -> Vec<LessonId> {
         let is_loaded = |id: &LessonId| self.loaded.iter().flatten().any(|(kept, _)| kept == id);
         let support =
             self.memory.held.iter().rev().filter(|(id, held)| held.dual > 0.0 && !is_loaded(id));
@@ -231,7 +231,7 @@ impl Learner {
     fn place_threshold(&mut self) {
         let (tuning, summary) = (self.model.tuning().threshold, &mut self.model.summary);
         summary.lost_ham_percent = self.settings.lost_ham_percent;
-        summary.line =
+        summary.threshold =
             self.memory.ham_margins.threshold(summary.lost_ham_percent, summary.lessons, &tuning);
     }
 }

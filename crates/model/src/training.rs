@@ -16,7 +16,7 @@ use crate::fisher::Vector;
 use crate::lesson::{Examples, Lesson, LessonId};
 use crate::model::Model;
 use crate::settings::Settings;
-use crate::teach::{Held, Learner, Memory};
+use crate::teach::{Held, Memory, OnlineModel};
 use crate::threshold::HamMargins;
 use crate::trust::Trust;
 
@@ -97,13 +97,13 @@ impl<'a> Training<'a> {
         self.active.1.iter_mut().for_each(|example| example.cost *= factor);
     }
 
-    pub fn into_learner(self, ham_margins: HamMargins, settings: &Settings) -> Learner {
+    pub fn into_learner(self, ham_margins: HamMargins, settings: &Settings) -> OnlineModel {
         let ((lessons, examples), mut all) = (self.active, self.settled);
         all.extend(
             lessons.iter().zip(&examples).map(|(one, example)| (one.id, held(one, example))),
         );
         let memory = Memory { held: all, trust: self.trust.clone(), ham_margins, changes: 0 };
-        let mut learner = Learner::new(self.model, memory, settings.clone());
+        let mut learner = OnlineModel::new(self.model, memory, settings.clone());
         for (lesson, example) in lessons.iter().zip(examples) {
             learner.keep_loaded(lesson.id, example);
         }

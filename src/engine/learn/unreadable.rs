@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use crate::engine::{Engine, Part};
 use crate::learning::counts::Bags;
 use crate::model::LessonId;
-use crate::store::{PackedReading, unreadable_problem};
+use crate::store::{PackedMessage, unreadable_problem};
 
 /// A lesson's tokens, or nothing if it is unreadable.
 pub(in crate::engine) type Tokens = Option<Arc<Bags>>;
@@ -18,8 +18,8 @@ pub(in crate::engine) type Tokens = Option<Arc<Bags>>;
 impl Engine {
     /// The tokens of stored lessons.
     pub(in crate::engine) async fn tokens_of(&self, ids: &[LessonId]) -> Result<Vec<Tokens>> {
-        let readings = self.store.readings(ids).await?;
-        let tokens = block_in_place(|| self.tokenise(ids, &readings));
+        let parsed_messages = self.store.parsed_messages(ids).await?;
+        let tokens = block_in_place(|| self.tokenise(ids, &parsed_messages));
         let lacking = ids.iter().zip(&tokens).filter(|(_, tokens)| tokens.is_none());
         self.report_unreadable(lacking.map(|(&id, _)| id).collect()).await;
         Ok(tokens)
@@ -28,10 +28,11 @@ impl Engine {
     pub(in crate::engine) fn tokenise(
         &self,
         ids: &[LessonId],
-        readings: &HashMap<LessonId, PackedReading>,
+        parsed_messages: &HashMap<LessonId, PackedMessage>,
     ) -> Vec<Tokens> {
-        let tokens =
-            |id: &LessonId| Some(Arc::new(readings.get(id)?.unpack().ok()?.tokens(self.key())));
+        let tokens = |id: &LessonId| {
+            Some(Arc::new(parsed_messages.get(id)?.unpack().ok()?.tokens(self.key())))
+        };
         // A few are done on this thread, and do not wait for a retrain to free one of the training threads.
         ids.par_iter().with_min_len(128).map(tokens).collect()
     }

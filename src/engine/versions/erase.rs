@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::engine::{Engine, now_nanos};
-use crate::store::{Place, Store, is_backup};
+use crate::store::{Database, Store, is_backup};
 
 impl Engine {
     /// Erases these mailboxes from every copy. Returns which of them any copy had.
@@ -37,7 +37,7 @@ impl Engine {
         if erased.is_empty() {
             return Ok(());
         }
-        let names = Place::File(path.clone()).mailbox_names().await;
+        let names = Database::File(path.clone()).mailbox_names().await;
         let mut names = names.with_context(|| advice(&path))?;
         names.retain(|name| erased.contains(&self.mailbox_hash(name)));
         if !names.is_empty() {
@@ -76,7 +76,7 @@ impl Engine {
     }
 
     async fn erase_from(&self, path: &Path, mailboxes: &[String]) -> Result<Vec<bool>> {
-        let copy = Store::new(Place::File(path.into()))?;
+        let copy = Store::new(Database::File(path.into()))?;
         let erase = async {
             copy.reach().await?;
             let mut erased = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::Learner;
+use super::Algorithm;
 use crate::evaluate::{Sample, by_class};
 use crate::learning::fisher_map::fisher_vectors;
 use crate::learning::scaling::scaled;
@@ -112,9 +112,9 @@ impl Dataset {
     }
 
     /// Every row's vector for a learner, by a map that is fitted to the taught rows alone.
-    pub(super) fn vectors(&self, learner: Learner, taught: &[usize]) -> Result<Vec<Sparse>> {
+    pub(super) fn vectors(&self, learner: Algorithm, taught: &[usize]) -> Result<Vec<Sparse>> {
         let training = self.labelled(self.raw(), taught);
-        if learner != Learner::Fisher {
+        if learner != Algorithm::Fisher {
             return Ok(self.fitted(&training));
         }
         ensure!(self.has_counts(), "the Fisher kernel models counts, and some values are negative");

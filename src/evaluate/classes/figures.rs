@@ -171,10 +171,17 @@ impl std::fmt::Display for PairedTest {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::evaluate::classes::Learner;
+    use crate::evaluate::classes::Algorithm;
 
     fn run(parts: Vec<Vec<(usize, Option<usize>)>>) -> Run {
-        Run { learner: Learner::Svm, parts, seconds: 0.0, vectors: 0, converged: true, moves: None }
+        Run {
+            learner: Algorithm::Svm,
+            parts,
+            seconds: 0.0,
+            vectors: 0,
+            converged: true,
+            moves: None,
+        }
     }
 
     #[test]

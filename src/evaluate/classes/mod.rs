@@ -31,7 +31,7 @@ use crate::model::{Class, Settings};
 /// A way to learn classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Learner {
+pub enum Algorithm {
     /// The sorter's multi-class SVM
     Svm,
     /// The sorter's relevance vector machine
@@ -48,7 +48,7 @@ pub enum Learner {
     Sigmoid,
 }
 
-impl Learner {
+impl Algorithm {
     /// Its name in reports.
     pub fn name(self) -> &'static str {
         ["svm", "rvm", "fisher", "linear", "polynomial", "rbf", "sigmoid"][self as usize]
@@ -64,7 +64,7 @@ impl Learner {
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
     /// The learner.
-    pub learner: Learner,
+    pub learner: Algorithm,
     /// `C`. Unset, the sorter and the filter use the configuration's, and the others 1.
     pub cost: Option<Cost>,
     /// γ.
@@ -77,9 +77,9 @@ impl Choice {
     fn kernel(self) -> Kernel {
         let Self { gamma, offset, .. } = self;
         match self.learner {
-            Learner::Polynomial => Kernel::Polynomial { gamma, offset, degree: 3 },
-            Learner::Rbf => Kernel::Rbf { gamma },
-            Learner::Sigmoid => Kernel::Sigmoid { gamma, offset },
+            Algorithm::Polynomial => Kernel::Polynomial { gamma, offset, degree: 3 },
+            Algorithm::Rbf => Kernel::Rbf { gamma },
+            Algorithm::Sigmoid => Kernel::Sigmoid { gamma, offset },
             _ => Kernel::Linear,
         }
     }
@@ -92,7 +92,7 @@ impl Choice {
     /// Whether it goes through the kernel solver on this data.
     fn needs_points(self, data: &Dataset) -> bool {
         self.learner.method().is_none()
-            && !(self.learner == Learner::Fisher && data.is_spam_and_ham())
+            && !(self.learner == Algorithm::Fisher && data.is_spam_and_ham())
     }
 
     /// Trains on a part, and classifies what that holds out. Gives the seconds of training too.
@@ -233,7 +233,7 @@ pub struct Moves {
 #[derive(Clone, Debug)]
 pub struct Run {
     /// Which learner.
-    pub learner: Learner,
+    pub learner: Algorithm,
     /// For each part that was held out, each row's class and the guess, if there was one.
     pub parts: Vec<Vec<(usize, Option<usize>)>>,
     /// How long one training took: the mean over the parts, or the last of a replay.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Choice, Dataset, Learner, Rows};
+use super::{Algorithm, Choice, Dataset, Rows};
 use crate::evaluate::{Part, Protocol};
 use crate::learning::kernel::Points;
 use crate::learning::pairwise::vote;
@@ -23,7 +23,7 @@ const FINE_ROWS: usize = 10_000;
 #[derive(Clone, Debug, Serialize)]
 pub struct Grid {
     /// The learner.
-    pub learner: Learner,
+    pub learner: Algorithm,
     /// What its kernel adds to the product. Without it the polynomial's γ would only rescale `C`.
     pub offset: f32,
     /// The exponents of `C`, rising.
@@ -47,16 +47,16 @@ pub struct Best {
 
 impl Grid {
     /// Past these bounds the solver takes minutes, to fit noise.
-    fn coarse(learner: Learner) -> Self {
+    fn coarse(learner: Algorithm) -> Self {
         let (costs, gammas) = match learner {
-            Learner::Rbf | Learner::Sigmoid => (-3..=11, Some(-9..=3)),
-            Learner::Polynomial => (-3..=7, Some(-7..=1)),
-            Learner::Linear => (-5..=9, None),
+            Algorithm::Rbf | Algorithm::Sigmoid => (-3..=11, Some(-9..=3)),
+            Algorithm::Polynomial => (-3..=7, Some(-7..=1)),
+            Algorithm::Linear => (-5..=9, None),
             _ => (-3..=5, None),
         };
         Self {
             learner,
-            offset: f32::from(learner == Learner::Polynomial),
+            offset: f32::from(learner == Algorithm::Polynomial),
             log2_costs: costs.step_by(2).collect(),
             log2_gammas: gammas.map_or(vec![None], |gammas| gammas.step_by(2).map(Some).collect()),
             micro_f: Vec::new(),
@@ -81,8 +81,8 @@ impl Grid {
         let mut best = Best { cost: 0, gamma: None, micro_f: -1.0 };
         let mut columns: Vec<_> = self.log2_costs.iter().copied().enumerate().collect();
         columns.sort_by_key(|&(_, cost)| match self.learner {
-            Learner::Fisher => (cost - 2).abs(),
-            Learner::Svm => (cost + 1).abs(),
+            Algorithm::Fisher => (cost - 2).abs(),
+            Algorithm::Svm => (cost + 1).abs(),
             _ => cost,
         });
         for (column, cost) in columns {
@@ -129,12 +129,13 @@ pub fn tune(
     settings: &Settings,
     report: impl Fn(Progress) + Sync,
 ) -> Result<[Search; 2]> {
-    let mut learners = vec![Learner::Linear, Learner::Polynomial, Learner::Rbf, Learner::Sigmoid];
+    let mut learners =
+        vec![Algorithm::Linear, Algorithm::Polynomial, Algorithm::Rbf, Algorithm::Sigmoid];
     if data.has_counts() {
-        learners.insert(0, Learner::Fisher);
+        learners.insert(0, Algorithm::Fisher);
     }
     if matches!(data.rows, Rows::Mail { .. }) && !data.is_spam_and_ham() {
-        learners.insert(0, Learner::Svm);
+        learners.insert(0, Algorithm::Svm);
     }
     let stage = |name: &'static str, most: usize, grids: Vec<Grid>| {
         let cells = grids.iter().map(|grid| grid.log2_costs.len() * grid.log2_gammas.len());
@@ -156,9 +157,9 @@ fn search(
     let parts = Protocol::Folds(folds).parts(&data.classes)?;
     let has_fisher = grids
         .iter()
-        .any(|grid| grid.learner == Learner::Fisher && grid.choice(None).needs_points(data));
+        .any(|grid| grid.learner == Algorithm::Fisher && grid.choice(None).needs_points(data));
     // The classic kernels share each part's vectors and their products.
-    let maps = &[Learner::Linear, Learner::Fisher][..1 + usize::from(has_fisher)];
+    let maps = &[Algorithm::Linear, Algorithm::Fisher][..1 + usize::from(has_fisher)];
     let vectors = |part: &Part| maps.iter().map(|&map| data.vectors(map, &part.taught)).collect();
     let vectors: Vec<Vec<_>> = parts.par_iter().map(vectors).collect::<Result<_>>()?;
     let points: Vec<Vec<_>> = vectors
@@ -170,7 +171,7 @@ fn search(
         let (choice, part) = (grid.choice(gamma), &parts[fold]);
         let costs: Vec<_> = grid.log2_costs.iter().map(|&cost| 2f32.powi(cost)).collect();
         let votes = if choice.needs_points(data) {
-            let points = &points[fold][usize::from(grid.learner == Learner::Fisher)];
+            let points = &points[fold][usize::from(grid.learner == Algorithm::Fisher)];
             vote(points, choice.kernel(), &data.numbered(&part.taught), &part.held, &costs)
         } else {
             let at = |&cost: &f32| {

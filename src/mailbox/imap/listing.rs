@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::backend::copy_name;
 use super::connection::{Connection, Fetched, Opened};
-use super::shelf::copy_name;
 use crate::message::Digest;
 use crate::store::{FolderId, Store};
 

@@ -3,14 +3,14 @@
 //! Messages are only peeked at, so none is marked read, and only our own moves expunge anything.
 
 mod account;
+mod backend;
 mod connect;
 mod connection;
 mod folders;
 mod listing;
-mod shelf;
 mod trust;
 mod worker;
 
 pub use account::Account;
-pub(super) use shelf::ImapShelf;
+pub(super) use backend::ImapBackend;
 pub(super) use worker::{Worker, watch};

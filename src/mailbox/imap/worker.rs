@@ -12,18 +12,18 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::backend::copy;
 use super::connect::LoginRefused;
 use super::connection::{FETCHED_BYTES, Fetched, Opened, Refused};
 use super::listing::Listing;
-use super::shelf::copy;
-use super::{Account, ImapShelf};
+use super::{Account, ImapBackend};
 use crate::engine::now;
 use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
+use crate::mailbox::backend::{Appearance, Observed};
 use crate::mailbox::backlog::{self, Waiting};
-use crate::mailbox::shelf::{Appearance, Observed};
-use crate::mailbox::task::{Inbox, Presence, Shared};
+use crate::mailbox::task::{HintQueue, Presence, Shared};
 use crate::mailbox::tracker::Tracker;
-use crate::store::{Copy, Folder, FolderId};
+use crate::store::{Folder, FolderId, MessageCopy};
 
 /// Other folders than the Inbox are asked about this often,
 const POLL: Duration = Duration::from_secs(30);
@@ -38,14 +38,14 @@ const AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 /// A copy that the store does not know.
 struct Stranger {
-    copy: Copy,
+    copy: MessageCopy,
     fetched: Fetched,
     origin: Origin,
 }
 
 pub(in crate::mailbox) struct Worker {
     pub tracker: Tracker,
-    pub shelf: ImapShelf,
+    pub backend: ImapBackend,
     /// Since when each copy whose meaning is unclear has waited.
     unclear: HashMap<(FolderId, String), Instant>,
     /// Mail that arrived before this was there to be seen earlier, so somebody has put it there.
@@ -62,17 +62,17 @@ pub(in crate::mailbox) async fn watch(
     mut tracker: Tracker,
     mut presence: Presence,
     shared: Arc<Shared>,
-    inbox: Arc<Inbox>,
+    queue: Arc<HintQueue>,
     stop: CancellationToken,
 ) {
     let mut pause = Duration::from_secs(1);
     let work = async {
         loop {
-            let (started, outcome) = match ImapShelf::open(&account).await {
-                Ok(shelf) => {
-                    let mut worker = Worker::new(tracker, shelf);
+            let (started, outcome) = match ImapBackend::open(&account).await {
+                Ok(backend) => {
+                    let mut worker = Worker::new(tracker, backend);
                     let (started, outcome) =
-                        (Instant::now(), worker.serve(&shared, &inbox, &mut presence).await);
+                        (Instant::now(), worker.serve(&shared, &queue, &mut presence).await);
                     tracker = worker.tracker;
                     (started, outcome)
                 }
@@ -108,14 +108,21 @@ fn first_horizon(tracker: &Tracker) -> Time {
 }
 
 impl Worker {
-    pub fn new(tracker: Tracker, shelf: ImapShelf) -> Self {
+    pub fn new(tracker: Tracker, backend: ImapBackend) -> Self {
         let horizon = first_horizon(&tracker);
-        Self { tracker, shelf, unclear: HashMap::new(), horizon, newest: 0, agreed: HashMap::new() }
+        Self {
+            tracker,
+            backend,
+            unclear: HashMap::new(),
+            horizon,
+            newest: 0,
+            agreed: HashMap::new(),
+        }
     }
 
     /// Finds the folders as they are now, and returns each one's stamp by its name.
     pub async fn find_folders(&mut self) -> Result<HashMap<String, i64>> {
-        let (folders, complete) = self.shelf.0.folders(&self.tracker.settings.folders).await?;
+        let (folders, complete) = self.backend.0.folders(&self.tracker.settings.folders).await?;
         ensure!(
             folders.iter().any(|folder| folder.role == Role::Inbox),
             "the server shows no Inbox"
@@ -124,7 +131,7 @@ impl Worker {
         self.tracker.match_folders(folders, complete).await.map(|()| stamps)
     }
 
-    fn inbox(&self) -> Result<Folder> {
+    fn queue(&self) -> Result<Folder> {
         self.tracker
             .folders
             .values()
@@ -136,7 +143,7 @@ impl Worker {
     async fn serve(
         &mut self,
         shared: &Shared,
-        inbox: &Inbox,
+        queue: &HintQueue,
         presence: &mut Presence,
     ) -> Result<()> {
         self.tracker.load_folders().await?;
@@ -144,19 +151,19 @@ impl Worker {
             let trouble = self.look_everywhere(shared).await?;
             while self.tracker.imports.is_due() {
                 let limit = shared.first_scan_limit(&self.tracker, 1).await?;
-                self.tracker.learn_imported(&mut self.shelf, limit).await?;
+                self.tracker.learn_imported(&mut self.backend, limit).await?;
             }
-            while self.tracker.do_chores(&mut self.shelf, inbox).await? {}
-            let can_idle = self.shelf.0.can("IDLE");
+            while self.tracker.do_chores(&mut self.backend, queue).await? {}
+            let can_idle = self.backend.0.can("IDLE");
             presence.report(if can_idle { "watching" } else { "polling" }, trouble.as_ref());
-            if self.shelf.0.has_news {
+            if self.backend.0.has_news {
                 continue;
             }
             // What came while other folders were open has sent no news.
-            let folder = self.inbox()?;
-            self.shelf.0.open_folder(&folder.name, false).await?;
-            let newest = self.shelf.0.newest_uid().await?;
-            self.shelf.0.has_news = newest > self.newest;
+            let folder = self.queue()?;
+            self.backend.0.open_folder(&folder.name, false).await?;
+            let newest = self.backend.0.newest_uid().await?;
+            self.backend.0.has_news = newest > self.newest;
             self.newest = newest;
             let pause = if can_idle && self.unclear.is_empty() && self.tracker.imports.due.is_none()
             {
@@ -164,9 +171,9 @@ impl Worker {
             } else {
                 QUICK_POLL
             };
-            self.shelf
+            self.backend
                 .0
-                .wait(async { _ = tokio::time::timeout(pause, inbox.wake.notified()).await })
+                .wait(async { _ = tokio::time::timeout(pause, queue.wake.notified()).await })
                 .await?;
         }
     }
@@ -188,7 +195,7 @@ impl Worker {
             (Observed::default(), Vec::new(), HashMap::new());
         for folder in &listed {
             let compare = async {
-                let opened = self.shelf.0.reopen_folder(&folder.name).await?;
+                let opened = self.backend.0.reopen_folder(&folder.name).await?;
                 anyhow::Ok((self.differences(folder, &opened, &mut known).await?, opened))
             };
             match compare.await {
@@ -200,7 +207,7 @@ impl Worker {
                 Err(cause) => return Err(cause),
             }
         }
-        self.tracker.observe(&mut self.shelf, known).await?;
+        self.tracker.observe(&mut self.backend, known).await?;
 
         let waiting = |stranger: &Stranger| {
             let (role, arrived) =
@@ -246,9 +253,9 @@ impl Worker {
 
         let is_first = self.tracker.finish_look(listed).await?;
         if is_first {
-            self.tracker.rescore(&mut self.shelf).await?;
+            self.tracker.rescore(&mut self.backend).await?;
         }
-        (self.horizon, self.shelf.0.has_news) = (self.horizon.max(started - SKEW), false);
+        (self.horizon, self.backend.0.has_news) = (self.horizon.max(started - SKEW), false);
         Ok(refused.into_values().next())
     }
 
@@ -261,7 +268,7 @@ impl Worker {
     ) -> Result<Vec<Stranger>> {
         let (store, agreed) = (&self.tracker.engine.store, self.agreed.remove(&folder.id));
         let Listing { on_server, mut stored } =
-            self.shelf.0.list(store, folder.id, opened, agreed.as_ref()).await?;
+            self.backend.0.list(store, folder.id, opened, agreed.as_ref()).await?;
         let mut new = Vec::new();
         for Fetched { uid, flags, .. } in on_server.into_values() {
             let copy = copy(folder.id, opened.validity, uid, flags.unwrap_or_default());
@@ -302,7 +309,7 @@ impl Worker {
         first: u32,
     ) -> Result<Vec<Stranger>> {
         let mut found =
-            self.shelf.0.fetch(&format!("{first}:*"), "FLAGS INTERNALDATE RFC822.SIZE").await?;
+            self.backend.0.fetch(&format!("{first}:*"), "FLAGS INTERNALDATE RFC822.SIZE").await?;
         found.retain(|&uid, _| uid >= first);
         let (mailbox, since) =
             (&self.tracker.mailbox, self.tracker.first_scan_at() / 1_000_000_000);
@@ -331,12 +338,12 @@ impl Worker {
 
     /// What has reached the Inbox since it was listed, so that a long scan does not hold it up.
     async fn new_mail(&mut self) -> Result<Vec<Stranger>> {
-        let inbox = self.inbox()?;
-        let opened = self.shelf.0.reopen_folder(&inbox.name).await?;
+        let queue = self.queue()?;
+        let opened = self.backend.0.reopen_folder(&queue.name).await?;
         if opened.exists == 0 {
             return Ok(Vec::new());
         }
-        let mut new = self.describe_from(&inbox, opened.validity, self.newest + 1).await?;
+        let mut new = self.describe_from(&queue, opened.validity, self.newest + 1).await?;
         // What a person has moved there waits for the next round, which also sees where it left.
         new.retain(|stranger| stranger.origin == Origin::Delivered);
         new.truncate(BATCH.0);
@@ -364,14 +371,14 @@ impl Worker {
             let appearance = |Stranger { copy, fetched, origin }: &Stranger| {
                 let (bytes, arrived) =
                     (bodies.remove(&fetched.uid)?.bytes?, fetched.arrived.unwrap_or(0).min(now()));
-                let (started, reading) = (Instant::now(), self.tracker.read(&bytes, arrived));
+                let (started, parsed) = (Instant::now(), self.tracker.read(&bytes, arrived));
                 let sighting = Sighting {
                     role: folder.role,
                     flags: copy.flags,
                     origin: *origin,
                     arrived,
                     stamp: fetched.arrived.unwrap_or(0),
-                    delivery: reading.message.delivery(),
+                    delivery: parsed.message.delivery(),
                     passage: Default::default(),
                 };
                 let waited = waited
@@ -382,17 +389,17 @@ impl Worker {
                     sighting,
                     clues: Default::default(),
                     moved_at: now(),
-                    digest: reading.message.digest(),
-                    alias: reading.message.alias(),
+                    digest: parsed.message.digest(),
+                    fingerprint: parsed.message.fingerprint(),
                     is_our_file: false,
-                    reading,
+                    parsed,
                     waited,
                     started,
                 })
             };
             block_in_place(|| observed.appeared.extend(strangers.iter().filter_map(appearance)));
         }
-        for copy in self.tracker.observe(&mut self.shelf, observed).await? {
+        for copy in self.tracker.observe(&mut self.backend, observed).await? {
             let key = (copy.folder, copy.name);
             self.unclear
                 .insert(key.clone(), waited.get(&key).copied().unwrap_or_else(Instant::now));
@@ -411,13 +418,13 @@ impl Worker {
         let (mut requests, mut bodies) = (vec![&uids[..]], HashMap::new());
         while let Some(uids) = requests.pop() {
             let fetch = async {
-                let validity = self.shelf.0.open_folder(&folder.name, false).await?.validity;
+                let validity = self.backend.0.open_folder(&folder.name, false).await?.validity;
                 ensure!(
                     i64::from(validity) == folder.identity,
                     "the folder {} was rebuilt while it was being read",
                     folder.name
                 );
-                self.shelf.0.peek(uids).await
+                self.backend.0.peek(uids).await
             };
             match fetch.await {
                 Ok(found) => bodies.extend(found),

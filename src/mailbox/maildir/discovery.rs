@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
+use super::backend::cannot;
 use super::disk::Maildir;
 use super::names::{self};
-use super::shelf::cannot;
 use crate::lessons::{FolderNames, Sighting, shown_name};
 use crate::model::Class;
 
@@ -48,7 +48,7 @@ pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
             }
         }
     }
-    // An alias is often a symlink to another mailbox, whose own name should win.
+    // An fingerprint is often a symlink to another mailbox, whose own name should win.
     found
         .maildirs
         .sort_by_cached_key(|maildir| maildir.path.ancestors().take(3).any(Path::is_symlink));

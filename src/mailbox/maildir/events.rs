@@ -10,12 +10,12 @@ use parking_lot::{Mutex, RwLock};
 
 use super::names::{self, SUBFOLDERS};
 use crate::engine::{Engine, Part};
-use crate::mailbox::task::Inbox;
+use crate::mailbox::task::HintQueue;
 
 /// With more files than this waiting, listing the folders is quicker.
 const MAX_FILE_HINTS: usize = 20_000;
 
-impl Inbox {
+impl HintQueue {
     fn on_event(&self, below: &Path) {
         let parts: Vec<_> = below.iter().map(|part| part.to_string_lossy()).collect();
         match &parts[..] {
@@ -46,7 +46,7 @@ impl Inbox {
     }
 }
 
-type Routes = Arc<RwLock<HashMap<PathBuf, Arc<Inbox>>>>;
+type Routes = Arc<RwLock<HashMap<PathBuf, Arc<HintQueue>>>>;
 
 /// The one watcher that all mailboxes share.
 pub(in crate::mailbox) struct Events {
@@ -69,13 +69,13 @@ impl Events {
                 engine.problems.mend(&Part::Events);
                 return routes
                     .values()
-                    .for_each(|inbox| inbox.hint(|hints| hints.everything = true));
+                    .for_each(|queue| queue.hint(|hints| hints.everything = true));
             };
             for path in &event.paths {
-                if let Some((root, inbox)) =
+                if let Some((root, queue)) =
                     path.ancestors().find_map(|root| routes.get_key_value(root))
                 {
-                    inbox.on_event(path.strip_prefix(root).unwrap_or(path));
+                    queue.on_event(path.strip_prefix(root).unwrap_or(path));
                 }
             }
         };
@@ -90,9 +90,9 @@ impl Events {
         }
     }
 
-    pub fn route(&self, root: &Path, inbox: Option<Arc<Inbox>>) {
-        match inbox {
-            Some(inbox) => self.routes.write().insert(root.to_owned(), inbox),
+    pub fn route(&self, root: &Path, queue: Option<Arc<HintQueue>>) {
+        match queue {
+            Some(queue) => self.routes.write().insert(root.to_owned(), queue),
             None => self.routes.write().remove(root),
         };
     }

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rustix::fs::{Access, AtFlags, CWD};
 
+use super::backend::{DROP_IN, cannot};
 use super::discovery::{Found, find};
 use super::disk::Maildir;
 use super::names;
-use super::shelf::{DROP_IN, cannot};
 use crate::lessons::Role;
 use crate::mailbox::{Checkup, Settings, is_listed};
 

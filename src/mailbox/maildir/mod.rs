@@ -1,5 +1,6 @@
 //! Maildirs: finding them, watching them, reading them and moving messages in them.
 
+mod backend;
 mod discovery;
 mod disk;
 mod events;
@@ -9,12 +10,12 @@ mod names;
 mod provenance;
 mod sample;
 mod scan;
-mod shelf;
 mod times;
 mod uidlist;
 mod watch;
 mod worker;
 
+pub(super) use backend::MaildirBackend;
 pub use discovery::labelled_files;
 pub(super) use discovery::{Found, find};
 pub(super) use disk::Maildir;
@@ -22,6 +23,5 @@ pub(super) use events::Events;
 pub(super) use examine::examine;
 pub(super) use names::{is_ours as is_our_name, mailbox_name};
 pub(super) use sample::Sampled;
-pub(super) use shelf::MaildirShelf;
 pub(super) use watch::watch;
 pub(super) use worker::Worker;

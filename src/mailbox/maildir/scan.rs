@@ -16,10 +16,10 @@ use super::times::NANOS;
 use super::worker::Worker;
 use crate::engine::now_nanos;
 use crate::lessons::{Passage, Sighting};
+use crate::mailbox::backend::{Appearance, Observed};
 use crate::mailbox::backlog::{self, Waiting};
-use crate::mailbox::shelf::{Appearance, Observed};
 use crate::message::Digest;
-use crate::store::{Copy, Folder, FolderId};
+use crate::store::{Folder, FolderId, MessageCopy};
 
 /// A program that writes straight into `new` gets this long to finish.
 const WRITING: Duration = Duration::from_millis(20);
@@ -53,7 +53,7 @@ enum Finding {
     /// A known copy, whether its flags have changed, and its file's identity.
     Present {
         digest: Digest,
-        copy: Copy,
+        copy: MessageCopy,
         is_reflagged: bool,
         file: i64,
     },
@@ -68,7 +68,7 @@ impl Worker {
     pub(super) async fn differences(&self, folder: &Folder) -> Result<Vec<Suspect>> {
         let mut known = self.tracker.engine.store.copies(folder.id, None).await?;
         let list = || -> io::Result<HashMap<String, String>> {
-            let Some(open) = self.shelf.maildir.folder(&folder.name)? else {
+            let Some(open) = self.backend.maildir.folder(&folder.name)? else {
                 return Ok(HashMap::new());
             };
             let mut listed: HashMap<_, _> = open.list()?.into_iter().collect();
@@ -78,7 +78,7 @@ impl Worker {
             Ok(listed)
         };
         let listed = block_in_place(list)
-            .map_err(|cause| self.shelf.cannot("read", &folder.name, &cause))?;
+            .map_err(|cause| self.backend.cannot("read", &folder.name, &cause))?;
         let suspect = |name, details, known| Suspect {
             folder: folder.id,
             name,
@@ -121,7 +121,7 @@ impl Worker {
                     .tracker
                     .folders
                     .get(&folder)
-                    .map(|folder| self.shelf.maildir.folder(&folder.name))
+                    .map(|folder| self.backend.maildir.folder(&folder.name))
                     .transpose()?;
                 entry
                     .insert(
@@ -183,7 +183,7 @@ impl Worker {
                     let path = format!("./{folder}/{subfolder}/{file}");
                     self.unread
                         .entry(suspect.folder)
-                        .or_insert_with(|| self.shelf.cannot("read", &path, &cause));
+                        .or_insert_with(|| self.backend.cannot("read", &path, &cause));
                 }
             }
         }
@@ -216,7 +216,7 @@ impl Worker {
         if is_fresh && !keywords.explain(letters) {
             return Ok(Finding::Wait(ABSENCE));
         }
-        let copy = Copy {
+        let copy = MessageCopy {
             folder: suspect.folder,
             name: suspect.name.clone(),
             detail: detail.clone(),
@@ -239,7 +239,7 @@ impl Worker {
             return Ok(if is_fresh { Finding::Wait(ABSENCE) } else { Finding::Nothing });
         }
         let arrived = times.written.min(times.changed) / NANOS;
-        let reading = self.tracker.read(&bytes, arrived);
+        let parsed = self.tracker.read(&bytes, arrived);
         let file = NewFile {
             name: &suspect.name,
             times,
@@ -247,7 +247,7 @@ impl Worker {
             was_in_new: suspect.details.iter().any(|detail| detail.starts_with("new")),
             has_had_event: suspect.has_had_event,
         };
-        let origin = file.origin(&self.tracker, reading.message.date(), suspect.chosen);
+        let origin = file.origin(&self.tracker, parsed.message.date(), suspect.chosen);
         Ok(Finding::Appeared(Box::new(Appearance {
             sighting: Sighting {
                 role: self.tracker.role(suspect.folder),
@@ -255,17 +255,17 @@ impl Worker {
                 origin,
                 arrived,
                 stamp: times.written,
-                delivery: reading.message.delivery(),
+                delivery: parsed.message.delivery(),
                 passage: Passage::default(),
             },
             clues: file.clues(self.listed_at, open),
             moved_at: times.changed / NANOS,
-            digest: reading.message.digest(),
-            alias: reading.message.alias(),
+            digest: parsed.message.digest(),
+            fingerprint: parsed.message.fingerprint(),
             is_our_file: names::is_ours(&suspect.name),
             waited,
             copy,
-            reading,
+            parsed,
             started,
         })))
     }

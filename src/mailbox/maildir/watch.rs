@@ -14,14 +14,14 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::backend::MaildirBackend;
 use super::disk::{Directory, Maildir};
 use super::provenance::is_old;
 use super::scan::Suspect;
-use super::shelf::MaildirShelf;
 use super::worker::{BATCH, Worker};
 use crate::engine::now_nanos;
 use crate::lessons::Role;
-use crate::mailbox::task::{Inbox, Presence, Shared};
+use crate::mailbox::task::{HintQueue, Presence, Shared};
 use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId};
 
@@ -39,7 +39,7 @@ const SLOWEST_COPY: i64 = 500_000_000;
 struct Watch {
     worker: Worker,
     shared: Arc<Shared>,
-    inbox: Arc<Inbox>,
+    queue: Arc<HintQueue>,
     stop: CancellationToken,
     watched: HashSet<(PathBuf, i64)>,
     is_polled: bool,
@@ -54,15 +54,15 @@ pub(in crate::mailbox) async fn watch(
     tracker: Tracker,
     presence: Presence,
     shared: Arc<Shared>,
-    inbox: Arc<Inbox>,
+    queue: Arc<HintQueue>,
     stop: CancellationToken,
 ) {
-    shared.events.route(&maildir.path, Some(Arc::clone(&inbox)));
-    let worker = Worker::new(tracker, MaildirShelf::new(maildir));
+    shared.events.route(&maildir.path, Some(Arc::clone(&queue)));
+    let worker = Worker::new(tracker, MaildirBackend::new(maildir));
     let mut watch = Watch {
         worker,
         shared,
-        inbox,
+        queue,
         stop,
         watched: HashSet::new(),
         is_polled: false,
@@ -77,16 +77,16 @@ pub(in crate::mailbox) async fn watch(
             break;
         }
     }
-    watch.shared.events.route(&watch.worker.shelf.maildir.path, None);
+    watch.shared.events.route(&watch.worker.backend.maildir.path, None);
     let _ = block_in_place(|| watch.shared.events.update(&mut watch.watched, HashSet::new()));
-    watch.worker.shelf.settle().await;
+    watch.worker.backend.settle().await;
 }
 
 impl Watch {
     /// Works until it is stopped, or something fails that the next try may mend.
     async fn serve(&mut self) -> Result<()> {
-        let (shared, inbox, stop) =
-            (Arc::clone(&self.shared), Arc::clone(&self.inbox), self.stop.clone());
+        let (shared, queue, stop) =
+            (Arc::clone(&self.shared), Arc::clone(&self.queue), self.stop.clone());
         let Some(turn) = stop.run_until_cancelled(shared.short_turns.acquire()).await else {
             return Ok(());
         };
@@ -96,17 +96,17 @@ impl Watch {
         // The place in the queue is kept while hints are served.
         let mut turn = None;
         loop {
-            self.worker.look_at_files(&inbox).await?;
-            self.worker.shelf.touch();
+            self.worker.look_at_files(&queue).await?;
+            self.worker.backend.touch();
             self.report();
             let has_chores = {
-                let mut hints = inbox.hints.lock();
+                let mut hints = queue.hints.lock();
                 hints.everything |= sweep_at <= Instant::now();
                 self.worker.tracker.imports.is_due()
                     || hints.everything
                     || hints.rescore
                     || hints.due
-                    || hints.errands
+                    || hints.pending_moves
             };
             if has_chores && turn.is_none() {
                 let turns = if self.worker.tracker.mailbox.scanned {
@@ -116,19 +116,23 @@ impl Watch {
                 };
                 turn = Some(Box::pin(turns.acquire()));
             }
-            let put_off =
-                self.worker.later.values().map(|&(_, at)| at).chain(self.worker.shelf.next_touch());
+            let put_off = self
+                .worker
+                .later
+                .values()
+                .map(|&(_, at)| at)
+                .chain(self.worker.backend.next_touch());
             let wake_at = put_off
                 .chain(self.worker.tracker.imports.due.filter(|_| !has_chores))
                 .fold(if has_chores { Instant::now() + SWEEP } else { sweep_at }, Instant::min);
             let _permit = tokio::select! {
                 () = stop.cancelled() => return Ok(()),
-                () = inbox.wake.notified() => continue,
+                () = queue.wake.notified() => continue,
                 () = sleep_until(wake_at) => continue,
                 Some(permit) = async { Some(turn.as_mut()?.await) } => permit?,
             };
             turn = None;
-            if std::mem::take(&mut inbox.hints.lock().everything) {
+            if std::mem::take(&mut queue.hints.lock().everything) {
                 self.look_everywhere().await?;
                 self.has_looked = true;
                 let poll = POLL * (1 + shared.mailboxes.load(Ordering::Relaxed) as u32 / 1000);
@@ -136,10 +140,10 @@ impl Watch {
                     + if self.is_polled { poll } else { SWEEP.mul_f32(0.5 + fastrand::f32()) };
             }
             if self.worker.tracker.imports.is_due() {
-                let Worker { tracker, shelf, .. } = &mut self.worker;
-                tracker.learn_imported(shelf, shared.first_scan_limit(tracker, 1).await?).await?;
+                let Worker { tracker, backend, .. } = &mut self.worker;
+                tracker.learn_imported(backend, shared.first_scan_limit(tracker, 1).await?).await?;
             }
-            self.worker.tracker.do_chores(&mut self.worker.shelf, &inbox).await?;
+            self.worker.tracker.do_chores(&mut self.worker.backend, &queue).await?;
         }
     }
 
@@ -156,19 +160,19 @@ impl Watch {
     async fn start(&mut self) -> Result<()> {
         self.worker.tracker.load_folders().await?;
         self.watch_folders().await?;
-        let Worker { tracker, shelf, .. } = &self.worker;
+        let Worker { tracker, backend, .. } = &self.worker;
         for folder in tracker
             .folders
             .values()
             .filter(|folder| folder.role == Role::Inbox && !tracker.mailbox.scanned)
         {
-            let Ok(Some(open)) = shelf.maildir.folder(&folder.name) else { continue };
+            let Ok(Some(open)) = backend.maildir.folder(&folder.name) else { continue };
             for (name, detail) in block_in_place(|| open.list_in("new")).unwrap_or_default() {
                 if open
                     .times(&name, &detail)
                     .is_ok_and(|times| times.is_some_and(|times| !is_old(times, tracker)))
                 {
-                    self.inbox.hint(|hints| {
+                    self.queue.hint(|hints| {
                         hints.files.entry((folder.name.clone(), name)).or_default().push(detail)
                     });
                 }
@@ -181,7 +185,7 @@ impl Watch {
     async fn watch_folders(&mut self) -> Result<Vec<Directory>> {
         loop {
             let directories = self.worker.find_folders().await?;
-            let maildir = &self.worker.shelf.maildir;
+            let maildir = &self.worker.backend.maildir;
             let paths = directories.iter().flat_map(|found| {
                 let path: PathBuf = maildir.path.join(&found.name).components().collect();
                 let inner: Vec<_> = found
@@ -251,7 +255,7 @@ impl Watch {
             .await?
         {
             // Mail that came during the scan met a model that knew less.
-            self.inbox.hint(|hints| hints.rescore = true);
+            self.queue.hint(|hints| hints.rescore = true);
         }
         Ok(())
     }
@@ -264,8 +268,8 @@ impl Watch {
         while !left.is_empty() && outcome.is_ok() && !self.stop.is_cancelled() {
             let batch = left.split_off(..BATCH.min(left.len())).unwrap_or_default();
             outcome =
-                self.worker.handle(batch).await.and(self.worker.look_at_files(&self.inbox).await);
-            self.worker.shelf.touch();
+                self.worker.handle(batch).await.and(self.worker.look_at_files(&self.queue).await);
+            self.worker.backend.touch();
             self.shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
             backlog.sub(batch.len() as i64);
         }

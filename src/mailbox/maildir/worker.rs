@@ -7,11 +7,11 @@ use anyhow::Result;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
+use super::backend::MaildirBackend;
 use super::disk::Directory;
 use super::names;
 use super::scan::Suspect;
-use super::shelf::MaildirShelf;
-use crate::mailbox::task::Inbox;
+use crate::mailbox::task::HintQueue;
 use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId};
 
@@ -20,7 +20,7 @@ pub(super) const BATCH: usize = 250;
 
 pub(in crate::mailbox) struct Worker {
     pub tracker: Tracker,
-    pub shelf: MaildirShelf,
+    pub backend: MaildirBackend,
     /// For each folder that has one, why a message in it could not be read.
     pub unread: BTreeMap<FolderId, anyhow::Error>,
     /// In nanoseconds, when the folders were last listed after a start or a change among them.
@@ -31,14 +31,15 @@ pub(in crate::mailbox) struct Worker {
 }
 
 impl Worker {
-    pub fn new(tracker: Tracker, shelf: MaildirShelf) -> Self {
-        Self { tracker, shelf, unread: BTreeMap::new(), listed_at: None, later: HashMap::new() }
+    pub fn new(tracker: Tracker, backend: MaildirBackend) -> Self {
+        Self { tracker, backend, unread: BTreeMap::new(), listed_at: None, later: HashMap::new() }
     }
 
     /// Finds the folders as they are now. One that cannot be read is noted, and stops no other.
     pub async fn find_folders(&mut self) -> Result<Vec<Directory>> {
-        let found = block_in_place(|| self.shelf.maildir.directories());
-        let (directories, unread) = found.map_err(|cause| self.shelf.cannot("read", "", &cause))?;
+        let found = block_in_place(|| self.backend.maildir.directories());
+        let (directories, unread) =
+            found.map_err(|cause| self.backend.cannot("read", "", &cause))?;
         let folder = |found: &Directory| {
             let role = self.tracker.settings.folders.role(&names::folder_path(&found.name));
             Folder { id: 0, name: found.name.clone(), role, identity: found.identity, stamp: 0 }
@@ -48,13 +49,13 @@ impl Worker {
         self.tracker.match_folders(folders, unread.is_none()).await?;
         self.unread.retain(|folder, _| self.tracker.folders.contains_key(folder));
         self.unread
-            .extend(unread.map(|(name, cause)| (0, self.shelf.cannot("read", &name, &cause))));
+            .extend(unread.map(|(name, cause)| (0, self.backend.cannot("read", &name, &cause))));
         Ok(directories)
     }
 
     pub(super) async fn handle(&mut self, suspects: &[Suspect]) -> Result<()> {
         let (observed, mut later) = block_in_place(|| self.inspect(suspects));
-        for copy in self.tracker.observe(&mut self.shelf, observed).await? {
+        for copy in self.tracker.observe(&mut self.backend, observed).await? {
             let suspect = suspects
                 .iter()
                 .find(|suspect| suspect.folder == copy.folder && suspect.name == copy.name);
@@ -74,12 +75,12 @@ impl Worker {
     }
 
     /// Looks at the files that have had events, and at those that were put off until now.
-    pub(super) async fn look_at_files(&mut self, inbox: &Inbox) -> Result<()> {
-        let (files, now) = (std::mem::take(&mut inbox.hints.lock().files), Instant::now());
+    pub(super) async fn look_at_files(&mut self, queue: &HintQueue) -> Result<()> {
+        let (files, now) = (std::mem::take(&mut queue.hints.lock().files), Instant::now());
         for ((folder, name), details) in files {
             let Some(folder) = self.tracker.folders.values().find(|known| known.name == folder)
             else {
-                inbox.hint(|hints| hints.everything = true);
+                queue.hint(|hints| hints.everything = true);
                 continue;
             };
             let new = Suspect {

@@ -1,6 +1,6 @@
 //! Recognises the mail that 0.1.0 stored, whose digests cannot be computed from a message's bytes.
 //!
-//! Such a message keeps its old digest and alias in all tables. The upgrade lists it in `old_digests`,
+//! Such a message keeps its old digest and fingerprint in all tables. The upgrade lists it in `old_digests`,
 //! with keys taken from its parsed message and its record. The first message that fits one of those
 //! keys is taken for it, and from then on is found by the digest of its raw bytes. No other can be.
 
@@ -12,7 +12,7 @@ use sqlx::Row;
 use crate::message::{Digest, Message, OldIdentity};
 use crate::store::format_1::key_of;
 use crate::store::rows::{Value, digest_in};
-use crate::store::{PackedReading, Store};
+use crate::store::{PackedMessage, Store};
 
 /// Texts are not compared if more stored messages than this have the very same headers.
 const MAX_COMPARED: usize = 500;
@@ -30,21 +30,21 @@ enum Key {
     HeadersAndText,
     /// It has the stored headers, and today's parser reads another text.
     Headers,
-    /// It has a record's alias, and came by the same delivery.
-    AliasAndDelivery,
+    /// It has a record's fingerprint, and came by the same delivery.
+    FingerprintAndDelivery,
     /// It has no `Message-ID`, came by a record's delivery, and was written at the same instant.
     StampAndDelivery,
 }
 
 impl Key {
     const SUREST_FIRST: [Self; 4] =
-        [Self::HeadersAndText, Self::Headers, Self::AliasAndDelivery, Self::StampAndDelivery];
+        [Self::HeadersAndText, Self::Headers, Self::FingerprintAndDelivery, Self::StampAndDelivery];
 
     fn of(self, old: &OldIdentity, stamp: Option<i64>) -> Option<i64> {
         match self {
             Self::HeadersAndText => Some(old.headers_and_text),
             Self::Headers => Some(old.headers),
-            Self::AliasAndDelivery => Some(key_of(old.alias, old.delivery)),
+            Self::FingerprintAndDelivery => Some(key_of(old.fingerprint, old.delivery)),
             Self::StampAndDelivery => {
                 stamp_key(stamp.filter(|_| !old.has_id).unwrap_or(0), old.delivery)
             }
@@ -70,7 +70,7 @@ impl Key {
         match self {
             Self::HeadersAndText => by!("headers_and_text_key", ""),
             Self::Headers => by!("headers_key", ""),
-            Self::AliasAndDelivery => by!("alias_and_delivery_key", ""),
+            Self::FingerprintAndDelivery => by!("alias_and_delivery_key", ""),
             Self::StampAndDelivery => {
                 by!("stamp_and_delivery_key", "AND COALESCE(headers_key, 0) = 0")
             }
@@ -86,7 +86,7 @@ fn stamp_key(stamp: i64, delivery: i64) -> Option<i64> {
 #[derive(Clone, Copy)]
 struct Stored {
     digest: Digest,
-    alias: i64,
+    fingerprint: i64,
     stamp_key: Option<i64>,
 }
 
@@ -129,7 +129,7 @@ impl Content {
 }
 
 impl Store {
-    /// Gives each message that 0.1.0 stored for this mailbox the digest and the alias that it has there.
+    /// Gives each message that 0.1.0 stored for this mailbox the digest and the fingerprint that it has there.
     pub async fn recognise(&self, mailbox: &str, mut sought: Vec<Sought<'_>>) -> Result<()> {
         if sought.is_empty()
             || self.select("SELECT 1 FROM old_digests LIMIT 1", &[]).await?.is_empty()
@@ -151,13 +151,13 @@ impl Store {
         }
         self.put_recognised(mailbox, &matched).await?;
         found.extend(matched);
-        let aliases = self.old_aliases_in_use(mailbox, &unknown).await?;
+        let fingerprints = self.old_fingerprints_in_use(mailbox, &unknown).await?;
         for (message, _) in &mut sought {
             let identity = &mut message.identity;
             if let Some(stored) = found.get(&identity.digest) {
-                (identity.digest, identity.alias) = (stored.digest, stored.alias);
-            } else if let Some(&alias) = aliases.get(&identity.digest) {
-                identity.alias = alias;
+                (identity.digest, identity.fingerprint) = (stored.digest, stored.fingerprint);
+            } else if let Some(&fingerprint) = fingerprints.get(&identity.digest) {
+                identity.fingerprint = fingerprint;
             }
         }
         Ok(())
@@ -174,8 +174,11 @@ impl Store {
                    WHERE mailbox || '' = $1 AND raw_digest IN (..)";
         let mut found = HashMap::new();
         for row in self.select_in(sql, &name, &list).await? {
-            let (digest, alias) = (digest_in(&row, "digest")?, row.try_get("alias")?);
-            found.insert(digest_in(&row, "raw_digest")?, Stored { digest, alias, stamp_key: None });
+            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            found.insert(
+                digest_in(&row, "raw_digest")?,
+                Stored { digest, fingerprint, stamp_key: None },
+            );
         }
         let sql = "SELECT digest FROM lessons WHERE mailbox = $1 AND digest IN (..) UNION ALL \
                    SELECT digest FROM messages WHERE digest IN (..) \
@@ -198,9 +201,9 @@ impl Store {
         let taken: HashSet<_> = matched.values().map(|stored| stored.digest).collect();
         let mut candidates = HashMap::<i64, Vec<Stored>>::new();
         for row in self.select_in(key.query(), &[mailbox.into()], &list).await? {
-            let (digest, alias) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("alias")?);
             let stored =
-                Stored { digest, alias, stamp_key: row.try_get("stamp_and_delivery_key")? };
+                Stored { digest, fingerprint, stamp_key: row.try_get("stamp_and_delivery_key")? };
             if !taken.contains(&digest) {
                 candidates.entry(row.try_get("key")?).or_default().push(stored);
             }
@@ -220,21 +223,21 @@ impl Store {
                 Key::HeadersAndText | Key::Headers if !is_delivered || fitting.len() > 1 => {
                     self.load_contents(mailbox, fitting, &mut contents).await?;
                     let content = Content::of(message);
-                    let likeness = |(place, stored): (usize, &Stored)| {
-                        Some((content.likeness(contents.get(&stored.digest)?)?, place))
+                    let likeness = |(database, stored): (usize, &Stored)| {
+                        Some((content.likeness(contents.get(&stored.digest)?)?, database))
                     };
                     let alike = fitting.iter().enumerate().filter_map(likeness);
-                    let rank = |&(likeness, place): &(f64, usize)| {
-                        (likeness.to_bits(), Some(place) == same_file)
+                    let rank = |&(likeness, database): &(f64, usize)| {
+                        (likeness.to_bits(), Some(database) == same_file)
                     };
-                    let best = alike.max_by_key(rank).map(|(_, place)| place);
+                    let best = alike.max_by_key(rank).map(|(_, database)| database);
                     best.or(is_delivered.then_some(same_file.unwrap_or(0)))
                 }
                 Key::StampAndDelivery => (fitting.len() == 1).then_some(0),
                 _ => same_file.or(Some(0)),
             };
-            if let Some(place) = chosen.filter(|&place| place < fitting.len()) {
-                matched.insert(message.digest(), fitting.swap_remove(place));
+            if let Some(database) = chosen.filter(|&database| database < fitting.len()) {
+                matched.insert(message.digest(), fitting.swap_remove(database));
             }
         }
         Ok(())
@@ -259,8 +262,8 @@ impl Store {
                    SELECT digest, reading FROM lessons JOIN readings ON lesson = id \
                    WHERE mailbox = $1 AND digest IN (..)";
         for row in self.select_in(sql, &[mailbox.into()], &list).await? {
-            if let Ok(reading) = PackedReading(row.try_get("reading")?).unpack() {
-                contents.insert(digest_in(&row, "digest")?, Content::of(&reading.message));
+            if let Ok(parsed) = PackedMessage(row.try_get("reading")?).unpack() {
+                contents.insert(digest_in(&row, "digest")?, Content::of(&parsed.message));
             }
         }
         Ok(())
@@ -272,7 +275,9 @@ impl Store {
         }
         let rows: Vec<_> = matched
             .iter()
-            .map(|(raw, old)| [mailbox.into(), (&old.digest).into(), old.alias.into(), raw.into()])
+            .map(|(raw, old)| {
+                [mailbox.into(), (&old.digest).into(), old.fingerprint.into(), raw.into()]
+            })
             .collect();
         let sql = "INSERT INTO old_digests (mailbox, digest, alias, raw_digest) VALUES .. \
                    ON CONFLICT (mailbox, digest) DO UPDATE SET raw_digest = excluded.raw_digest \
@@ -282,25 +287,28 @@ impl Store {
         write.commit().await
     }
 
-    /// The old aliases, by raw digest, of messages that 0.1.0 saw with other bytes: in transit, or
-    /// before a client rewrote them. Most mail has the same alias as then, and needs none of this.
-    async fn old_aliases_in_use(
+    /// The old fingerprints, by raw digest, of messages that 0.1.0 saw with other bytes: in transit, or
+    /// before a client rewrote them. Most mail has the same fingerprint as then, and needs none of this.
+    async fn old_fingerprints_in_use(
         &self,
         mailbox: &str,
         unknown: &[Unknown<'_>],
     ) -> Result<HashMap<Digest, i64>> {
-        let changed = || unknown.iter().filter(|one| one.old.alias != one.message.alias());
-        let aliases: Vec<_> = changed().map(|one| one.old.alias).collect();
-        let mut in_use: HashSet<_> = self.tagged_among(&aliases).await?.into_iter().collect();
-        // Without a date, an alert that is sent again and again has the same alias each time.
-        let dated: Vec<_> =
-            changed().filter(|one| one.old.has_date).map(|one| one.old.alias.into()).collect();
+        let changed =
+            || unknown.iter().filter(|one| one.old.fingerprint != one.message.fingerprint());
+        let fingerprints: Vec<_> = changed().map(|one| one.old.fingerprint).collect();
+        let mut in_use: HashSet<_> = self.tagged_among(&fingerprints).await?.into_iter().collect();
+        // Without a date, an alert that is sent again and again has the same fingerprint each time.
+        let dated: Vec<_> = changed()
+            .filter(|one| one.old.has_date)
+            .map(|one| one.old.fingerprint.into())
+            .collect();
         let sql = "SELECT DISTINCT alias FROM messages WHERE alias IN (..) \
                    AND mailbox = (SELECT id FROM mailboxes WHERE name = $1)";
         for row in self.select_in(sql, &[mailbox.into()], &dated).await? {
             in_use.insert(row.try_get("alias")?);
         }
-        let known = changed().filter(|one| in_use.contains(&one.old.alias));
-        Ok(known.map(|one| (one.message.digest(), one.old.alias)).collect())
+        let known = changed().filter(|one| in_use.contains(&one.old.fingerprint));
+        Ok(known.map(|one| (one.message.digest(), one.old.fingerprint)).collect())
     }
 }

@@ -21,7 +21,7 @@ const PUT_RECORDS: &str = "INSERT INTO old_digests \
     (mailbox, digest, alias, alias_and_delivery_key, stamp_and_delivery_key) VALUES ..";
 
 /// Of several parsed messages the last counts. A lesson's is the newest, if a client rewrote the message.
-const READINGS: [&str; 3] = [
+const PARSED_MESSAGES: [&str; 3] = [
     "SELECT id AS position, mailbox, digest, alias, reading AS blob \
      FROM kept_verdicts JOIN verdict_readings ON verdict = id WHERE id > $1 AND verdict > $1 ORDER BY id LIMIT 1000",
     "SELECT f.mailbox AS position, b.name AS mailbox, f.digest, m.alias, f.reading AS blob \
@@ -31,19 +31,19 @@ const READINGS: [&str; 3] = [
     "SELECT id AS position, mailbox, digest, alias, reading AS blob \
      FROM lessons JOIN readings ON lesson = id WHERE id > $1 AND lesson > $1 ORDER BY id LIMIT 1000",
 ];
-const PUT_READINGS: &str = "INSERT INTO old_digests (mailbox, digest, alias, headers_and_text_key, headers_key) \
+const PUT_PARSED_MESSAGES: &str = "INSERT INTO old_digests (mailbox, digest, alias, headers_and_text_key, headers_key) \
     VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
     headers_and_text_key = excluded.headers_and_text_key, headers_key = excluded.headers_key";
 
 /// The columns that both insertions have.
 const COLUMNS: usize = 5;
 
-fn keys_of_record(blob: &[u8], alias: i64) -> Option<[i64; 2]> {
+fn keys_of_record(blob: &[u8], fingerprint: i64) -> Option<[i64; 2]> {
     let record: Record = postcard::from_bytes(blob).ok()?;
-    Some([alias, record.stamp].map(|first| key_of(first, record.delivery)))
+    Some([fingerprint, record.stamp].map(|first| key_of(first, record.delivery)))
 }
 
-fn keys_of_reading(blob: &[u8], _: i64) -> Option<[i64; 2]> {
+fn keys_of_parsed_message(blob: &[u8], _: i64) -> Option<[i64; 2]> {
     let plain = decompress(blob).ok()?;
     let message = postcard::from_bytes::<Reading<'_>>(&plain).ok()?.message;
     let old = OldIdentity::of(&message.headers.to_owned().into(), message.text);
@@ -53,8 +53,8 @@ fn keys_of_reading(blob: &[u8], _: i64) -> Option<[i64; 2]> {
 /// Lists every message of a store of format 1. `done` counts the rows that were read.
 pub(super) async fn list_old_digests(write: &mut AnyConnection, done: &AtomicU64) -> Result<()> {
     copy_keys(write, [RECORDS, PUT_RECORDS], keys_of_record, done).await?;
-    for select in READINGS {
-        copy_keys(write, [select, PUT_READINGS], keys_of_reading, done).await?;
+    for select in PARSED_MESSAGES {
+        copy_keys(write, [select, PUT_PARSED_MESSAGES], keys_of_parsed_message, done).await?;
     }
     Ok(())
 }
@@ -73,11 +73,11 @@ async fn copy_keys(
         (position, digest) = (last.try_get("position")?, last.try_get("digest")?);
         let mut values = Vec::new();
         for row in &page {
-            let alias = row.try_get("alias")?;
-            let Some([first, second]) = keys(row.try_get("blob")?, alias) else { continue };
+            let fingerprint = row.try_get("alias")?;
+            let Some([first, second]) = keys(row.try_get("blob")?, fingerprint) else { continue };
             values.push(Value::Text(row.try_get("mailbox")?));
             values.push(Value::Blob(row.try_get::<&[u8], _>("digest")?.into()));
-            values.extend([alias, first, second].map(Value::from));
+            values.extend([fingerprint, first, second].map(Value::from));
         }
         for rows in values.chunks(Value::rows_at_once(COLUMNS) * COLUMNS) {
             insertion(insert, COLUMNS, rows).execute(&mut *write).await?;

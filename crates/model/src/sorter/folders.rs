@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, Sorter, terms};
-use mailweir_features::{Key, Reading};
+use mailweir_features::{Key, ParsedMessage};
 use mailweir_learning::sparse::Sparse;
 use mailweir_message::Digest;
 
@@ -102,13 +102,13 @@ impl FolderSorter {
         std::mem::replace(&mut self.legend.folders, named) != self.legend.folders
     }
 
-    fn count(&self, reading: &Reading) -> Sparse {
-        terms::count(reading, self.legend.key, self.legend.settings.language)
+    fn count(&self, parsed: &ParsedMessage) -> Sparse {
+        terms::count(parsed, self.legend.key, self.legend.settings.language)
     }
 
     /// The folder for a message, if there is any choice.
-    pub fn suggest(&self, reading: &Reading) -> Option<Suggestion> {
-        let guess = self.sorter.guess(&self.count(reading))?;
+    pub fn suggest(&self, parsed: &ParsedMessage) -> Option<Suggestion> {
+        let guess = self.sorter.guess(&self.count(parsed))?;
         let (id, folder) = self.legend.folders.get(guess.class)?.clone();
         Some(Suggestion {
             id,
@@ -119,11 +119,11 @@ impl FolderSorter {
     }
 
     /// The words and addresses of a message that speak most for its suggested folder.
-    pub fn reasons(&self, reading: &Reading) -> Vec<String> {
+    pub fn reasons(&self, parsed: &ParsedMessage) -> Vec<String> {
         let Legend { key, settings, .. } = self.legend;
         let (mut parts, mut words) =
-            (self.sorter.parts(&self.count(reading)), Vec::<(String, f32)>::new());
-        terms::visit(reading, key, settings.language, |term, word| {
+            (self.sorter.parts(&self.count(parsed)), Vec::<(String, f32)>::new());
+        terms::visit(parsed, key, settings.language, |term, word| {
             if let Some(part) = parts.remove(&term).filter(|_| !word.is_empty()) {
                 match words.iter_mut().find(|(known, _)| known == word) {
                     Some((_, sum)) => *sum += part,

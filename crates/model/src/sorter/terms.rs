@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 
-use mailweir_features::{Field, Key, Reading};
+use mailweir_features::{Field, Key, ParsedMessage};
 use mailweir_learning::sparse::Sparse;
 use mailweir_message::addresses;
 
@@ -137,12 +137,12 @@ impl Stems {
 
 /// Calls `found` with each occurrence of a term, and the word or address that gave it, if any did.
 pub(super) fn visit(
-    reading: &Reading,
+    parsed: &ParsedMessage,
     key: Key,
     language: Language,
     mut found: impl FnMut(u32, &str),
 ) {
-    let message = &reading.message;
+    let message = &parsed.message;
     let text = if message.text.is_empty() { &message.calendar } else { &message.text };
     STEMS.with_borrow_mut(|stems| {
         stems.take_if(|stems| {
@@ -172,7 +172,7 @@ pub(super) fn visit(
         let address = person.address.to_lowercase();
         found(Part::People.term(key.hash(0, address.as_bytes())), &address);
     }
-    let tokens = reading.tokens(key);
+    let tokens = parsed.tokens(key);
     for (field, part) in [
         (Field::Sender, Part::Sender),
         (Field::Headers, Part::Headers),
@@ -185,8 +185,8 @@ pub(super) fn visit(
 }
 
 /// How often each term occurs in a message.
-pub fn count(reading: &Reading, key: Key, language: Language) -> Sparse {
+pub fn count(parsed: &ParsedMessage, key: Key, language: Language) -> Sparse {
     let mut occurrences = Vec::with_capacity(2048);
-    visit(reading, key, language, |term, _| occurrences.push((term, 1.0)));
+    visit(parsed, key, language, |term, _| occurrences.push((term, 1.0)));
     occurrences.into_iter().collect()
 }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, MutexGuard, watch};
 
 use super::migrate::{check_format, format_of};
 use super::rows::Value;
-use super::{FORMAT, Place, Setting, Store};
+use super::{Counter, Database, FORMAT, Store};
 
 /// A server that takes longer than this to answer the simplest query is away.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,7 +28,7 @@ struct Fault {
     stands: Instant,
 }
 
-pub(super) struct Link {
+pub(super) struct ConnectionPool {
     /// The connections, or why there are none.
     pool: watch::Sender<Result<AnyPool, String>>,
     sentinel: Mutex<Option<AnyConnection>>,
@@ -38,7 +38,7 @@ pub(super) struct Link {
     fault: parking_lot::Mutex<Option<Fault>>,
 }
 
-impl Default for Link {
+impl Default for ConnectionPool {
     fn default() -> Self {
         Self {
             pool: watch::Sender::new(Err("the store is not open".into())),
@@ -62,7 +62,7 @@ impl Write<'_> {
     pub async fn commit(self) -> Result<()> {
         self.store.attend(self.transaction.commit()).await?;
         self.store
-            .link
+            .connections
             .fault
             .lock()
             .take_if(|fault| self.has_blob || fault.stands <= Instant::now());
@@ -70,7 +70,7 @@ impl Write<'_> {
     }
 }
 
-impl Place {
+impl Database {
     /// A connection to the database as it is.
     pub(super) async fn connect(&self) -> Result<AnyConnection> {
         let mut connection = AnyConnection::connect_with(&self.options()?).await?;
@@ -97,15 +97,15 @@ impl Store {
     ///
     /// A store that is empty or of an older format is migrated first, however long that takes.
     pub async fn reach(&self) -> Result<i64> {
-        let mut sentinel = self.link.sentinel.lock().await;
+        let mut sentinel = self.connections.sentinel.lock().await;
         let reach = async {
             let (is_new, mut connection) = match sentinel.take().filter(|_| self.is_open()) {
                 Some(connection) => (false, connection),
-                None => (true, self.promptly(self.place.connect()).await?),
+                None => (true, self.promptly(self.database.connect()).await?),
             };
             if self.promptly(async { Ok(format_of(&mut connection).await) }).await? < Some(FORMAT) {
                 if is_new {
-                    Box::pin(self.place.migrate(FORMAT)).await?;
+                    Box::pin(self.database.migrate(FORMAT)).await?;
                 } else {
                     // The connection is broken, or an older backup was loaded behind our back.
                     self.promptly(check_format(&mut connection)).await?;
@@ -115,18 +115,18 @@ impl Store {
             let seed = self.promptly(async {
                 check_format(&mut connection).await?;
                 let seed = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1");
-                Ok(seed.bind(Setting::Seed.name()).fetch_one(&mut connection).await?)
+                Ok(seed.bind(Counter::Seed.name()).fetch_one(&mut connection).await?)
             });
             let seed = seed.await?;
             if is_new {
-                self.link.pool.send_replace(Ok(self.new_pool()?)).ok();
+                self.connections.pool.send_replace(Ok(self.new_pool()?)).ok();
             }
             *sentinel = Some(connection);
             Ok(seed)
         };
         reach.await.map_err(|cause| {
-            let cause = self.place.cannot("open", &cause);
-            self.link.pool.send_replace(Err(cause.to_string())).ok();
+            let cause = self.database.cannot("open", &cause);
+            self.connections.pool.send_replace(Err(cause.to_string())).ok();
             cause
         })
     }
@@ -134,11 +134,11 @@ impl Store {
     /// Waits for an answer that a server which is there gives at once.
     async fn promptly<T>(&self, answer: impl Future<Output = Result<T>>) -> Result<T> {
         let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
-        tokio::time::timeout(self.place.patience(PATIENCE), answer).await.unwrap_or_else(silent)
+        tokio::time::timeout(self.database.patience(PATIENCE), answer).await.unwrap_or_else(silent)
     }
 
     fn new_pool(&self) -> Result<AnyPool> {
-        let greeting = self.place.greeting();
+        let greeting = self.database.greeting();
         Ok(AnyPoolOptions::new()
             .max_connections(4)
             .test_before_acquire(false)
@@ -148,39 +148,39 @@ impl Store {
             .after_connect(move |connection, _| {
                 Box::pin(async move { sqlx::raw_sql(greeting).execute(connection).await.map(drop) })
             })
-            .connect_lazy_with(self.place.options()?))
+            .connect_lazy_with(self.database.options()?))
     }
 
     pub(super) fn pool(&self) -> Result<AnyPool> {
-        self.link.pool.borrow().clone().map_err(anyhow::Error::msg)
+        self.connections.pool.borrow().clone().map_err(anyhow::Error::msg)
     }
 
     /// Whether it was there when it was last reached for.
     pub fn is_open(&self) -> bool {
-        self.link.pool.borrow().is_ok()
+        self.connections.pool.borrow().is_ok()
     }
 
     /// Waits until it is open.
     pub async fn until_open(&self) {
-        let _ = self.link.pool.subscribe().wait_for(Result::is_ok).await;
+        let _ = self.connections.pool.subscribe().wait_for(Result::is_ok).await;
     }
 
     /// Why it is not open, or why its last statement failed.
     pub fn trouble(&self) -> Option<anyhow::Error> {
-        self.pool()
-            .err()
-            .or_else(|| self.link.fault.lock().as_ref().map(|fault| anyhow!("{}", fault.cause)))
+        self.pool().err().or_else(|| {
+            self.connections.fault.lock().as_ref().map(|fault| anyhow!("{}", fault.cause))
+        })
     }
 
     /// Tries a write after a statement has failed, so that a mended fault does not stand until the next lesson.
     pub async fn try_again(&self) {
-        if self.is_open() && self.link.fault.lock().is_some() {
+        if self.is_open() && self.connections.fault.lock().is_some() {
             let _ = self.probe().await;
         }
     }
 
     pub(super) async fn probe(&self) -> Result<()> {
-        self.set(Setting::Probe, fastrand::i64(..)).await
+        self.set(Counter::Probe, fastrand::i64(..)).await
     }
 
     /// Waits for a statement, unless the database goes away first.
@@ -188,9 +188,9 @@ impl Store {
         &self,
         statement: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T> {
-        let mut pool = self.link.pool.subscribe();
+        let mut pool = self.connections.pool.subscribe();
         let away = async { pool.wait_for(Result::is_err).await.ok()?.as_ref().err().cloned() };
-        let patience = self.place.patience(STATEMENT_PATIENCE);
+        let patience = self.database.patience(STATEMENT_PATIENCE);
         // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
         let statement = Box::pin(tokio::time::timeout(patience, statement));
         let outcome = tokio::select! {
@@ -201,7 +201,7 @@ impl Store {
         let (is_cut_off, is_stalled, cause) = match outcome {
             Ok(Ok(found)) => return Ok(found),
             Ok(Err(cause)) => {
-                (self.place.is_cut_off(&cause), self.place.is_stalled(&cause), cause.into())
+                (self.database.is_cut_off(&cause), self.database.is_stalled(&cause), cause.into())
             }
             Err(_) => (
                 true,
@@ -209,21 +209,21 @@ impl Store {
                 anyhow!("a statement has had no answer for {} seconds", patience.as_secs()),
             ),
         };
-        let cause = self.place.cannot("use", &cause);
+        let cause = self.database.cannot("use", &cause);
         // New connections mend a broken one, but they do not show that a stall is over.
         if is_stalled || !is_cut_off {
-            *self.link.fault.lock() =
+            *self.connections.fault.lock() =
                 Some(Fault { cause: cause.to_string(), stands: Instant::now() + FAULT_STANDS });
         }
         if is_cut_off {
-            self.link.pool.send_replace(Err(cause.to_string())).ok();
+            self.connections.pool.send_replace(Err(cause.to_string())).ok();
         }
         Err(cause)
     }
 
     pub(super) async fn write(&self) -> Result<Write<'_>> {
-        let _turn = self.link.writer.lock().await;
-        let transaction = self.attend(self.pool()?.begin_with(self.place.begin_write())).await?;
+        let _turn = self.connections.writer.lock().await;
+        let transaction = self.attend(self.pool()?.begin_with(self.database.begin_write())).await?;
         Ok(Write { store: self, transaction, has_blob: false, _turn })
     }
 
@@ -238,10 +238,11 @@ impl Store {
     pub async fn close(&self) {
         let close = async {
             let _ = self.leave().await;
-            if let Ok(pool) = self.link.pool.send_replace(Err("the store is closed".into())) {
+            if let Ok(pool) = self.connections.pool.send_replace(Err("the store is closed".into()))
+            {
                 pool.close().await;
             }
-            if let Some(sentinel) = self.link.sentinel.lock().await.take() {
+            if let Some(sentinel) = self.connections.sentinel.lock().await.take() {
                 let _ = sentinel.close().await;
             }
         };

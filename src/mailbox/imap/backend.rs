@@ -5,22 +5,22 @@ use anyhow::Result;
 use super::Account;
 use super::connection::{Connection, Refused};
 use crate::lessons::Flags;
-use crate::mailbox::shelf::{Moved, Shelf};
-use crate::store::{Copy, Folder, FolderId};
+use crate::mailbox::backend::{MailboxBackend, Moved};
+use crate::store::{Folder, FolderId, MessageCopy};
 
-pub(in crate::mailbox) struct ImapShelf(pub(super) Connection);
+pub(in crate::mailbox) struct ImapBackend(pub(super) Connection);
 
 /// A copy is named by its UID and that UID's validity, so none is mistaken for another after a change.
 pub(super) fn copy_name(validity: u32, uid: u32) -> String {
     format!("{validity}.{uid}")
 }
 
-pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> Copy {
+pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> MessageCopy {
     let Flags { seen, answered, deleted, keyword } = flags;
     let marks = [(seen, 'S'), (answered, 'R'), (deleted, 'T')]
         .into_iter()
         .filter_map(|(is_set, mark)| is_set.then_some(mark));
-    Copy {
+    MessageCopy {
         folder,
         name: copy_name(validity, uid),
         detail: marks.chain(keyword.map_or("", |class| class.name()).chars()).collect(),
@@ -28,7 +28,7 @@ pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> C
     }
 }
 
-impl ImapShelf {
+impl ImapBackend {
     pub async fn open(account: &Account) -> Result<Self> {
         Connection::open(account).await.map(Self)
     }
@@ -37,7 +37,7 @@ impl ImapShelf {
     async fn locate(
         &mut self,
         folder: &Folder,
-        copy: &Copy,
+        copy: &MessageCopy,
         is_writable: bool,
     ) -> Result<Option<u32>> {
         let validity = self.0.open_folder(&folder.name, is_writable).await?.validity;
@@ -45,8 +45,8 @@ impl ImapShelf {
     }
 }
 
-impl Shelf for ImapShelf {
-    async fn read(&mut self, folder: &Folder, copy: &Copy) -> Result<Option<Vec<u8>>> {
+impl MailboxBackend for ImapBackend {
+    async fn read(&mut self, folder: &Folder, copy: &MessageCopy) -> Result<Option<Vec<u8>>> {
         let fetch = async {
             let Some(uid) = self.locate(folder, copy, false).await? else {
                 return anyhow::Ok(None);
@@ -63,7 +63,7 @@ impl Shelf for ImapShelf {
     async fn relocate(
         &mut self,
         folder: &Folder,
-        source: &Copy,
+        source: &MessageCopy,
         target: &Folder,
         only_unread: bool,
     ) -> Result<Moved> {

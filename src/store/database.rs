@@ -17,14 +17,14 @@ const LOCK_TIMEOUT: &str = "55P03";
 
 /// Where a store is.
 #[derive(Clone, Debug)]
-pub enum Place {
+pub enum Database {
     /// An SQLite file, which must exist and may be empty.
     File(PathBuf),
     /// A PostgreSQL database, and the file that holds its password.
     Server(ServerUrl, Option<PathBuf>),
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Database {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(out),
@@ -38,7 +38,7 @@ pub(super) fn file_url(path: &Path) -> Result<String> {
     Ok(format!("sqlite://{}", percent_encode(path.as_os_str().as_encoded_bytes(), NOT_IN_PATH)))
 }
 
-impl Place {
+impl Database {
     /// Whether several nodes may use it at once.
     pub fn is_shared(&self) -> bool {
         matches!(self, Self::Server(..))

@@ -4,24 +4,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::features::Reading;
+use crate::features::ParsedMessage;
 use crate::lessons::{FileClues, Origin, Sighting, Time};
 use crate::message::Digest;
-use crate::store::{Copy, Folder, FolderId};
+use crate::store::{Folder, FolderId, MessageCopy};
 
 /// Where a mailbox's messages are.
-pub(super) trait Shelf: Send {
+pub(super) trait MailboxBackend: Send {
     /// A copy's bytes, or nothing if it is gone or unreadable. An error means that the mailbox is out of reach.
     fn read(
         &mut self,
         folder: &Folder,
-        copy: &Copy,
+        copy: &MessageCopy,
     ) -> impl Future<Output = Result<Option<Vec<u8>>>> + Send;
     /// Moves a copy to another folder. With `only_unread`, one that has been read counts as gone.
     fn relocate(
         &mut self,
         folder: &Folder,
-        copy: &Copy,
+        copy: &MessageCopy,
         target: &Folder,
         only_unread: bool,
     ) -> impl Future<Output = Result<Moved>> + Send;
@@ -36,7 +36,7 @@ pub(super) trait Shelf: Send {
 /// How a move ended.
 pub(super) enum Moved {
     /// It was made. The new copy is given if its name is known.
-    Done(Option<Copy>),
+    Done(Option<MessageCopy>),
     /// A mail client got there first.
     Gone,
     /// The folder to move to is no longer there.
@@ -45,15 +45,15 @@ pub(super) enum Moved {
 
 /// A copy that the store does not know.
 pub(super) struct Appearance {
-    pub copy: Copy,
+    pub copy: MessageCopy,
     pub sighting: Sighting,
     pub clues: FileClues,
     /// When it came to its folder.
     pub moved_at: Time,
-    pub reading: Reading,
+    pub parsed: ParsedMessage,
     pub digest: Digest,
     /// What identifies the message if a client has rewritten it.
-    pub alias: i64,
+    pub fingerprint: i64,
     /// Its file has a name that we gave it.
     pub is_our_file: bool,
     /// How long it has been put off.
@@ -76,8 +76,8 @@ impl Appearance {
 #[derive(Default)]
 pub(super) struct Observed {
     pub left: Vec<(Digest, FolderId, String)>,
-    pub reflagged: Vec<(Digest, Copy)>,
+    pub reflagged: Vec<(Digest, MessageCopy)>,
     /// Known copies whose files may have been replaced, each with its file's identity.
-    pub files: Vec<(Digest, Copy, i64)>,
+    pub files: Vec<(Digest, MessageCopy, i64)>,
     pub appeared: Vec<Appearance>,
 }

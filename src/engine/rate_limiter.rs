@@ -4,14 +4,14 @@ use std::time::Instant;
 
 /// A token bucket: it starts full, and is refilled at a steady rate.
 #[derive(Debug)]
-pub struct Allowance {
+pub struct RateLimiter {
     burst: f64,
     per_second: f64,
     left: f64,
     at: Instant,
 }
 
-impl Allowance {
+impl RateLimiter {
     /// Allows `burst` at once, and `per_second` from then on.
     pub fn new(burst: u32, per_second: f64) -> Self {
         Self { burst: burst.into(), per_second, left: burst.into(), at: Instant::now() }
@@ -41,9 +41,9 @@ mod tests {
 
     #[test]
     fn a_burst_is_allowed_and_then_the_rate_and_rest_saves_up_only_a_burst() {
-        let (mut allowance, start) = (Allowance::new(5, 2.0), Instant::now());
+        let (mut rate_limiter, start) = (RateLimiter::new(5, 2.0), Instant::now());
         let mut taken = |seconds| {
-            (0..100).filter(|_| allowance.take(start + Duration::from_secs(seconds))).count()
+            (0..100).filter(|_| rate_limiter.take(start + Duration::from_secs(seconds))).count()
         };
         assert_eq!([taken(0), taken(0), taken(1), taken(1000)], [5, 0, 2, 5]);
     }

@@ -7,12 +7,12 @@ use crate::arrival::Arrival;
 
 /// All that the filter knows of one message. A lesson keeps this, and not only its tokens.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reading {
+pub struct ParsedMessage {
     /// What it says.
     pub message: Message,
     /// How it came.
     pub arrival: Arrival,
     /// The one message that is attached to it, read by itself. It may be what another filter has wrapped.
     #[serde(default)]
-    pub attached: Option<Box<Reading>>,
+    pub attached: Option<Box<ParsedMessage>>,
 }

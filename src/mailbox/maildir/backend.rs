@@ -14,8 +14,8 @@ use super::disk::{Maildir, OpenFolder};
 use super::names;
 use crate::engine::user_name;
 use crate::lessons::Role;
-use crate::mailbox::shelf::{Moved, Shelf};
-use crate::store::{Copy, Folder};
+use crate::mailbox::backend::{MailboxBackend, Moved};
+use crate::store::{Folder, MessageCopy};
 
 /// Dovecot goes on showing a message that was renamed out of `new` until `cur` changes, and notices
 /// a change only if it is this much later than the last that it saw.
@@ -25,7 +25,7 @@ const GHOST_DELAY: Duration = Duration::from_millis(2100);
 pub(super) const DROP_IN: &str = "give the service one drop-in from /usr/share/mailweir: vmail.conf if the user vmail \
     owns all mail, and otherwise homes.conf in its place";
 
-pub(in crate::mailbox) struct MaildirShelf {
+pub(in crate::mailbox) struct MaildirBackend {
     pub maildir: Maildir,
     /// Folders that may show a ghost, with the times of their first and their last pending touch.
     haunted: BTreeMap<String, [Instant; 2]>,
@@ -59,7 +59,7 @@ pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Er
     )
 }
 
-impl MaildirShelf {
+impl MaildirBackend {
     pub fn new(maildir: Maildir) -> Self {
         Self { maildir, haunted: BTreeMap::new() }
     }
@@ -117,7 +117,7 @@ impl MaildirShelf {
     fn move_copy(
         &mut self,
         folder: &Folder,
-        copy: &Copy,
+        copy: &MessageCopy,
         target: &Folder,
         only_unread: bool,
     ) -> io::Result<Moved> {
@@ -148,7 +148,7 @@ impl MaildirShelf {
                     let at = Instant::now() + GHOST_DELAY;
                     self.haunted.entry(folder.name.clone()).or_insert([at; 2])[1] = at;
                 }
-                return Ok(Moved::Done(Some(Copy {
+                return Ok(Moved::Done(Some(MessageCopy {
                     folder: target.id,
                     name,
                     detail: new_detail,
@@ -166,8 +166,8 @@ impl MaildirShelf {
     }
 }
 
-impl Shelf for MaildirShelf {
-    async fn read(&mut self, folder: &Folder, copy: &Copy) -> Result<Option<Vec<u8>>> {
+impl MailboxBackend for MaildirBackend {
+    async fn read(&mut self, folder: &Folder, copy: &MessageCopy) -> Result<Option<Vec<u8>>> {
         let read = || {
             self.maildir
                 .folder(&folder.name)?
@@ -179,7 +179,7 @@ impl Shelf for MaildirShelf {
     async fn relocate(
         &mut self,
         folder: &Folder,
-        copy: &Copy,
+        copy: &MessageCopy,
         target: &Folder,
         only_unread: bool,
     ) -> Result<Moved> {
