@@ -3,7 +3,7 @@
 use std::fs;
 
 use mailweir::internals::message::Message;
-use mailweir::internals::store::{Database, FORMAT};
+use mailweir::internals::store::FORMAT;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 use super::{CONFIG, Facts, assert_whole, releases};
