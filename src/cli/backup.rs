@@ -8,9 +8,9 @@ use indicatif::HumanBytes;
 use tracing::info;
 
 use super::config::Config;
+use super::lock::lock_unless;
 use super::peer::speak_for_the_service;
 use super::progress;
-use super::session::lock_unless;
 use crate::store::{Counter, Database, LEASE_SECONDS, Store, is_backup};
 
 #[derive(clap::Args)]

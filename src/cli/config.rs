@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
-use super::Places;
 use super::text_file::{quoted, read_text};
 use crate::engine::{self, StateDir};
 use crate::{features, mailbox, model, server, store};
@@ -46,26 +45,37 @@ fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
     anyhow!("line {}: {said}{remedy}{shown}", number + 1)
 }
 
-impl Places {
+/// Where the configuration and the state are.
+#[derive(Clone, clap::Args)]
+pub(super) struct Paths {
+    /// The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder for the store and the model [default: the system service's, or else your own]
+    #[arg(long, global = true, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+impl Paths {
     pub fn config_file(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(SYSTEM_CONFIG))
     }
 }
 
 impl Config {
-    pub fn load(places: &Places) -> Result<Self> {
-        let path = places.config_file();
+    pub fn load(paths: &Paths) -> Result<Self> {
+        let path = paths.config_file();
         let mut config = match read_text(path) {
             Ok(text) => Self::parse(&text, path)
                 .with_context(|| format!("cannot use the configuration {}", path.display()))?,
-            Err(cause) if cause.kind() == ErrorKind::NotFound && places.config.is_none() => {
+            Err(cause) if cause.kind() == ErrorKind::NotFound && paths.config.is_none() => {
                 Self::default()
             }
             Err(cause) => {
                 return Err(anyhow!("cannot read the configuration {}: {cause}", path.display()));
             }
         };
-        config.state = places.state.clone().or(config.state);
+        config.state = paths.state.clone().or(config.state);
         Ok(config)
     }
 

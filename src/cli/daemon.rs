@@ -11,9 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::Places;
-use super::config::{Config, password_from_environment, resolve};
-use super::session::lock_unless;
+use super::config::{Config, Paths, password_from_environment, resolve};
+use super::lock::lock_unless;
 use crate::engine::{Daemon, Engine, Part, StateDir};
 use crate::mailbox::Watcher;
 use crate::server::{Address, Control, Inherited, Keeper, Listeners, Service};
@@ -64,7 +63,7 @@ fn notify(states: &[NotifyState<'_>]) {
     }
 }
 
-pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
+pub(super) fn run(args: &Args, paths: &Paths, config: Config) -> Result<()> {
     let inherited = Inherited::take();
     super::log_queue::start()?;
     super::log::start(tracing::Level::INFO);
@@ -82,7 +81,7 @@ pub(super) fn run(args: &Args, places: &Places, config: Config) -> Result<()> {
         .build_global()?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(cores.min(MAX_THREADS)).enable_all().build()?;
-    let outcome = runtime.block_on(serve(args, places, args.apply(config), inherited));
+    let outcome = runtime.block_on(serve(args, paths, args.apply(config), inherited));
     // A retrain that is under way has nothing to lose.
     runtime.shutdown_background();
     super::log_queue::flush();
@@ -99,7 +98,7 @@ fn passwords(state: &StateDir, token: &str) -> Vec<String> {
     password.into_iter().chain([token.to_owned()]).collect()
 }
 
-async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherited) -> Result<()> {
+async fn serve(args: &Args, paths: &Paths, config: Config, inherited: Inherited) -> Result<()> {
     let mut hang_up = signal(SignalKind::hangup())?;
     Watcher::check(&config.watch)?;
     anyhow::ensure!(
@@ -158,7 +157,7 @@ async fn serve(args: &Args, places: &Places, config: Config, inherited: Inherite
     notify(&[NotifyState::Ready]);
 
     let reload = async || {
-        let new = args.apply(Config::load(places)?);
+        let new = args.apply(Config::load(paths)?);
         Watcher::check(&new.watch)?;
         service.set_passwords(passwords(&state, &token));
         if (&new.listen, &new.state, &new.store.url, &new.store.password_file)

@@ -10,8 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Places;
-use super::config::Config;
+use super::config::{Config, Paths};
 use super::session::{IfMissing, Session, unexpected};
 use crate::engine::{StateDir, Status, local_model};
 use crate::mailbox::Checkup;
@@ -57,11 +56,11 @@ impl Report {
 }
 
 /// Exits 1 if something fails.
-pub(super) fn run(places: &Places) -> Result<ExitCode> {
+pub(super) fn run(paths: &Paths) -> Result<ExitCode> {
     let (mut report, mut out) = (Report::default(), stdout().lock());
     super::log::start(tracing::Level::ERROR);
-    match Config::load(places) {
-        Ok(config) => examine(&config, places, &mut report)?,
+    match Config::load(paths) {
+        Ok(config) => examine(&config, paths, &mut report)?,
         Err(cause) => report.say(Grade::Fail, "config", format!("{cause:#}")),
     }
     for (grade, topic, text) in &report.0 {
@@ -72,9 +71,9 @@ pub(super) fn run(places: &Places) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.0.iter().any(|(grade, ..)| *grade == Grade::Fail))))
 }
 
-fn examine(config: &Config, places: &Places, report: &mut Report) -> Result<()> {
+fn examine(config: &Config, paths: &Paths, report: &mut Report) -> Result<()> {
     let (state, runtime) = (config.state(), tokio::runtime::Runtime::new()?);
-    check_config(config, places.config_file(), report);
+    check_config(config, paths.config_file(), report);
     let has_store = check_state(&state, config, report);
     let ask = || {
         let session = Session::open(config, IfMissing::Refuse)?;
@@ -283,7 +282,9 @@ async fn check_listeners(config: &Config, is_running: bool, report: &mut Report)
             true => address.reached_locally().connect().await.err().map(|cause| {
                 format!("the daemon does not answer as {name} on {address}: {cause}; restart it")
             }),
-            false => protocol.try_to_bind(address).err().map(|cause| cause.to_string()),
+            false => {
+                crate::server::try_to_bind(protocol, address).err().map(|cause| cause.to_string())
+            }
         };
         report.fail_each("listeners", fault.into_iter().collect());
         fine.push(format!("{name} on {address}"));

@@ -1,87 +1,16 @@
 //! `eval`.
 
 use std::io::{Write, stdout};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::ArgGroup;
 use serde_json::json;
 
 use super::config::Config;
-use super::corpus::{Corpus, Source};
+use super::corpus::Corpus;
+use super::eval_args::Args;
 use super::{eval_classes, tagging};
-use crate::evaluate::classes::Algorithm;
 use crate::evaluate::{self, Estimate, Measures, Protocol, Sample};
-use crate::model::sorter::Cost;
 use crate::model::{Kernel, Settings};
-
-#[derive(clap::Args)]
-#[command(group = ArgGroup::new("held_out").conflicts_with_all(["warm_up", "mistakes_only"]))]
-pub(super) struct Args {
-    #[command(flatten)]
-    source: Source,
-    /// Train on the first N messages and score the rest, in place of a replay
-    #[arg(long, value_name = "N", group = "held_out")]
-    split: Option<usize>,
-    /// Cross-validate in K folds, in place of a replay
-    #[arg(long, value_name = "K", group = "held_out")]
-    folds: Option<usize>,
-    /// Teach the first N messages without counting them
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    warm_up: usize,
-    /// After the warm-up teach only mistakes, as real users do
-    #[arg(long)]
-    pub mistakes_only: bool,
-    /// On spam and ham, also run one component, the textbook's kernel and TF-IDF; on folders, both SVM and RVM
-    #[arg(long, conflicts_with = "learner")]
-    pub compare: bool,
-    /// What to measure in place of what the daemon serves. Two, as in svm,rvm, are compared by a paired t-test
-    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
-    pub learner: Vec<Algorithm>,
-    /// An SVM's C [default: the configuration's, or 1]
-    #[arg(long, value_name = "C", value_parser = |text: &str| number(text).and_then(Cost::try_from))]
-    pub cost: Option<Cost>,
-    /// A kernel's γ [default: 1 for mail, and one over the number of features for a LIBSVM file]
-    #[arg(long, value_parser = positive)]
-    pub gamma: Option<f32>,
-    /// What the polynomial and sigmoid kernels add to the product [default: 0]
-    #[arg(long, value_parser = number, allow_negative_numbers = true)]
-    pub offset: Option<f32>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Write one HTML page with the curves and the worst mistakes, or with the confusion matrix
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// Only write the vectors as a LIBSVM file, and print each class's number. With --split, the
-    /// weights are fitted to the first N messages and their classes; without, to no classes
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["folds", "compare", "learner", "json", "report"])]
-    export: Option<PathBuf>,
-    #[command(flatten)]
-    pub tagging: tagging::Args,
-}
-
-fn number(text: &str) -> Result<f32, String> {
-    text.parse().ok().filter(|number: &f32| number.is_finite()).ok_or("it is not a number".into())
-}
-
-fn positive(text: &str) -> Result<f32, String> {
-    Some(number(text)?).filter(|&number| number > 0.0).ok_or("it must be above 0".into())
-}
-
-impl Args {
-    pub fn protocol(&self) -> Protocol {
-        let replay = Protocol::Replay { warm_up: self.warm_up, mistakes_only: self.mistakes_only };
-        self.split.map(Protocol::Split).or(self.folds.map(Protocol::Folds)).unwrap_or(replay)
-    }
-
-    /// Writes the page that `render` makes from a title, if one was asked for.
-    pub fn write_report(&self, render: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-        let Some(path) = &self.report else { return Ok(()) };
-        std::fs::write(path, render(&self.source.title())?)
-            .with_context(|| format!("cannot write the report {}", path.display()))
-    }
-}
 
 pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let real = |path: &Option<std::path::PathBuf>| path.as_ref()?.canonicalize().ok();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::config::Config;
-use super::eval::Args;
+use super::eval_args::Args;
 use crate::evaluate::Protocol;
 use crate::evaluate::classes::{
     self, Algorithm, Choice, Dataset, Figures, PairedTest, Rows, libsvm,

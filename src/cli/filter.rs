@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-use super::Places;
-use super::config::Config;
-use super::session::{IfMissing, Session, lock_unless, unexpected};
+use super::config::{Config, Paths};
+use super::lock::lock_unless;
+use super::session::{IfMissing, Session, unexpected};
 use crate::engine::{Decision, Entrance, HeaderChanges, StateDir};
 use crate::features::Envelope;
 use crate::message::limits::MAX_BYTES;
@@ -31,22 +31,23 @@ pub(super) struct Args {
     mailbox: Option<String>,
 }
 
-pub(super) fn run(args: &Args, places: &Places) -> ExitCode {
-    match pass_on(args, places) {
+pub(super) fn run(args: &Args, paths: &Paths) -> ExitCode {
+    match pass_on(args, paths) {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => {
-            super::complain(&anyhow!("cannot pass the message on: {cause}"));
+            super::log::print_error(&anyhow!("cannot pass the message on: {cause}"));
             ExitCode::from(EX_TEMPFAIL)
         }
     }
 }
 
-fn pass_on(args: &Args, places: &Places) -> io::Result<()> {
+fn pass_on(args: &Args, paths: &Paths) -> io::Result<()> {
     let (mut input, mut output, mut start) = (io::stdin().lock(), io::stdout().lock(), Vec::new());
     input.by_ref().take(MAX_BYTES as u64).read_to_end(&mut start)?;
     let start = Arc::new(start);
-    let decision = ask(args, places, Arc::clone(&start))
-        .inspect_err(|cause| super::complain(&anyhow!("the message passes unchanged: {cause:#}")));
+    let decision = ask(args, paths, Arc::clone(&start)).inspect_err(|cause| {
+        super::log::print_error(&anyhow!("the message passes unchanged: {cause:#}"))
+    });
     let (headers, replaced) = decision.unwrap_or_default().headers.apply(&start);
     output.write_all(&headers)?;
     output.write_all(&start[replaced..])?;
@@ -72,11 +73,11 @@ fn is_taken(state: &StateDir) -> bool {
 }
 
 /// Asks on a thread of its own, so that neither a crash nor a hang can keep the message.
-fn ask(args: &Args, places: &Places, message: Arc<Vec<u8>>) -> Result<Decision> {
-    let (mailbox, places) = (args.mailbox.clone(), places.clone());
+fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Decision> {
+    let (mailbox, paths) = (args.mailbox.clone(), paths.clone());
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
-        let config = Config::load(&places)?;
+        let config = Config::load(&paths)?;
         if is_taken(&config.state())
             && let Some(decision) = from_file(&config, &message)
         {

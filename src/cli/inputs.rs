@@ -74,7 +74,7 @@ impl Inputs {
             let fits = names.role(&[folder]).may_hold(class);
             if !fits {
                 let (path, class) = (path.display(), class.name());
-                super::complain(&anyhow!(
+                super::log::print_error(&anyhow!(
                     "passing over {path}, which by its name is not {class}; to include it, name it"
                 ));
             }
@@ -110,7 +110,7 @@ impl Inputs {
     }
 
     fn fail(&mut self, path: &Path, cause: &io::Error) {
-        super::complain(&anyhow!("cannot read {}: {cause}", name_of(path)));
+        super::log::print_error(&anyhow!("cannot read {}: {cause}", name_of(path)));
         self.failures += 1;
     }
 

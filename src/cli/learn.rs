@@ -127,7 +127,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     };
     let limit = config.store.lessons_per_class.get() as usize;
     if count(Learned::New) > limit {
-        super::complain(&anyhow::anyhow!(
+        super::log::print_error(&anyhow::anyhow!(
             "only {limit} of them are kept; `lessons_per_class` under [store] sets that"
         ));
     }

@@ -10,6 +10,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::message::printable;
+
 /// Lines for the journal, which stamps each itself and takes its priority from a prefix (sd-daemon(3)).
 ///
 /// The journal's own protocol would keep the fields out of the line that `journalctl` shows.
@@ -54,4 +56,11 @@ pub(super) fn start(level: Level) {
         true => lines.event_format(Journal).finish().with(ours).try_init(),
         false => lines.finish().with(ours).try_init(),
     };
+}
+
+/// Prints a command's error on standard error, with control characters escaped.
+pub(super) fn print_error(cause: &anyhow::Error) {
+    use std::io::Write;
+    let lines: Vec<_> = format!("{cause:#}").lines().map(printable).collect();
+    let _ = writeln!(std::io::stderr(), "mailweir: {}", lines.join("\n"));
 }

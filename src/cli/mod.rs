@@ -3,16 +3,19 @@
 mod admin;
 mod backup;
 mod check;
+mod commands;
 mod config;
 mod corpus;
 mod daemon;
 mod demo;
 mod doctor;
 mod eval;
+mod eval_args;
 mod eval_classes;
 mod filter;
 mod inputs;
 mod learn;
+mod lock;
 mod log;
 mod log_queue;
 mod mail_file;
@@ -26,121 +29,4 @@ mod tagging;
 mod text_file;
 mod tune;
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::process::ExitCode;
-
-use anyhow::Result;
-use clap::{Parser, Subcommand};
-
-use crate::message::printable;
-use config::Config;
-
-/// A spam filter that learns from where people file their mail.
-#[derive(Parser)]
-#[command(name = "mailweir", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    places: Places,
-}
-
-/// Where the configuration and the state are.
-#[derive(Clone, clap::Args)]
-struct Places {
-    /// The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The folder for the store and the model [default: the system service's, or else your own]
-    #[arg(long, global = true, value_name = "DIR")]
-    state: Option<PathBuf>,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Show the whole loop on a throwaway Maildir of made-up mail
-    Demo,
-    /// Run the daemon: watch Maildirs, file spam, learn from corrections, and serve mail servers
-    Run(daemon::Args),
-    /// Score messages, and print a line for each
-    Check(check::Args),
-    /// Show the words and facts behind a message's score
-    Explain(check::ExplainArgs),
-    /// Teach messages as spam or ham, or withdraw their lessons
-    Learn(learn::Args),
-    /// Copy a message from standard input to standard output, with verdict headers
-    Filter(filter::Args),
-    /// Measure the filter or the folder sorter on labelled mail, without touching its state
-    Eval(eval::Args),
-    /// Find mail by words, fields, dates and entities, or by its likeness to other mail
-    Search(search::Args),
-    /// Search kernels and their settings on labelled mail, and print the best for the configuration
-    Tune(tune::Args),
-    /// Retrain from all lessons now
-    Train,
-    /// Say what the filter knows, what it lacks and what is wrong
-    Status(admin::StatusArgs),
-    /// Check the configuration, permissions, store, listeners and model, and say how to mend each
-    Doctor,
-    /// List the stored models, or roll back to one
-    Models(admin::ModelsArgs),
-    /// Move what mailweir filed in Junk or sorted into folders back to the Inbox
-    Undo(admin::UndoArgs),
-    /// Delete all that is stored of some mailboxes, and retrain without them
-    Erase(admin::EraseArgs),
-    /// Copy the store to a file, also while the daemon runs
-    Backup(backup::BackupArgs),
-    /// Load a backup into the store, whether that is SQLite or PostgreSQL
-    Restore(backup::RestoreArgs),
-}
-
-fn run(Cli { command, places }: Cli) -> Result<ExitCode> {
-    let config = || Config::load(&places);
-    let outcome = match command {
-        Command::Filter(args) => return Ok(filter::run(&args, &places)),
-        Command::Doctor => return doctor::run(&places),
-        Command::Demo => demo::run(),
-        Command::Run(args) => daemon::run(&args, &places, config()?),
-        Command::Check(args) => check::run(&args, &config()?),
-        Command::Explain(args) => check::explain(&args, &config()?),
-        Command::Learn(args) => learn::run(&args, &config()?),
-        Command::Eval(args) => eval::run(&args, &config()?),
-        Command::Search(args) => search::run(&args, &config()?),
-        Command::Tune(args) => tune::run(&args, &config()?),
-        Command::Train => admin::train(&config()?),
-        Command::Status(args) => admin::status(&args, &config()?),
-        Command::Models(args) => admin::models(&args, &config()?),
-        Command::Undo(args) => admin::undo(&args, &config()?),
-        Command::Erase(args) => admin::erase(&args, &config()?),
-        Command::Backup(args) => backup::backup(&args, &config()?),
-        Command::Restore(args) => backup::restore(&args, &config()?),
-    };
-    outcome.map(|()| ExitCode::SUCCESS)
-}
-
-/// Says what went wrong, on standard error.
-fn complain(cause: &anyhow::Error) {
-    use std::io::Write;
-    let lines: Vec<_> = format!("{cause:#}").lines().map(printable).collect();
-    let _ = writeln!(std::io::stderr(), "mailweir: {}", lines.join("\n"));
-}
-
-/// Runs the command that the process was started with.
-pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
-        Ok(code) => code,
-        // Whoever reads our output has all that they wanted.
-        Err(cause)
-            if cause
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(cause) => {
-            complain(&cause);
-            ExitCode::FAILURE
-        }
-    }
-}
+pub use commands::main;

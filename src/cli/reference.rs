@@ -9,7 +9,7 @@ use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
 use clap_mangen::Man;
 
-use super::Cli;
+use super::commands::Cli;
 
 const ENDING: &str = r".SH ENVIRONMENT
 .TP

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use axum::body::Body;
@@ -10,7 +9,8 @@ use hyper_util::rt::TokioIo;
 use tokio::runtime::{Builder, Runtime};
 
 use super::config::{Config, password_from_environment};
-use crate::engine::{Asker, Engine, StateDir};
+use super::lock::lock_unless;
+use crate::engine::{Asker, Engine};
 use crate::server::{Address, Control, Keeper, Reply, Request};
 
 /// What to do if there is no state yet.
@@ -28,29 +28,6 @@ enum Link {
 pub(super) struct Session {
     link: Link,
     runtime: Runtime,
-}
-
-/// Waits until a daemon serves the state, and returns nothing, or until the state is free, and locks it.
-pub(super) fn lock_unless(
-    state: &StateDir,
-    is_served: impl Fn() -> Result<bool>,
-) -> Result<Option<File>> {
-    for tries in 0.. {
-        if is_served()? {
-            break;
-        }
-        if let Some(lock) = state.try_lock()? {
-            return Ok(Some(lock));
-        }
-        if tries == 100 {
-            eprintln!(
-                "mailweir: waiting for another mailweir that is using {}",
-                state.path().display()
-            );
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Ok(None)
 }
 
 impl Session {
@@ -125,7 +102,7 @@ impl Session {
             && let Ok(Reply::Nearest(Some(nearest))) =
                 self.ask(Request::Nearest { mailbox: name.into() })
         {
-            super::complain(&anyhow!(
+            super::log::print_error(&anyhow!(
                 "no watched mailbox is called {name:?}; the nearest is {nearest:?}"
             ));
         }

@@ -1,32 +1,21 @@
 //! `eval` on labelled text: measures the built-in tagger of names, or trains and compares both kinds.
 
 use std::io::{Write, stdout};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use super::eval;
-use super::text_file::{read_start, read_text};
+use super::eval_args::Args;
+use super::text_file::read_text;
 use crate::entities::labelled::{self, Sentence};
 use crate::entities::{Measures, Tagger, TaggerKind, Tally};
 use crate::evaluate::Protocol;
 
 /// The folds of a comparison that was given nothing to train on.
 const FOLDS: usize = 5;
-
-#[derive(clap::Args)]
-#[group(id = "tagging")]
-pub(super) struct Args {
-    /// If INDEX holds `TOKEN<tab>TAG` lines: train both taggers of names on these files, and compare them on it
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "held_out")]
-    train: Vec<PathBuf>,
-    /// Write the better of the two taggers to this file, to be built in
-    #[arg(long, hide = true, value_name = "FILE", requires = "train")]
-    save: Option<PathBuf>,
-}
 
 /// How one tagger did.
 #[derive(Serialize)]
@@ -40,28 +29,13 @@ struct Row {
     trained: Option<Tagger>,
 }
 
-impl Args {
-    /// The source, if it is labelled text and not mail.
-    pub fn source<'a>(&self, source: Option<&'a Path>) -> Result<Option<&'a Path>> {
-        // A pipe can be read only once, so it is not looked at.
-        let is_labelled = |path: &Path| {
-            path.is_file() && read_start(path).is_ok_and(|text| labelled::is_labelled(&text))
-        };
-        ensure!(
-            source.is_some() || self.train.is_empty(),
-            "--train needs a file of `TOKEN<tab>TAG` lines to score"
-        );
-        Ok(source.filter(|path| !self.train.is_empty() || is_labelled(path)))
-    }
-}
-
 fn load(path: &Path) -> Result<Vec<Sentence>> {
     let sentences = read_text(path).map_err(Into::into).and_then(|text| labelled::parse(&text));
     sentences.with_context(|| format!("cannot read the labelled text {}", path.display()))
 }
 
 /// `is_for_mail` says that the request has options which mean nothing here.
-pub(super) fn run(source: &Path, request: &eval::Args, is_for_mail: bool) -> Result<()> {
+pub(super) fn run(source: &Path, request: &Args, is_for_mail: bool) -> Result<()> {
     let (args, protocol) = (&request.tagging, request.protocol());
     let replays =
         request.mistakes_only || matches!(protocol, Protocol::Replay { warm_up: 1.., .. });

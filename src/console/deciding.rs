@@ -10,7 +10,8 @@ use axum::response::{IntoResponse, Redirect};
 
 use super::decision::expired;
 use super::page::{Failure, Fields, Frame, Page, render};
-use super::{Console, Shared, show};
+use super::show;
+use super::state::{Console, Shared};
 use crate::engine::{Choice, Listed};
 use crate::model::Class;
 use crate::store::{DecisionId, MailId, Recorded, Spared};

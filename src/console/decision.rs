@@ -8,7 +8,8 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 
 use super::page::{Failure, Fields, Frame, Notice, Page, render};
-use super::{Console, Shared, show};
+use super::show;
+use super::state::{Console, Shared};
 use crate::engine::Listed;
 use crate::model::Class;
 use crate::store::{Decided, Decision, DecisionId, Involvement, Outcome};

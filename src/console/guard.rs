@@ -19,8 +19,10 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use super::page::{Failure, Fields, Frame};
-use super::{Console, HOME, Shared, decision, sessions};
+use super::page::{Failure, Fields, Frame, HOME};
+use super::sessions::host;
+use super::state::{Console, Shared};
+use super::{decision, sign_in};
 use crate::server::header_text;
 
 /// A form that takes longer than this to come is refused.
@@ -39,10 +41,6 @@ const POLICIES: [(&str, &str); 7] = [
     ("referrer-policy", "same-origin"),
     ("cache-control", "no-store"),
 ];
-
-pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
-    header_text(headers, "host")?.parse().ok()
-}
 
 impl Console {
     fn is_named(&self, host: &Authority) -> bool {
@@ -117,7 +115,7 @@ pub(super) async fn require_password(
             return Ok(refusal.into_response());
         }
         String::new()
-    } else if let Some(token) = console.token(request.headers()) {
+    } else if let Some(token) = console.sessions.token(request.headers(), &console.service) {
         if is_post && !bool::from(token.as_bytes().ct_eq(fields.get("token").as_bytes())) {
             let cause =
                 "This form is from an earlier session, or from another site. Load the page again.";
@@ -126,7 +124,7 @@ pub(super) async fn require_password(
         token
     } else {
         let here = request.uri().path_and_query().map_or(HOME, |here| here.as_str());
-        return sessions::ask(
+        return sign_in::ask(
             StatusCode::UNAUTHORIZED,
             "",
             if is_post { fields.back() } else { here },

@@ -8,7 +8,8 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 
 use super::page::{Failure, Frame, Page, render};
-use super::{Shared, show};
+use super::show;
+use super::state::Shared;
 use crate::engine::Case;
 use crate::entities::{self, Kind};
 use crate::lessons::Role;

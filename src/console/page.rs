@@ -4,11 +4,12 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 
-use super::HOME;
 use super::show::in_url;
 use crate::engine::Listed;
 use crate::model::Class;
 use crate::store::{Decision, MailId};
+
+pub(super) const HOME: &str = "/console";
 
 /// The fields of a form or of a query string, in order.
 #[derive(Clone, Default)]

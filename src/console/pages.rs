@@ -7,7 +7,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
 
 use super::page::{Failure, Fields, Frame, Page, render};
-use super::{Shared, show};
+use super::show;
+use super::state::Shared;
 use crate::engine::{Listed, Retrained, Status, now};
 use crate::lessons::Time;
 use crate::message::printable;

@@ -12,7 +12,8 @@ use axum::response::{IntoResponse, Redirect};
 
 use super::page::{Fields, Frame, Page, render};
 use super::pages::ROWS;
-use super::{Shared, show};
+use super::show;
+use super::state::Shared;
 use crate::engine::{Listed, Results};
 use crate::search::BadQuery;
 use crate::store::{MailId, Spared};

@@ -1,21 +1,18 @@
-//! Signing in and out. Sessions are in memory, so a restart ends them, as does a new password.
+//! Who is signed in, and their cookies. Sessions are in memory, so a restart ends them, as does a new password.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use askama::Template;
-use axum::Extension;
-use axum::extract::State;
+use anyhow::Result;
+use axum::http::HeaderMap;
 use axum::http::header::{COOKIE, SET_COOKIE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::uri::Authority;
 use axum::response::{IntoResponse, Redirect, Response};
 use parking_lot::Mutex;
 
-use super::guard::host;
-use super::page::{Failure, Fields, render};
-use super::{Console, HOME, Shared};
+use super::page::HOME;
 use crate::engine::StateDir;
-use crate::server::{Attempt, header_text};
+use crate::server::{Service, header_text};
 
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// One more ends the oldest.
@@ -33,6 +30,10 @@ struct Session {
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<VecDeque<Session>>);
 
+pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
+    header_text(headers, "host")?.parse().ok()
+}
+
 /// Cookies know no ports, so two daemons on one host would take each other's.
 fn cookie_name(headers: &HeaderMap) -> String {
     format!("mailweir{}", host(headers).and_then(|host| host.port_u16()).unwrap_or(0))
@@ -47,7 +48,7 @@ fn cookies(headers: &HeaderMap) -> Vec<blake3::Hash> {
 }
 
 /// Sends the browser on, with this cookie.
-fn with_cookie(headers: &HeaderMap, value: &str, to: &str) -> Response {
+pub(super) fn with_cookie(headers: &HeaderMap, value: &str, to: &str) -> Response {
     let is_secure =
         header_text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"));
     let cookie = format!(
@@ -59,57 +60,32 @@ fn with_cookie(headers: &HeaderMap, value: &str, to: &str) -> Response {
     ([(SET_COOKIE, cookie)], Redirect::to(to)).into_response()
 }
 
-impl Console {
+impl Sessions {
+    /// Starts a session for someone who gave this password, and returns the value of its cookie.
+    pub fn start(&self, password: &str) -> Result<String> {
+        let (cookie, token) = (StateDir::new_secret()?, StateDir::new_secret()?);
+        let (hash, password) = (blake3::hash(cookie.as_bytes()), password.to_owned());
+        let mut sessions = self.0.lock();
+        sessions.truncate(MAX_SESSIONS - 1);
+        sessions.push_front(Session { hash, token, password, began: Instant::now() });
+        Ok(cookie)
+    }
+
+    /// Ends the request's session.
+    pub fn end(&self, headers: &HeaderMap) {
+        let given = cookies(headers);
+        self.0.lock().retain(|session| !given.contains(&session.hash));
+    }
+
     /// The form token of the request's session, if it has one.
-    pub(super) fn token(&self, headers: &HeaderMap) -> Option<String> {
-        let (given, mut sessions) = (cookies(headers), self.sessions.0.lock());
+    pub fn token(&self, headers: &HeaderMap, service: &Service) -> Option<String> {
+        let (given, mut sessions) = (cookies(headers), self.0.lock());
         sessions.retain(|one| {
-            one.began.elapsed() < LIFETIME && self.service.accepts(one.password.as_bytes())
+            one.began.elapsed() < LIFETIME && service.accepts(one.password.as_bytes())
         });
         sessions
             .iter()
             .find(|session| given.contains(&session.hash))
             .map(|session| session.token.clone())
     }
-}
-
-#[derive(Template)]
-#[template(path = "sign-in.htm")]
-struct SignIn<'a> {
-    complaint: &'a str,
-    back: &'a str,
-}
-
-/// The page that asks for the password, and then leads `back`.
-pub(super) fn ask(status: StatusCode, complaint: &str, back: &str) -> Result<Response, Failure> {
-    Ok((status, render(&SignIn { complaint, back })?).into_response())
-}
-
-pub(super) async fn sign_in(
-    State(console): Shared,
-    Extension(fields): Extension<Fields>,
-    headers: HeaderMap,
-) -> Result<Response, Failure> {
-    // The password's file ends in a line break, which is easily copied with it.
-    let (password, back) = (fields.get("password").trim(), fields.back());
-    match console.service.attempt(password.as_bytes()) {
-        Attempt::Right => {}
-        Attempt::Wrong => return ask(StatusCode::UNAUTHORIZED, "The password is wrong.", back),
-        Attempt::TooSoon => {
-            let complaint = "Too many wrong passwords were given. Wait a few seconds.";
-            return ask(StatusCode::TOO_MANY_REQUESTS, complaint, back);
-        }
-    }
-    let (cookie, token) = (StateDir::new_secret()?, StateDir::new_secret()?);
-    let (hash, password) = (blake3::hash(cookie.as_bytes()), password.to_owned());
-    let mut sessions = console.sessions.0.lock();
-    sessions.truncate(MAX_SESSIONS - 1);
-    sessions.push_front(Session { hash, token, password, began: Instant::now() });
-    Ok(with_cookie(&headers, &cookie, back))
-}
-
-pub(super) async fn sign_out(State(console): Shared, headers: HeaderMap) -> Response {
-    let given = cookies(&headers);
-    console.sessions.0.lock().retain(|session| !given.contains(&session.hash));
-    with_cookie(&headers, "", HOME)
 }

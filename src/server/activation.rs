@@ -8,7 +8,7 @@ use tokio::net::{TcpListener, UnixListener};
 use tokio_util::either::Either;
 
 use super::listener::Listener;
-use super::{Protocol, Settings};
+use super::settings::{Protocol, Settings};
 
 /// The sockets that this process was started with.
 pub struct Inherited {

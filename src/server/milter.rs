@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::Service;
 use super::connection::{Client, Connection};
 use super::conversation::Conversation;
 use super::intake::Intake;
+use super::service::Service;
 use super::wire::milter::{self, Event, Mail, Milter};
 use crate::engine::{Action, Addressing, Entrance, Purpose, Request};
 

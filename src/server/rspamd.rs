@@ -11,10 +11,10 @@ use axum::{Extension, Json, Router};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Service;
 use super::connection::Connection;
-use super::http::{Caller, Refusal, Shared, receive};
+use super::http_request::{Caller, Refusal, Shared, receive};
 use super::intake::Intake;
+use super::service::Service;
 use crate::engine::{
     Action, Addressing, Asker, Decision, Entrance, Learned, Purpose, Recipient, Request,
 };

@@ -18,10 +18,10 @@ use lettre::transport::smtp::response::Response;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Service;
 use super::connection::{Client, Connection};
 use super::conversation::Conversation;
 use super::intake::Intake;
+use super::service::Service;
 use super::wire::milter::MAX_RECIPIENTS;
 use super::wire::smtp::{Event, Smtp};
 use crate::engine::{Addressing, Entrance, Purpose, Recipient, Request};

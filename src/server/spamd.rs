@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::Service;
 use super::connection::Connection;
 use super::conversation::Conversation;
 use super::intake::Intake;
 use super::rspamd::{self, text};
+use super::service::Service;
 use super::wire::spamd::{Event, Head, Spamd};
 use crate::engine::{
     Addressing, Decision, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient, Request,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use special::Beta;
 
-use super::Run;
+use super::run::Run;
 use crate::learning::percent;
 
 /// How one class fared.
