@@ -183,7 +183,8 @@ fn on_postgresql_renamed_files_are_known_again() {
 #[tokio::test]
 async fn mail_without_message_id_or_received_is_known_when_the_parser_reads_another_text() {
     let (facts, site) = first_release();
-    let store = open(Database::File(site.path("state/store.sqlite"))).await;
+    let store =
+        open(mailweir::internals::store::Database::File(site.path("state/store.sqlite"))).await;
     let is_known = async |bytes: &str, text: &str| {
         let mut message = Message::read(bytes.as_bytes());
         message.text = text.into();
