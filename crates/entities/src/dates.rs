@@ -1,9 +1,9 @@
-//! Dates, in digits or with an English month. Those that no calendar has are refused.
+//! Dates, in digits or with an English month. Impossible dates, such as 30 February, are skipped.
 
 use regex::Captures;
 
 use super::Kind;
-use super::patterns::Pattern;
+use super::pattern::Pattern;
 
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -22,14 +22,14 @@ pub(super) fn patterns() -> [Pattern; 7] {
         format!(r"\b {MONTH} \.? ,? ~ (?: of~ )? {YEAR} \b"),
         format!(r"\b {DAY} - {MONTH} - (?<year> \d{{4}} | \d\d ) \b"),
         format!(r"\b (?<only> {YEAR} [-/.] (?<month> \d\d? ) [-/.] (?<day> \d\d? ) ) (?: \b | T )"),
-        // With full stops the year must be whole, or it is a version.
+        // With full stops the year must have four digits, or else it could be a version number.
         format!(r"\b (?<day> \d\d? ) \. (?<month> \d\d? ) \. {YEAR} \b"),
         r"\b (?<month> \d\d? ) [-/] (?<day> \d\d? ) [-/] (?<year> (?: 19 | 20 )? \d\d ) \b".into(),
     ];
-    sources.map(|source| Pattern::new(Kind::Date, &source, read))
+    sources.map(|source| Pattern::new(Kind::Date, &source, normal_form))
 }
 
-fn read(captures: &Captures<'_>) -> Option<String> {
+fn normal_form(captures: &Captures<'_>) -> Option<String> {
     let number = |name: &str| captures.name(name)?.as_str().parse::<i16>().ok();
     let named = || {
         let start = captures["month"].get(..3)?;

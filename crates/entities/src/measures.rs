@@ -6,7 +6,7 @@ use super::labelled::Sentence;
 use super::tags::{self, NAMES, Name};
 use mailweir_learning::percent;
 
-/// Counts of names. One is right if its kind and both its ends are.
+/// Counts of names. A name is right if its kind, its start and its end all match the label.
 #[derive(Clone, Copy, Debug, Default)]
 struct Names {
     labelled: usize,
@@ -43,11 +43,11 @@ pub struct Measures {
     pub micro_f: f64,
     /// The mean F1 of the kinds that are among the labels.
     pub macro_f: f64,
-    /// F1 for people,
+    /// F1 for people.
     pub person_f: f64,
-    /// for organisations,
+    /// F1 for organisations.
     pub org_f: f64,
-    /// and for places.
+    /// F1 for places.
     pub place_f: f64,
     /// The share of plain words that were taken for part of a name.
     pub false_acceptance: f64,

@@ -3,7 +3,7 @@
 use regex::Captures;
 
 use super::Kind;
-use super::patterns::Pattern;
+use super::pattern::Pattern;
 
 /// Each currency's ISO 4217 code, its signs, and its names. A bare `$` is taken for the US dollar.
 const CURRENCIES: [(&str, &[&str], &[&str]); 20] = [
@@ -48,10 +48,10 @@ pub(super) fn patterns() -> [Pattern; 2] {
     let before =
         format!(r"(?<unit> {signs} | \b(?:{codes}) ) \$? ~? {AMOUNT} (?: ~ (?<code>{codes})\b )?");
     [before, format!(r"\b {AMOUNT} ~? (?<unit>{after})")]
-        .map(|source| Pattern::new(Kind::Money, &source, read))
+        .map(|source| Pattern::new(Kind::Money, &source, normal_form))
 }
 
-fn read(captures: &Captures<'_>) -> Option<String> {
+fn normal_form(captures: &Captures<'_>) -> Option<String> {
     let unit = captures.name("code").or(captures.name("unit"))?.as_str();
     let (code, ..) = CURRENCIES.iter().find(|(code, signs, names)| {
         [code].into_iter().chain(*signs).chain(*names).any(|word| word.eq_ignore_ascii_case(unit))

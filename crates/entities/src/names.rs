@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Entity, Kind, Name, Tagger, plain, words};
+use super::{Entity, Kind, Name, Tagger, words};
 
 /// Anything longer is a run of capitals or an identifier, and no name.
 const MAX_NAME_BYTES: usize = 100;
@@ -48,7 +48,9 @@ fn mark_company(words: &[&str], names: &mut Vec<Name>) {
     let (mut start, mut end) = (before.len() - run, words.len());
     // Any word has a capital at the start of a sentence.
     start += usize::from(
-        start == 0 && (run > 1 || words[0].len() < 4) && Tagger::built_in().is_plain(words[0]),
+        start == 0
+            && (run > 1 || words[0].len() < 4)
+            && Tagger::built_in().is_common_word(words[0]),
     );
     if start < before.len() {
         let first = names.partition_point(|(_, name)| name.end <= start);
@@ -75,7 +77,7 @@ fn entity(text: &str, kind: Kind, words: &[Range<usize>]) -> Option<Entity> {
 
 fn normal(kind: Kind, written: &str) -> String {
     // A wrapped name in quoted mail holds the next line's marks.
-    let whole = plain(&written.replace('>', " ").replace('’', "'"));
+    let whole = words::normalised(&written.replace('>', " ").replace('’', "'"));
     let mut name = whole.strip_prefix("the ").unwrap_or(&whole);
     while let Some((rest, last)) = name.rsplit_once(' ')
         && kind == Kind::Organisation

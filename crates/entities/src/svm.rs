@@ -2,7 +2,7 @@
 
 use super::tagger::Scores;
 use super::tags::Tag;
-use super::train::Course;
+use super::training_set::TrainingSet;
 use mailweir_learning::svm::{Example, Weights, solve};
 
 /// `C`, which the copies of a word share.
@@ -11,9 +11,9 @@ const TOLERANCE: f32 = 0.5;
 /// The text is given this many times, each under its own mask.
 const MASKED_COPIES: usize = 3;
 /// Margins times this are taken for logits, so that paths can be compared.
-pub(super) const SHARPNESS: f32 = 3.0;
+pub(super) const LOGIT_SCALE: f32 = 3.0;
 
-/// A weight for each cue. An example is the rows of its cues, each of which has the value 1.
+/// A weight for each feature. An example is the rows of its features, each of which has the value 1.
 struct Column(Vec<f32>);
 
 impl Weights<&[u32]> for Column {
@@ -30,21 +30,21 @@ impl Weights<&[u32]> for Column {
     }
 }
 
-/// Each cue's weights.
-pub(super) fn train(course: &mut Course) -> Vec<Scores> {
-    let copies = if course.is_masked { MASKED_COPIES } else { 1 };
+/// Each feature's weights.
+pub(super) fn train(training: &mut TrainingSet) -> Vec<Scores> {
+    let copies = if training.is_masked { MASKED_COPIES } else { 1 };
     let mut words: Vec<(Box<[u32]>, Tag)> = Vec::new();
     for _ in 0..copies {
-        course.pass(|rows, tag| words.push((rows.into(), tag)));
+        training.pass(|rows, tag| words.push((rows.into(), tag)));
     }
-    let mut weights = vec![Scores::default(); course.rows()];
+    let mut weights = vec![Scores::default(); training.rows()];
     for own in Tag::all() {
         let examples = words.iter().map(|(rows, tag)| {
             let sign = if *tag == own { 1.0 } else { -1.0 };
             Example { x: &**rows, sign, cost: COST / copies as f32, dual: 0.0 }
         });
         let mut column = Column(vec![0.0; weights.len()]);
-        solve(&mut column, &mut examples.collect::<Vec<_>>(), TOLERANCE, &mut course.rng);
+        solve(&mut column, &mut examples.collect::<Vec<_>>(), TOLERANCE, &mut training.rng);
         weights.iter_mut().zip(column.0).for_each(|(row, weight)| row[own.index()] = weight);
     }
     weights

@@ -1,8 +1,8 @@
 //! A trained tagger, of either kind, and its file.
 //!
-//! Each cue has a row of 8-bit weights, and a word's rows are added up. For the SVM the sums are the
-//! tags' scores; for the network they are its hidden layer. Since the previous tag is a cue, the best
-//! row of tags is found by Viterbi's algorithm, over the few paths that are still likely.
+//! Each feature has a row of 8-bit weights, and a word's rows are added up. For the SVM the sums are the
+//! tags' scores; for the network they are its hidden layer. Since the previous tag is a feature, the best
+//! sequence of tags is found by Viterbi's algorithm, over the few paths that are still likely.
 
 use std::sync::LazyLock;
 
@@ -11,20 +11,41 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wide::f32x8;
 
-use super::TaggerKind;
-use super::cues::{Context, Cue, Word};
+use super::features::{Context, Feature, Word};
 use super::tags::{self, Name, Tag};
-use super::vocabulary::{Trained, Vocabulary, lower};
+use super::vocabulary::{TrainingWords, Vocabulary, lower};
 
-/// Changes with the file's layout, the cues or the word classes.
+/// Changes with the file's layout, the features or the word classes.
 const FORMAT: u32 = 1;
 /// The network's hidden units.
 pub(super) const HIDDEN: usize = 32;
 /// A path whose log-probability is this far below the best is dropped.
 const BEAM: f32 = 5.0;
 
-/// A number for each tag, and one to spare.
+/// A number for each tag, padded to eight for SIMD.
 pub(super) type Scores = [f32; 8];
+
+/// Which of the two taggers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaggerKind {
+    /// One linear SVM for each tag against the rest.
+    Svm,
+    /// A network with one hidden layer.
+    Network,
+}
+
+impl TaggerKind {
+    /// Both.
+    pub const BOTH: [Self; 2] = [Self::Svm, Self::Network];
+
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Svm => "svm",
+            Self::Network => "network",
+        }
+    }
+}
 
 /// What turns the sum of a word's rows into its tags' scores.
 #[derive(Serialize, Deserialize)]
@@ -37,10 +58,10 @@ pub(super) enum Head {
 
 /// What a tagger's file holds.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Parts {
-    pub words: Trained,
-    pub cues: Vec<Cue>,
-    /// A row for each cue.
+pub(super) struct TaggerFile {
+    pub words: TrainingWords,
+    pub features: Vec<Feature>,
+    /// A row for each feature.
     #[serde(with = "serde_bytes")]
     pub rows: Vec<u8>,
     pub head: Head,
@@ -48,14 +69,14 @@ pub(super) struct Parts {
 
 /// Finds names among words.
 pub struct Tagger {
-    parts: Parts,
+    parts: TaggerFile,
     vocabulary: Vocabulary,
-    row_of: HashMap<Cue, u32>,
+    row_of: HashMap<Feature, u32>,
 }
 
 impl Tagger {
-    pub(super) fn new(parts: Parts) -> Self {
-        let row_of = parts.cues.iter().copied().zip(0..).collect();
+    pub(super) fn new(parts: TaggerFile) -> Self {
+        let row_of = parts.features.iter().copied().zip(0..).collect();
         Self { vocabulary: Vocabulary::new(&parts.words), row_of, parts }
     }
 
@@ -75,7 +96,7 @@ impl Tagger {
         }
     }
 
-    /// Its file.
+    /// The contents of its file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(zstd::encode_all(postcard::to_stdvec(&(FORMAT, &self.parts))?.as_slice(), 19)?)
     }
@@ -91,8 +112,8 @@ impl Tagger {
     }
 
     /// Whether a word is a common one that is no name when it has no capital.
-    pub(super) fn is_plain(&self, word: &str) -> bool {
-        self.vocabulary.get(lower(word, &mut String::new())).is_plain
+    pub(super) fn is_common_word(&self, word: &str) -> bool {
+        self.vocabulary.get(lower(word, &mut String::new())).is_common_word
     }
 
     /// The names in one sentence.
@@ -109,12 +130,16 @@ impl Tagger {
         })
     }
 
-    fn add<const N: usize, const C: usize>(&self, cues: [Cue; C], mut sums: [i16; N]) -> [i16; N] {
+    fn add<const N: usize, const C: usize>(
+        &self,
+        features: [Feature; C],
+        mut sums: [i16; N],
+    ) -> [i16; N] {
         let rows = self.parts.rows.as_chunks::<N>().0;
         // All are looked up before any is added, so that the waits for memory overlap.
         let mut found = [&[0; N]; C];
-        for (slot, cue) in found.iter_mut().zip(&cues) {
-            if let Some(&row) = self.row_of.get(cue) {
+        for (slot, feature) in found.iter_mut().zip(&features) {
+            if let Some(&row) = self.row_of.get(feature) {
                 *slot = &rows[row as usize];
             }
         }
@@ -139,15 +164,16 @@ impl Tagger {
         let (mut paths, mut came_from) =
             (outside, vec![[Tag::OUTSIDE; Tag::COUNT]; context.words.len()]);
         for (at, came_from) in came_from.iter_mut().enumerate() {
-            if context.words[at].is_plain() {
+            if context.words[at].is_common_word() {
                 (came_from[Tag::OUTSIDE.index()], paths) = (leader(paths), outside);
                 continue;
             }
-            let (sums, mut next) = (self.add(context.cues(at), [0; N]), NONE);
+            let (sums, mut next) = (self.add(context.features(at), [0; N]), NONE);
             for previous in Tag::all().filter(|tag| paths[tag.index()] > -BEAM) {
-                let chances = log_softmax(head(self.add(context.following(at, previous), sums)));
+                let log_probabilities =
+                    log_softmax(head(self.add(context.following(at, previous), sums)));
                 for tag in Tag::all().filter(|tag| tag.may_follow(previous)) {
-                    let path = paths[previous.index()] + chances[tag.index()];
+                    let path = paths[previous.index()] + log_probabilities[tag.index()];
                     if path > next[tag.index()] {
                         (next[tag.index()], came_from[tag.index()]) = (path, previous);
                     }
@@ -166,7 +192,7 @@ impl Tagger {
 
 /// The network's output layer.
 pub(super) fn scores(hidden: &[f32; HIDDEN], output: &[Scores; HIDDEN]) -> f32x8 {
-    // Four sums abreast, so that no addition waits for the last.
+    // Four independent sums, so that the processor can overlap the additions.
     let mut sums = [f32x8::ZERO; 4];
     for (unit, (&activity, &weights)) in hidden.iter().zip(output).enumerate() {
         sums[unit % 4] += f32x8::from(weights) * activity;

@@ -1,4 +1,4 @@
-//! The tag of a word, and the names that a row of tags marks.
+//! The tag of a word, and the names that a sequence of tags marks.
 
 use std::ops::Range;
 

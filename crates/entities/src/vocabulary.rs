@@ -14,8 +14,8 @@ use super::labelled::Sentence;
 
 /// A rarer word stays unknown.
 const MIN_COUNT: u32 = 2;
-/// A word is plain if it occurs this often without a capital, and then next to never in a name.
-const MIN_PLAIN_COUNT: u32 = 8;
+/// A word is common if it occurs this often without a capital, and almost never in a name when it does.
+const MIN_COMMON_COUNT: u32 = 8;
 
 /// A line for each word: the word and its classes, with tabs between.
 static CLASSES: LazyLock<String> = LazyLock::new(|| {
@@ -23,27 +23,27 @@ static CLASSES: LazyLock<String> = LazyLock::new(|| {
     std::io::read_to_string(packed).expect("the tests load them")
 });
 
-/// What is known of a word in lower case. Zero stands for nothing.
+/// What is known of a word in lower case. Zero means unknown.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Known {
     /// Its place among the words that were trained on, from 1.
     pub number: u32,
     pub classes: [u16; 4],
-    /// Whether it is outside any name unless it has a capital.
-    pub is_plain: bool,
+    /// Whether it is a common word, which can be part of a name only if it has a capital.
+    pub is_common_word: bool,
 }
 
 /// The words of a training text, in lower case.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Trained(Vec<(String, Usage)>);
+pub(super) struct TrainingWords(Vec<(String, Usage)>);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Usage {
     count: u32,
-    is_plain: bool,
+    is_common_word: bool,
 }
 
-impl Trained {
+impl TrainingWords {
     pub fn new(sentences: &[&Sentence]) -> Self {
         #[derive(Default)]
         struct Counts {
@@ -66,8 +66,8 @@ impl Trained {
             counts.all >= MIN_COUNT && (word.len() == 1 || !word.contains(['/', '@']))
         });
         let usage = |(word, Counts { all, small, small_in_names })| {
-            let is_plain = small >= MIN_PLAIN_COUNT && small_in_names <= small / 1000;
-            (word, Usage { count: all, is_plain })
+            let is_common_word = small >= MIN_COMMON_COUNT && small_in_names <= small / 1000;
+            (word, Usage { count: all, is_common_word })
         };
         Self(counts.into_iter().map(usage).collect())
     }
@@ -81,7 +81,7 @@ impl Trained {
 pub(super) struct Vocabulary(HashMap<Box<str>, Known>);
 
 impl Vocabulary {
-    pub fn new(trained: &Trained) -> Self {
+    pub fn new(trained: &TrainingWords) -> Self {
         let classed = CLASSES.lines().filter_map(|line| {
             let mut columns = line.split('\t');
             let word = columns.next()?.into();
@@ -92,7 +92,7 @@ impl Vocabulary {
         let mut words: HashMap<Box<str>, Known> = classed.collect();
         for (number, (word, usage)) in (1..).zip(&trained.0) {
             let known = words.entry(word.as_str().into()).or_default();
-            (known.number, known.is_plain) = (number, usage.is_plain);
+            (known.number, known.is_common_word) = (number, usage.is_common_word);
         }
         Self(words)
     }

@@ -12,6 +12,12 @@ const ABBREVIATIONS: [&str; 20] = [
     "ft", "inc", "corp", "co", "ltd", "vs",
 ];
 
+/// Lower case, with one space between words and no full stop or comma at their ends.
+pub(super) fn normalised(text: &str) -> String {
+    let words = text.split_whitespace().map(|word| word.trim_matches(['.', ',']));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
 /// Calls `each` with the words of every sentence, as ranges of bytes.
 pub(super) fn sentences(text: &str, mut each: impl FnMut(&[Range<usize>])) {
     let (mut words, mut line_start) = (Vec::new(), 0);

@@ -187,7 +187,7 @@ impl Block {
     }
 }
 
-/// Sums terms of the tokens' rows, four tokens abreast so that no addition waits for the last.
+/// Sums terms of the tokens' rows, four tokens at a time so that the additions overlap.
 fn sums<const N: usize>(rows: &[Row], tokens: &[u32], terms: impl Fn(Row) -> [f32; N]) -> [f32; N] {
     let mut lanes = [[0.0; 4]; N];
     let (fours, rest) = tokens.as_chunks::<4>();

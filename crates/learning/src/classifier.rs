@@ -1,4 +1,4 @@
-//! Many classes by either learner, as sums over a vector's products with the examples.
+//! A multi-class classifier, trained as an SVM or an RVM. Its scores are sums over a vector's products with the examples.
 //!
 //! The basis functions are a constant, the product with each class's centroid, and the product with
 //! each example. A class's score is a weighted sum of a few of them. Vectors have length 1 at most.
@@ -21,7 +21,7 @@ const CENTROID_WEIGHT: f32 = 1.5;
 /// The RVM's matrix has at most this many numbers. Past that, it chooses among a sample of the examples.
 const MAX_DESIGN: usize = 24 << 20;
 
-/// A way to learn.
+/// The learning algorithm.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
@@ -156,7 +156,7 @@ impl Classifier {
         self.examples.push(Some(class as u32));
     }
 
-    /// Takes an example's say away. Its centroid is taken to shrink as if it were an average member.
+    /// Removes an example's influence. Its class's centroid is updated as if it were an average member.
     pub fn withdraw(&mut self, example: usize) {
         let Some(class) = self.examples[example].take() else { return };
         let left = self.examples.iter().filter(|&&other| other == Some(class)).count() as f32;

@@ -1,4 +1,4 @@
-//! How much each coordinate tells of the class, among any number of classes.
+//! How well each coordinate predicts the class, among any number of classes.
 //!
 //! Given that a vector uses a coordinate, the chance of each class has a Dirichlet prior of weight 1
 //! around the classes' overall shares `π`, so its mean is `p_c = (n_c + π_c) / (n + 1)`. The contrast
@@ -42,7 +42,7 @@ impl Contrast {
         uses.chunk_by(|a, b| a >> 32 == b >> 32).map(contrast).collect()
     }
 
-    /// The coordinate's weight in a metric: more if it is rare among `vectors`, and if it tells.
+    /// The coordinate's weight in a metric: higher if it is rare among `vectors`, and if it predicts the class.
     pub fn weight(self, vectors: usize) -> f32 {
         let rarity = 1.0 + ((vectors as f32 + 1.0) / (self.uses as f32 + 1.0)).ln();
         rarity * (0.05 + self.divergence).sqrt()

@@ -6,14 +6,14 @@
 //! `w_m = Σ_i a_im x_i`, with `Σ_m a_im = 0`, `a_im ≤ C_i` for `m = y_i` and `a_im ≤ 0` otherwise. The
 //! gradient is `G_im = w_m · x_i + [m ≠ y_i]`. Each step minimises exactly in one example's variables.
 //!
-//! Examples that are met with room to spare are set aside. The solver stops when, in a pass over all
+//! Examples well beyond the margin are set aside (shrinking). The solver stops when, in a pass over all
 //! examples, no `G_im` exceeds by more than the tolerance one whose variable can rise.
 
 use fastrand::Rng;
 
 use super::sparse::Sparse;
 
-/// A solver that has not converged after this many passes gives what it has.
+/// A solver that has not converged after this many passes returns its current solution.
 const MAX_EPOCHS: usize = 200;
 
 /// A training example.

@@ -4,7 +4,7 @@ use super::kernel::{Gram, Kernel, Points};
 use super::multiclass::best;
 use super::smo::{Labelled, Machine};
 
-/// What the machines for one cost made of the points that were asked about.
+/// The predictions of the pairwise machines for one cost.
 #[derive(Clone, Debug)]
 pub struct Vote {
     /// The class of each.

@@ -15,11 +15,11 @@ use nalgebra::DMatrix;
 
 /// A change that gains less log evidence is not made.
 const MIN_GAIN: f64 = 0.02;
-/// Training ends at a round that promises less.
+/// Training ends at a round whose expected gain is smaller.
 const MIN_ROUND_GAIN: f64 = 0.2;
-/// Training gives what it has after this many rounds,
+/// Training stops after this many rounds.
 const MAX_ROUNDS: usize = 30;
-/// and adds no more basis functions than this.
+/// A model has at most this many basis functions.
 const MAX_VECTORS: usize = 400;
 /// How many basis functions outside the model a round considers.
 const SHORT_LIST: usize = 48;
@@ -70,7 +70,7 @@ struct Mode {
     evidence: f64,
 }
 
-/// Moves the weights to their mode by Newton's method. Nothing, if the numbers give out.
+/// Moves the weights to their mode by Newton's method. Returns `None` on a numerical failure.
 fn find_mode(design: &DMatrix<f32>, targets: &[bool], model: &mut [Relevant]) -> Option<Mode> {
     let (basis, size) = (columns(design, model), model.len());
     let transposed = basis.transpose();
@@ -161,7 +161,7 @@ impl Mode {
     }
 
     /// Changes variances other than the constant's, the best first. `listed` starts with the model.
-    /// Returns the evidence that this promises.
+    /// Returns the expected gain in evidence.
     fn improve(&self, design: &DMatrix<f32>, listed: &mut [Relevant], changes: usize) -> f64 {
         let (basis, size) = (columns(design, listed), self.covariance.nrows());
         let gram = basis.transpose() * weighted(&basis, &self.noise);
@@ -191,7 +191,7 @@ impl Mode {
     }
 }
 
-/// `Σ B φ²`, eight abreast.
+/// `Σ B φ²`, eight terms at a time.
 fn weighted_squares(values: &[f32], noise: &[f32]) -> f64 {
     let ((eights, rest), (weights, last)) = (values.as_chunks::<8>(), noise.as_chunks::<8>());
     let mut sums = [0.0; 8];

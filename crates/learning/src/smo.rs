@@ -13,7 +13,7 @@ use super::sparse::Sparse;
 
 /// LIBSVM's default.
 const TOLERANCE: f64 = 1e-3;
-/// A solver that has not converged after this many steps gives what it has.
+/// A solver that has not converged after this many steps returns its current solution.
 const MAX_STEPS: usize = 10_000_000;
 const STEPS_BETWEEN_SHRINKS: usize = 200;
 /// Stands in for a curvature that is not positive, as the sigmoid kernel's can be.
@@ -128,7 +128,7 @@ impl Machine {
         margins
     }
 
-    /// Trains from where it stands. Returns whether the tolerance was met.
+    /// Trains, starting from the current variables. Returns whether the tolerance was met.
     pub fn solve(&mut self, gram: &mut Gram<'_>) -> bool {
         let mut steps = 0;
         loop {

@@ -10,7 +10,7 @@
 
 use fastrand::Rng;
 
-/// A solver that has not converged after this many passes gives what it has.
+/// A solver that has not converged after this many passes returns its current solution.
 const MAX_EPOCHS: u32 = 1000;
 
 /// A weight vector, and how examples of type `X` act on it.

@@ -8,7 +8,7 @@ use super::decode;
 /// One mailbox of an address header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
-    /// The display name, or nothing.
+    /// The display name, which may be empty.
     pub name: &'a str,
     /// `local@domain`, as written.
     pub address: &'a str,
@@ -132,7 +132,7 @@ impl<'a> Iterator for Lexer<'a> {
     }
 }
 
-/// The addresses in a header of a parsed message. An address in angle brackets outranks one in the name.
+/// The addresses in a header of a parsed message. An address in angle brackets is preferred to one in the name.
 pub fn addresses(header: &str) -> impl Iterator<Item = Address<'_>> {
     let mut lexer = Lexer::new(header);
     std::iter::from_fn(move || {

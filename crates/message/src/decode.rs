@@ -84,7 +84,7 @@ fn from_base64(body: &[u8]) -> Vec<u8> {
     decoded
 }
 
-/// Turns bytes into text. Labels are often absent or wrong, so valid UTF-8 outranks them.
+/// Turns bytes into text. The declared charset is often absent or wrong, so valid UTF-8 is taken as UTF-8.
 pub(super) fn charset<'a>(label: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     if label.eq_ignore_ascii_case("utf-7") {
         return Cow::Owned(utf7::MAIL.lenient().decode_lossy(bytes));

@@ -100,7 +100,7 @@ impl<'a> Entity<'a> {
     }
 }
 
-/// Whether a header is one that a flood of others must not push out.
+/// Whether a header is kept even when a message exceeds the limits on headers.
 pub(super) fn is_essential(name: &[u8]) -> bool {
     ["from", "to", "subject", "date", "message-id", "content-type", "content-transfer-encoding"]
         .iter()

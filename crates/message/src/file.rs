@@ -1,4 +1,4 @@
-//! Mail as it lies in files: compressed by Dovecot, or saved by an editor.
+//! Reads mail files, also those that Dovecot has compressed or an editor has saved.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};

@@ -1,4 +1,4 @@
-//! Says when two files are the same message.
+//! The hashes that decide whether two files are the same message.
 //!
 //! Stores are keyed by these hashes, so they must never change. They are taken from the raw bytes in
 //! a canonical form, and this file has its own small rules for that: the parser is free to improve.

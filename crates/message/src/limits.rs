@@ -1,10 +1,10 @@
-//! The bounds of reading. Past any of them a message is scored on the part that was read.
+//! The limits of parsing. A message that exceeds one is scored on the part that was parsed.
 
 pub mod budget;
 
 /// Later bytes of a message, after decompression, are not read.
 pub const MAX_BYTES: usize = 40 << 20;
-/// A message that goes on past this is not waited for: it cannot be handed back, and it ends an mbox.
+/// Receiving stops at this size. A longer message cannot be passed on, and in an mbox it ends the file.
 pub const MAX_WHOLE_BYTES: u64 = 2 << 30;
 /// Parts nested deeper are not opened.
 pub const MAX_DEPTH: usize = 30;
@@ -21,7 +21,7 @@ pub const MAX_DECODED_BYTES: usize = 2 << 20;
 /// Later visible text is dropped.
 pub const MAX_TEXT_BYTES: usize = 32 << 10;
 /// Later hidden, alternative or calendar text, and later markup, is dropped.
-pub const MAX_ASIDE_BYTES: usize = 4 << 10;
+pub const MAX_SECONDARY_TEXT_BYTES: usize = 4 << 10;
 /// Later links, pictures and attachments are dropped.
 pub const MAX_ITEMS: usize = 100;
 /// The rest of a link's address or text, or of a file name, is dropped.

@@ -26,8 +26,8 @@ fn starts_message(separator: &[u8], next: &[u8]) -> bool {
         || (has_seconds() && (header_name(next).is_some() || next.starts_with(b">From ")))
 }
 
-/// Thunderbird keeps deleted mail until it compacts a folder, and UW-IMAP and Dovecot keep a note of their own.
-fn is_no_mail(message: &[u8]) -> bool {
+/// Thunderbird keeps deleted mail until it compacts a folder, and UW-IMAP and Dovecot add a placeholder message.
+fn is_deleted_or_placeholder(message: &[u8]) -> bool {
     let start = &message[..message.len().min(BOOKKEEPING_BYTES)];
     let blank = memmem::find(start, b"\n\n").or_else(|| memmem::find(start, b"\n\r\n"));
     let start = &start[..blank.unwrap_or(start.len())];
@@ -93,7 +93,9 @@ impl<R: BufRead> Iterator for Mbox<R> {
             let is_first = std::mem::take(&mut self.is_first);
             match self.next_message() {
                 // One that stands alone was saved or piped on purpose.
-                Ok(message) if is_no_mail(&message) && !(is_first && self.carried.is_empty()) => {}
+                Ok(message)
+                    if is_deleted_or_placeholder(&message)
+                        && !(is_first && self.carried.is_empty()) => {}
                 Ok(message) => return (!message.is_empty()).then_some(Ok(message)),
                 Err(cause) => {
                     self.source = None;

@@ -28,7 +28,7 @@ impl RawHeaders {
     }
 }
 
-/// What 0.1.0 made of a message.
+/// The hashes by which 0.1.0 knew a message.
 #[derive(Clone, Copy, Debug)]
 pub struct OldIdentity {
     /// Its fingerprint. Without a `Message-ID`, it is right only if the text is the one that 0.1.0 read.
@@ -68,7 +68,7 @@ impl OldIdentity {
 }
 
 impl Message {
-    /// What 0.1.0 made of this message, which must have been read from its bytes and not from a store.
+    /// The hashes by which 0.1.0 knew this message, which must have been read from its bytes and not from a store.
     pub fn old_identity(&self) -> OldIdentity {
         OldIdentity::of(&self.identity.raw_headers.decoded(), &self.text)
     }

@@ -10,8 +10,8 @@ pub fn is_verdict(name: &str) -> bool {
     name.strip_prefix("x-").is_some_and(|name| PREFIXES.iter().any(|start| name.starts_with(start)))
 }
 
-/// Whether the verdict header with this name gives way to `ours`. Without a verdict on spam among
-/// them, only one that claims to be ours does.
+/// Whether the verdict header with this name is removed when `ours` are added. If `ours` hold no
+/// spam verdict, only headers that claim to be mailweir's are removed.
 pub fn is_replaced(name: &str, ours: &[(&str, String)]) -> bool {
     ours.iter().any(|&(name, _)| name == "X-Spam-Status")
         || name.to_ascii_lowercase().starts_with("x-mailweir")

@@ -8,16 +8,15 @@ use tantivy::schema::{
 };
 
 use super::Id;
-use super::feedback::coordinate;
 use super::query::Part;
-use super::words::{each_stem, stems};
+use super::words::{coordinate, each_stem, stems};
 use mailweir_entities::{Entity, Kind};
 use mailweir_message::{Message, host_of};
 use mailweir_model::Class;
 
-/// Later entities of a message are not kept,
+/// Later entities of a message are not kept.
 const MAX_MENTIONS: usize = 300;
-/// nor are later distinct words for feedback. All words can be searched for.
+/// Feedback uses this many distinct words of a message. All words can be searched for.
 const MAX_TERMS: usize = 500;
 
 /// What is known of a message beside its content.
@@ -25,11 +24,11 @@ const MAX_TERMS: usize = 500;
 pub struct Entry<'a> {
     /// Its number.
     pub id: Id,
-    /// Whose it is; empty for nobody's.
+    /// The mailbox that it belongs to, or an empty string if none.
     pub mailbox: &'a str,
-    /// When it came.
+    /// When it arrived.
     pub arrived: i64,
-    /// What it is taken for.
+    /// Whether it counts as spam or ham.
     pub class: Class,
     /// Any number that changes if the message or its class does.
     pub stamp: u64,
@@ -94,7 +93,7 @@ pub(super) struct Mention<'a> {
 }
 
 impl Mention<'_> {
-    /// Those of both its forms, so that `1250` finds `$1,250`.
+    /// The stems of its text and of its normal form, so that `1250` finds `$1,250`.
     pub fn stems(&self) -> Vec<String> {
         [stems(self.text), stems(self.normal)].concat()
     }
@@ -147,7 +146,7 @@ impl Stems {
 
 const PART_END: &str = "|";
 
-/// A text's entities with their spellings. A link that only the markup has stands where its text does.
+/// A text's entities with their spellings. An HTML link is placed at the position of its text.
 fn entities_of<'a>(
     text: &'a str,
     links: impl Iterator<Item = (&'a str, &'a str)>,
@@ -248,7 +247,7 @@ impl Document {
     }
 }
 
-/// Each distinct stem with its count, in the order that spares feedback a sorting.
+/// Each distinct stem with its count, sorted by coordinate so that feedback need not sort them.
 fn counted(parts: [&Stems; 3]) -> Vec<(&str, u8)> {
     let (mut terms, mut places) = (Vec::<(&str, u8)>::new(), HashMap::<&str, usize>::default());
     let stems = parts.into_iter().flat_map(|stems| stems.text.split_ascii_whitespace());

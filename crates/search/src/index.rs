@@ -1,6 +1,6 @@
 //! The index on disk, and changes to it.
 //!
-//! A change is stored whole or not at all, together with a note of how far the index has come.
+//! A change is stored whole or not at all, together with a note in which the caller records its progress.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -12,8 +12,8 @@ use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::{IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Term};
 
 use super::Id;
+use super::background::Background;
 use super::document::{Document, Entry, Fields};
-use super::feedback::Background;
 use super::folder::Folder;
 use mailweir_message::Message;
 

@@ -3,11 +3,13 @@
 //! It knows a message only by its number, holds nothing that cannot be built again, and is
 //! synchronous. `docs/search.md` has the query language and the figures.
 
+mod background;
 mod document;
 mod feedback;
 mod find;
 mod folder;
 mod index;
+mod matching;
 mod query;
 mod snippet;
 mod tuples;

@@ -11,11 +11,11 @@ use super::words::stems;
 use mailweir_entities::Kind;
 use mailweir_model::Class;
 
-/// A query with more words than this is refused,
+/// A query with more words than this is refused.
 const MAX_WORDS: usize = 64;
-/// or with more entity types,
+/// A query with more entity types than this is refused.
 pub(super) const MAX_KINDS: usize = 4;
-/// or with more judged messages.
+/// A query with more judged messages than this is refused.
 const MAX_JUDGED: usize = 500;
 
 const FIELDS: [&str; 13] = [
@@ -72,14 +72,14 @@ pub(super) struct Slot {
 /// What is asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query {
-    /// A message must meet one condition of each list,
+    /// A message must meet one condition of each list.
     pub(super) required: Vec<Vec<Condition>>,
-    /// and none of these.
+    /// A message must meet none of these.
     pub(super) excluded: Vec<Condition>,
     pub(super) slots: Vec<Slot>,
     /// Messages that were judged relevant.
     pub like: Vec<Id>,
-    /// Messages that were judged not to be.
+    /// Messages that were judged not relevant.
     pub unlike: Vec<Id>,
 }
 
@@ -129,7 +129,7 @@ impl<'a> Term<'a> {
             .then_some((name.trim_end_matches(','), words))
     }
 
-    /// Nothing for mere punctuation.
+    /// The condition for this term, or `None` if it is only punctuation.
     fn condition(&self, context: &Context<'_>) -> Result<Option<Condition>, BadQuery> {
         let (name, value) = (self.name.unwrap_or_default().to_ascii_lowercase(), self.value);
         let part = match name.as_str() {

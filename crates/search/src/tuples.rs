@@ -12,7 +12,7 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{DocAddress, DocSet, Searcher, Term};
 
 use super::document::{Fields, Mention};
-use super::find::{id_at, stored};
+use super::matching::{id_at, stored};
 use super::query::{MAX_KINDS, Part, Slot};
 use super::{Id, Query};
 use mailweir_entities::Kind;
@@ -21,7 +21,7 @@ use mailweir_entities::Kind;
 pub(super) const SOURCES: usize = 200;
 /// Only this many of the best tuples are returned.
 const MAX_TUPLES: usize = 20;
-/// An entity is near if at most this many words part it from a keyword, and from the tuple's others.
+/// An entity is near if at most this many words separate it from a keyword, and from the tuple's others.
 const NEAR: u32 = 60;
 /// A score is halved at this distance.
 const HALVED_AT: f32 = 10.0;
@@ -156,7 +156,7 @@ fn within(
         together.inspect(|together| *score *= together / slots.len() as f32).is_some()
     });
     tuples.sort_by(|a, b| b.0.total_cmp(&a.0));
-    // Where two firms owe two sums, the two crossed pairs bring nothing new.
+    // A tuple is dropped if better ones use all its mentions. In "A owes 5, B owes 7", that drops (A, 7).
     let mut used = vec![false; mentions.len()];
     tuples.retain(|(_, chosen)| {
         chosen.iter().filter(|&&at| !std::mem::replace(&mut used[at], true)).count() > 0

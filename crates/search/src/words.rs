@@ -2,6 +2,7 @@
 //! accents and English endings.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
@@ -20,6 +21,11 @@ fn stem(word: &str) -> Box<str> {
     let is_kept = |c: &char| !matches!(c, '$' | '\u{300}'..='\u{36f}');
     let plain: String = word.nfd().filter(is_kept).nfc().collect();
     Stemmer::create(Algorithm::English).stem(&plain).into()
+}
+
+/// A stem's coordinate in the vectors of relevance feedback.
+pub(super) fn coordinate(stem: &[u8]) -> u32 {
+    foldhash::fast::FixedState::default().hash_one(stem) as u32
 }
 
 /// Visits the stem of each word of a text. None is empty or holds a space.

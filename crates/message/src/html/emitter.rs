@@ -4,47 +4,22 @@ use std::convert::Infallible;
 
 use html5gum::{Emitter, Error, State, Tokenizer};
 
-use super::Page;
+use super::page::Page;
+use super::tag::Tag;
+use crate::body::Body;
 
-/// Later attributes of a tag are ignored.
-const MAX_ATTRIBUTES: usize = 64;
-
-pub(super) fn tokenize(html: &str, page: &mut Page<'_>) {
+/// Adds what an HTML part holds to the body.
+pub fn read(html: &str, body: &mut Body) {
+    body.expect_markup(html.len());
+    let mut page = Page::new(body);
     let relay = Relay {
-        page,
+        page: &mut page,
         tag: Tag { bytes: Vec::with_capacity(1024), names: Vec::with_capacity(16) },
         is_end: false,
         raw_name: Vec::new(),
     };
     let Ok(()) = Tokenizer::new_with_emitter(html, relay).finish();
-}
-
-/// A tag's name, then each attribute's name and value, end to end.
-pub(super) struct Tag {
-    bytes: Vec<u8>,
-    /// Where each attribute's name starts and ends.
-    names: Vec<(usize, usize)>,
-}
-
-impl Tag {
-    fn start_of(&self, attribute: usize) -> usize {
-        self.names.get(attribute).map_or(self.bytes.len(), |&(start, _)| start)
-    }
-
-    pub fn name(&self) -> &[u8] {
-        &self.bytes[..self.start_of(0)]
-    }
-
-    pub fn attributes(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.names.iter().take(MAX_ATTRIBUTES).enumerate().map(|(index, &(start, end))| {
-            (&self.bytes[start..end], &self.bytes[end..self.start_of(index + 1)])
-        })
-    }
-
-    /// An attribute's value, or nothing.
-    pub fn get(&self, wanted: &[u8]) -> &[u8] {
-        self.attributes().find(|&(name, _)| name == wanted).map_or(&[], |(_, value)| value)
-    }
+    page.finish();
 }
 
 struct Relay<'a, 'b> {

@@ -1,7 +1,7 @@
-//! One memory budget for all costly reading in this process, such as decoding pictures.
+//! One memory budget for all costly parsing in this process, such as decoding pictures.
 //!
-//! A reader waits for its turn and is never turned away, so a message reads alike under any load.
-//! A thread that must not be held up reads inside [`without_costly_work`], and learns that way which
+//! A thread waits for its turn and is never refused, so a message parses the same under any load.
+//! A thread that must not block parses inside [`without_costly_work`], and learns that way which
 //! messages it has to hand to another thread.
 
 use std::cell::Cell;
@@ -10,7 +10,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// What all reservations may add up to. Further ones wait.
 pub const TOTAL_BYTES: usize = 128 << 20;
-/// The most that reading one part of a message may take.
+/// The most that parsing one part of a message may take.
 pub const MAX_PART_BYTES: usize = 60 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl Drop for Reservation {
     }
 }
 
-/// The result of `read`, unless that met something costly. Then it is incomplete, and is thrown away.
+/// Runs `read`. Returns `None` if it had to skip costly work, since its result is then incomplete.
 pub fn without_costly_work<T>(read: impl FnOnce() -> T) -> Option<T> {
     /// Also after a panic.
     struct Restore(Thread);

@@ -1,6 +1,6 @@
 //! Reads the pictures inside a message: their visual words, and the text of their QR codes.
 //!
-//! The limits count pixels and bytes and never time, so a message reads alike on a busy machine.
+//! The limits count pixels and bytes and never time, so a message parses the same on a busy machine.
 //! `docs/pictures.md` has the method and the figures.
 
 mod decode;
@@ -18,7 +18,7 @@ use super::limits::{MAX_PICTURE_BYTES, MAX_PICTURE_PIXELS, MAX_PICTURES, budget}
 
 /// A smaller picture is a spacer or a bullet, and is passed over. No QR code fits in it.
 const MIN_SIDE: u32 = 21;
-/// This much of a file tells it from others.
+/// This much of a file is hashed, to recognise repeats.
 const HASHED_BYTES: usize = 32 << 10;
 /// The memory for each pixel of a picture's cost: four bytes, and half as much for the decoder's copies.
 const BYTES_PER_PIXEL: usize = 6;
@@ -61,13 +61,13 @@ impl Picture {
 }
 
 /// A message's pictures, and what is left of its limits.
-pub(super) struct Gallery {
+pub(super) struct PictureReader {
     pub pictures: Vec<Picture>,
     bytes_left: usize,
     pixels_left: u64,
 }
 
-impl Default for Gallery {
+impl Default for PictureReader {
     fn default() -> Self {
         Self {
             pictures: Vec::new(),
@@ -77,7 +77,7 @@ impl Default for Gallery {
     }
 }
 
-impl Gallery {
+impl PictureReader {
     /// Adds a file if it is a picture, and a new one. Returns what its QR codes say.
     pub fn add(&mut self, transfer: Transfer, encoded: &[u8]) -> Vec<String> {
         // The start of a file says what it is, so other attachments are never decoded.

@@ -9,7 +9,7 @@ use wide::u8x16;
 
 use super::decode::Pixels;
 
-/// Dark is told from light at each of these, so any two colours 64 apart in brightness will do.
+/// The picture is made black and white at each of these, so any two colours 64 apart in brightness work.
 const THRESHOLDS: [u8; 3] = [128, 192, 64];
 /// Later corner marks at a threshold are passed over.
 const MAX_MARKS: usize = 48;
@@ -17,7 +17,7 @@ const MAX_MARKS: usize = 48;
 const MAX_GRIDS: usize = 24;
 const MAX_CODES: usize = 4;
 /// The check of possible marks ends once it has looked at this many pixels.
-const MAX_LOOKS: usize = 1 << 20;
+const MAX_CHECKED_PIXELS: usize = 1 << 20;
 
 type Point = [f32; 2];
 
@@ -45,7 +45,7 @@ pub(super) fn read(pixels: &Pixels) -> Vec<String> {
         pixels,
         threshold,
         marks: Vec::new(),
-        looks_left: MAX_LOOKS,
+        looks_left: MAX_CHECKED_PIXELS,
     });
     let (mut row, mut changes) = (vec![0; pixels.width.next_multiple_of(16)], Vec::new());
     // A mark's centre is at least three pixels high.
@@ -183,7 +183,7 @@ impl View<'_> {
             self.is_light(point) == Some(corner.is_light)
         };
         // Row and column 6 alternate between the marks, which tells the true size.
-        let keeps_time = |&size: &usize| {
+        let has_timing_pattern = |&size: &usize| {
             let beats = (7..size - 7).flat_map(|at| [(at, 6, at), (6, at, at)]);
             let mut missed =
                 beats.filter(|&(column, row, at)| is_set(size, column, row) != (at % 2 == 0));
@@ -191,7 +191,7 @@ impl View<'_> {
         };
         let versions =
             [0, -1, 1, -2, 2].into_iter().map(|by| version + by).filter(|v| (1..=40).contains(v));
-        let size = versions.map(|version| 17 + 4 * version as usize).find(keeps_time)?;
+        let size = versions.map(|version| 17 + 4 * version as usize).find(has_timing_pattern)?;
         Some(SimpleGrid::from_func(size, |column, row| is_set(size, column, row)))
     }
 }

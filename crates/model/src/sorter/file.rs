@@ -1,6 +1,6 @@
-//! A sorter's file: a header, all that is small, and three tables that are mapped and not read.
+//! A sorter's file: a header, three large tables that are memory-mapped, and the small remaining data.
 //!
-//! It is only a copy. One that is damaged or of another version is made again from the store.
+//! It is only a cache. One that is damaged or of another version is made again from the store.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -18,11 +18,11 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Header {
-    /// Ours, and the tokenizer's.
+    /// The versions of this format and of the tokenizer.
     versions: [u32; 2],
     /// Where each table ends. The small part follows the last.
     ends: [u64; 3],
-    /// Of the small part.
+    /// The checksum of the small part.
     checksum: [u8; 32],
 }
 

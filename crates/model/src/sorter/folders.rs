@@ -66,7 +66,7 @@ impl FolderSorter {
         Self { sorter: Sorter::train(&lessons, settings), legend }
     }
 
-    /// The filings that it lacks, and the numbers of the lessons that it should no longer have. Nothing,
+    /// The filings that it lacks, and the numbers of the lessons that it should no longer have. `None`
     /// if it has to be trained afresh.
     pub fn differences(
         &self,
@@ -85,7 +85,7 @@ impl FolderSorter {
         (fits && !self.sorter.is_outgrown_by(new.len() + gone.len())).then_some((new, gone))
     }
 
-    /// Takes in its [`FolderSorter::differences`].
+    /// Applies its [`FolderSorter::differences`].
     pub fn update(&mut self, new: &[(Filing, Sparse)], gone: &[usize]) {
         for &lesson in gone {
             self.legend.filings[lesson] = None;
@@ -106,7 +106,7 @@ impl FolderSorter {
         terms::count(parsed, self.legend.key, self.legend.settings.language)
     }
 
-    /// The folder for a message, if there is any choice.
+    /// The folder for a message, unless there are fewer than two to choose from.
     pub fn suggest(&self, parsed: &ParsedMessage) -> Option<Suggestion> {
         let guess = self.sorter.guess(&self.count(parsed))?;
         let (id, folder) = self.legend.folders.get(guess.class)?.clone();

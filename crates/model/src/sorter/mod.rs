@@ -114,7 +114,7 @@ impl Sorter {
     }
 
     /// A vector's product with each lesson's.
-    fn likeness(&self, vector: &Sparse) -> Vec<f32> {
+    fn similarity(&self, vector: &Sparse) -> Vec<f32> {
         let mut products = vec![0.0; self.classifier.examples().len()];
         self.indexes.iter().for_each(|index| index.add_products(vector, &mut products));
         products
@@ -123,9 +123,9 @@ impl Sorter {
     /// Takes one more lesson, whose number follows the last one's.
     pub fn teach(&mut self, counts: &Sparse, class: usize) {
         let vector = self.weights.vector(counts);
-        let likeness = self.likeness(&vector);
-        self.classifier.add(class, vector.norm(), &likeness);
-        self.indexes[1] = self.indexes[1].with([(likeness.len() as u32, &vector)]);
+        let similarity = self.similarity(&vector);
+        self.classifier.add(class, vector.norm(), &similarity);
+        self.indexes[1] = self.indexes[1].with([(similarity.len() as u32, &vector)]);
         self.slack = self.slack.saturating_sub(1);
     }
 
@@ -138,7 +138,7 @@ impl Sorter {
     /// What each of a message's terms adds to the best folder's score.
     fn parts(&self, counts: &Sparse) -> HashMap<u32, f32> {
         let (vector, scores) =
-            (self.weights.vector(counts), |x: &Sparse| self.classifier.scores(&self.likeness(x)));
+            (self.weights.vector(counts), |x: &Sparse| self.classifier.scores(&self.similarity(x)));
         let class = best(&scores(&vector));
         let score = |x: Sparse| scores(&x).get(class).copied().unwrap_or(0.0);
         let base = score(Sparse::default());
@@ -151,17 +151,17 @@ impl Sorter {
 
     /// The folder for a message with these term counts, unless there are fewer than two to choose from.
     pub fn guess(&self, counts: &Sparse) -> Option<Guess> {
-        let likeness = self.likeness(&self.weights.vector(counts));
-        let mut scores = self.classifier.scores(&likeness);
+        let similarity = self.similarity(&self.weights.vector(counts));
+        let mut scores = self.classifier.scores(&similarity);
         let class = best(&scores);
         let probability =
             self.classifier.probabilities(&scores).and_then(|all| all.get(class).copied());
         let top = std::mem::replace(scores.get_mut(class)?, f32::NEG_INFINITY);
         let margin = Some(top - scores[best(&scores)]).filter(|margin| margin.is_finite())?;
-        let neighbour = |(age, (of, &likeness)): (usize, (Option<usize>, &f32))| {
-            Some(Neighbour { likeness, agrees: of? == class, age })
+        let neighbour = |(age, (of, &similarity)): (usize, (Option<usize>, &f32))| {
+            Some(Neighbour { similarity, agrees: of? == class, age })
         };
-        let lessons = self.classifier.examples().zip(&likeness).rev().enumerate();
+        let lessons = self.classifier.examples().zip(&similarity).rev().enumerate();
         let chance = confidence::chance(margin, lessons.filter_map(neighbour));
         Some(Guess { class, chance: probability.map_or(chance, |own| own.min(chance)) })
     }

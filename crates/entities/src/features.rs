@@ -1,21 +1,21 @@
 //! The one feature set of both taggers: a word, its shape, affixes and classes, its neighbours, and
 //! the previous tag.
 //!
-//! A cue is a template's number and what filled it, packed into 64 bits, so no two collide.
+//! A feature is a template's number and its value, packed into 64 bits, so no two collide.
 
 use super::tags::Tag;
 use super::vocabulary::{Known, Vocabulary, lower};
 
-pub(super) type Cue = u64;
+pub(super) type Feature = u64;
 
-/// The low bits of a cue say which template it fills.
+/// The low bits of a feature say which template it belongs to.
 pub(super) const TEMPLATE_BITS: u32 = 6;
-/// How many cues a word has, beside those of the previous tag.
-const CUES: usize = 38;
+/// How many features a word has, beside those of the previous tag.
+const FEATURES: usize = 38;
 /// A run of capitalised words is followed this far each way.
-const REACH: isize = 5;
+const MAX_RUN_WORDS: isize = 5;
 
-/// What the cues need of one word.
+/// What the features need of one word.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Word {
     pub known: Known,
@@ -62,9 +62,10 @@ impl Word {
         matches!(self.case, Case::Title | Case::Upper | Case::Mixed)
     }
 
-    /// Whether it is outside any name whatever its neighbours, as more than half of all words are.
-    pub fn is_plain(&self) -> bool {
-        self.known.is_plain && !self.has_capital()
+    /// Whether it is a common word without a capital. Such a word is never tagged as part of a name,
+    /// which saves the work for more than half of all words.
+    pub fn is_common_word(&self) -> bool {
+        self.known.is_common_word && !self.has_capital()
     }
 }
 
@@ -97,10 +98,10 @@ fn shape(word: &str) -> (u32, Case) {
     (runs << 3 | length.min(5), case)
 }
 
-/// A sentence, ready to give cues.
+/// A sentence, from which the features of each word are computed.
 pub(super) struct Context<'a> {
     pub words: &'a [Word],
-    /// How much of it has capitals. In a heading, or in a text without any, they say less.
+    /// How much of it is capitalised. A capital says less in a heading, or in a text that has none.
     style: u64,
 }
 
@@ -118,7 +119,7 @@ impl<'a> Context<'a> {
         Self { words, style: 2 * style + u64::from(words.len() > 4) }
     }
 
-    pub fn cues(&self, at: usize) -> [Cue; CUES] {
+    pub fn features(&self, at: usize) -> [Feature; FEATURES] {
         let nothing = &Word::default();
         let near = |by: isize| self.words.get(at.wrapping_add_signed(by)).unwrap_or(nothing);
         let [before2, before, own, after, after2] = [-2, -1, 0, 1, 2].map(near);
@@ -127,7 +128,8 @@ impl<'a> Context<'a> {
             if !own.has_capital() {
                 return (0, nothing, nothing);
             }
-            let more = (1..=REACH).take_while(|by| near(by * step).has_capital()).count() as isize;
+            let more =
+                (1..=MAX_RUN_WORDS).take_while(|by| near(by * step).has_capital()).count() as isize;
             (
                 more as u64,
                 if more > 0 { near(more * step) } else { nothing },
@@ -136,7 +138,7 @@ impl<'a> Context<'a> {
         });
 
         let case = |word: &Word| word.case as u64;
-        // Of a word that is unknown, or masked, only the case is left.
+        // An unknown or masked word is represented by its letter case alone.
         let name = |word: &Word| match word.known.number {
             0 => case(word),
             number => 8 + u64::from(number),
@@ -144,7 +146,7 @@ impl<'a> Context<'a> {
         let class = |word: &Word, column: usize| u64::from(word.known.classes[column]);
         let cased = |value: u64| value << 3 | case(own);
         let (prefix, suffix) = (u64::from(own.prefix), u64::from(own.suffix));
-        let fillings = [
+        let values = [
             0,
             // The word.
             name(own),
@@ -187,16 +189,16 @@ impl<'a> Context<'a> {
             name(behind),
             name(ahead),
         ];
-        std::array::from_fn(|template| cue(template, fillings[template]))
+        std::array::from_fn(|template| feature(template, values[template]))
     }
 
-    /// The cues that the previous word's tag gives.
-    pub fn following(&self, at: usize, previous: Tag) -> [Cue; 2] {
+    /// The features that the previous word's tag gives.
+    pub fn following(&self, at: usize, previous: Tag) -> [Feature; 2] {
         let tag = u64::from(previous.0);
-        [cue(CUES, tag), cue(CUES + 1, tag << 3 | self.words[at].case as u64)]
+        [feature(FEATURES, tag), feature(FEATURES + 1, tag << 3 | self.words[at].case as u64)]
     }
 }
 
-fn cue(template: usize, filling: u64) -> Cue {
-    filling << TEMPLATE_BITS | template as u64
+fn feature(template: usize, value: u64) -> Feature {
+    value << TEMPLATE_BITS | template as u64
 }
