@@ -107,6 +107,9 @@ fn moves_that_keep_the_name_teach_back_and_forth() {
     for (folder, lessons) in [(".Junk", [60, 61, 121]), ("", [61, 60, 121])].repeat(2) {
         rename_to(&ana, &letter, folder);
         wait_for("the correction", || (site.lessons() == lessons).then_some(()));
+        // A file that is back within an instant has only been between two names.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        ana.settle(&daemon);
     }
 }
 
