@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::{Label, MINUTE, Source, Time};
+use super::label::BURST_WINDOW;
+use super::{Label, Source, Time};
 
-/// More moves than this within [`WINDOW`] are tidying.
+/// More moves than this within [`BURST_WINDOW`] are tidying.
 const MAX_CORRECTIONS: usize = 20;
-pub(super) const WINDOW: Time = MINUTE;
 
 /// One mailbox's latest corrections. `K` names a message.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl<K: Clone + PartialEq> Bursts<K> {
         if label.source < Source::Tidying {
             return Vec::new();
         }
-        self.recent.retain(|&(at, _)| (moved_at - at).abs() <= WINDOW);
+        self.recent.retain(|&(at, _)| (moved_at - at).abs() <= BURST_WINDOW);
         // A label that this one replaces must not come back as tidying.
         for (_, earlier) in &mut self.recent {
             earlier.take_if(|(earlier, _)| earlier == message);

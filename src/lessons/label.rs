@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Time;
-use super::burst::WINDOW;
+use super::{MINUTE, Time};
 use crate::model::Class;
+
+/// Moves that lie within this time of each other belong to one burst.
+pub(super) const BURST_WINDOW: Time = MINUTE;
 
 /// Where a label came from, from the least deliberate to the most.
 ///
@@ -63,7 +65,7 @@ impl Label {
         }
         match (old.source, self.source) {
             // The first moves of a burst looked like corrections until the rest followed.
-            (Source::Correction, Source::Tidying) => (0..=WINDOW).contains(&age),
+            (Source::Correction, Source::Tidying) => (0..=BURST_WINDOW).contains(&age),
             (old, new) => new > old && new >= Source::Tidying,
         }
     }

@@ -12,6 +12,7 @@ mod role;
 mod sighting;
 #[cfg(test)]
 mod tests;
+mod time;
 mod trail;
 
 pub use burst::Bursts;
@@ -21,12 +22,5 @@ pub use label::{Label, Source};
 pub use record::{Action, Again, Opinion, Record};
 pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
 pub use sighting::{Flags, Origin, Passage, Side, Sighting};
+pub use time::{DAY, MINUTE, Time};
 pub use trail::{Address, Circumstances, FileClues, Trail};
-
-/// Seconds since 1970.
-pub type Time = i64;
-
-/// A minute, in seconds.
-pub const MINUTE: Time = 60;
-/// A day, in seconds.
-pub const DAY: Time = 24 * 60 * MINUTE;

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::backend::Appearance;
-use super::tracker::{Round, Tracker};
+use super::batch::Batch;
+use super::tracker::Tracker;
 use crate::engine::Teaching;
 use crate::lessons::{
     Action, Again, Circumstances, Label, Opinion, Origin, Passage, Record, Role, Side, Time,
@@ -31,17 +32,17 @@ impl Tracker {
         known.record.trail.passage(self.address(&seen.copy), seen.clues, around)
     }
 
-    /// Handles a round's new copies. Returns those that have to wait.
+    /// Handles a batch's new copies. Returns those that have to wait.
     pub(super) fn on_appearances(
         &mut self,
-        round: &mut Round,
+        batch: &mut Batch,
         mut appeared: Vec<Appearance>,
         is_tagged: impl Fn(i64) -> bool,
         now: Time,
     ) -> Vec<MessageCopy> {
         let is_back = |seen: &Appearance| {
             let passage =
-                round.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
+                batch.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
             // An IMAP folder that is only renumbered must not hide the owner's moves.
             let has_file = seen.clues.identity.is_some();
             passage == Some(Passage::Restored) || (has_file && passage == Some(Passage::Returned))
@@ -50,12 +51,12 @@ impl Tracker {
         if appeared.iter().filter(|seen| is_back(seen)).count() > 1 {
             self.restored_at = Some(Instant::now());
         }
-        self.imports.recognise(round, &mut appeared);
+        self.imports.recognise(batch, &mut appeared);
         // A client may copy a message out of Junk and put the original in Trash.
         appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
         let appear = |seen: Appearance| {
             let tagged = is_tagged(seen.fingerprint);
-            self.on_appeared(round, seen, tagged, now)
+            self.on_appeared(batch, seen, tagged, now)
         };
         appeared.into_iter().filter_map(appear).collect()
     }
@@ -63,22 +64,22 @@ impl Tracker {
     /// Returns the copy if it has to wait.
     fn on_appeared(
         &mut self,
-        round: &mut Round,
+        batch: &mut Batch,
         mut seen: Appearance,
         tagged: bool,
         now: Time,
     ) -> Option<MessageCopy> {
-        let exact = round.known.contains_key(&seen.digest);
+        let exact = batch.known.contains_key(&seen.digest);
         let rewritten = |(_, known): &(&Digest, &Known)| {
             known.fingerprint == seen.fingerprint
                 && known.record.may_have_become(&seen.sighting, &self.sides(known), now)
         };
         let digest = match exact {
             true => seen.digest,
-            false => round.known.iter().find(rewritten).map_or(seen.digest, |(digest, _)| *digest),
+            false => batch.known.iter().find(rewritten).map_or(seen.digest, |(digest, _)| *digest),
         };
-        let Some(known) = round.known.get_mut(&digest) else {
-            self.on_first_sight(round, seen, tagged, now);
+        let Some(known) = batch.known.get_mut(&digest) else {
+            self.on_first_sight(batch, seen, tagged, now);
             return None;
         };
         if known.copies.iter().any(|copy| copy.is_at(seen.copy.folder, &seen.copy.name)) {
@@ -90,7 +91,7 @@ impl Tracker {
         let meaning = match known.record.seen_again(&seen.sighting, exact, &present, now) {
             Again::Unclear if seen.can_wait() => return Some(seen.copy),
             Again::Unclear if !exact => {
-                self.on_first_sight(round, seen, tagged, now);
+                self.on_first_sight(batch, seen, tagged, now);
                 return None;
             }
             Again::Unclear if known.record.accept_redelivery(&seen.sighting, &present) => {
@@ -110,16 +111,16 @@ impl Tracker {
         let arrived = known.record.arrived;
         match meaning {
             Again::Filed(label) => {
-                round.refiled.insert(digest);
-                round.active_at = round.active_at.max(seen.moved_at);
+                batch.refiled.insert(digest);
+                batch.active_at = batch.active_at.max(seen.moved_at);
                 if label.is_some() {
                     let teaching = Teaching { digest, label, parsed: Some(seen.parsed), arrived };
-                    self.teach_move(round, teaching, seen.moved_at);
+                    self.teach_move(batch, teaching, seen.moved_at);
                 }
             }
             Again::Redelivered => {
                 let action = self.give_verdict(&seen, now).then_some(Action::File);
-                round.act(action, digest, seen.parsed, arrived);
+                batch.act(action, digest, seen.parsed, arrived);
             }
             Again::Nothing | Again::Unclear => {}
         }
@@ -129,16 +130,16 @@ impl Tracker {
     /// Scores new mail on the kept side, and returns whether it is spam.
     fn give_verdict(&self, seen: &Appearance, now: Time) -> bool {
         let Appearance { parsed, sighting, digest, started, .. } = seen;
-        let score = self.engine.score(parsed, &self.mailbox.name).score;
-        self.engine.announce(parsed, &self.mailbox.name, score, self.entrance(), *started);
-        self.keep(parsed, score, *digest, sighting.arrived);
+        let score = self.filter.score(parsed).score;
+        self.filter.log_verdict(parsed, score, *started);
+        self.filter.keep_verdict(parsed, score, *digest, sighting.arrived);
         if sighting.origin == Origin::Delivered {
-            self.engine.metrics.delay.observe((now - sighting.arrived).max(0) as f64);
+            self.services.metrics().delay.observe((now - sighting.arrived).max(0) as f64);
         }
         score.is_spam()
     }
 
-    fn teach_move(&mut self, round: &mut Round, mut teaching: Teaching, moved_at: Time) {
+    fn teach_move(&mut self, batch: &mut Batch, mut teaching: Teaching, moved_at: Time) {
         let weakened = teaching
             .label
             .as_mut()
@@ -149,17 +150,17 @@ impl Tracker {
             parsed: None,
             arrived: 0,
         };
-        round.teachings.extend(weakened.into_iter().flatten().map(again));
-        round.teachings.push(teaching);
+        batch.teachings.extend(weakened.into_iter().flatten().map(again));
+        batch.teachings.push(teaching);
     }
 
-    fn on_first_sight(&mut self, round: &mut Round, mut seen: Appearance, tagged: bool, now: Time) {
+    fn on_first_sight(&mut self, batch: &mut Batch, mut seen: Appearance, tagged: bool, now: Time) {
         let is_original = |known: &Known| {
             known.fingerprint == seen.fingerprint
                 && known.record.is_sorted_original_of(&seen.sighting)
         };
         let is_refiled =
-            seen.sighting.origin == Origin::Delivered && round.known.values().any(is_original);
+            seen.sighting.origin == Origin::Delivered && batch.known.values().any(is_original);
         if is_refiled {
             seen.sighting.origin = Origin::Placed;
         }
@@ -180,36 +181,36 @@ impl Tracker {
         match sighting.role.side() {
             Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, now),
             Some(Side::Junk) if verdict_headers::flagged_as_spam(&parsed.message) => {
-                let verdict = self.engine.score(parsed, &self.mailbox.name);
+                let verdict = self.filter.score(parsed);
                 opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
                 // Another node's verdict in transit reaches the store later than its message reaches Junk.
                 opinion.tagged |=
-                    is_new && self.engine.store.is_shared() && verdict.score.is_spam();
+                    is_new && self.services.list.is_shared() && verdict.score.is_spam();
             }
             _ if is_new && sighting.role == Role::Sent && !parsed.message.is_automatic() => {
-                round.active_at = round.active_at.max(sighting.arrived);
+                batch.active_at = batch.active_at.max(sighting.arrived);
             }
             _ => {}
         }
         // The mail server filed it, by our verdict or another filter's.
         if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
-            let score = self.engine.score(parsed, &self.mailbox.name).score;
-            self.keep(parsed, score, digest, sighting.arrived);
+            let score = self.filter.score(parsed).score;
+            self.filter.keep_verdict(parsed, score, digest, sighting.arrived);
         }
         let (mut record, action) = Record::first_seen(&sighting, opinion, now);
-        if round.suggested.contains(&(digest, copy.folder)) {
+        if batch.suggested.contains(&(digest, copy.folder)) {
             record.note_suggested();
         }
         if is_refiled {
             record.note_placed(sighting.role);
-            round.refiled.insert(digest);
+            batch.refiled.insert(digest);
         }
-        round.arrivals.insert(digest);
+        batch.arrivals.insert(digest);
         if !opinion.tagged && !opinion.misfiled {
-            self.imports.note(round, &seen);
+            self.imports.note(batch, &seen);
         }
         record.trail.note(self.address(copy), sighting.role.side(), clues.identity);
-        round.known.insert(digest, Known { fingerprint, record, copies: vec![seen.copy] });
-        round.act(action, digest, seen.parsed, sighting.arrived);
+        batch.known.insert(digest, Known { fingerprint, record, copies: vec![seen.copy] });
+        batch.act(action, digest, seen.parsed, sighting.arrived);
     }
 }

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::backend::{MailboxBackend, Moved};
-use super::is_listed;
+use super::batch::Batch;
 use super::maildir::is_our_name;
-use super::tracker::{Round, Tracker};
+use super::settings::is_listed;
+use super::tracker::Tracker;
 use crate::engine::{Part, now};
 use crate::features::ParsedMessage;
 use crate::lessons::{Action, Record, Role, Side, Time, shown_name};
@@ -109,10 +110,10 @@ impl Tracker {
         })
     }
 
-    pub(super) fn plan_filing(&self, round: &mut Round) -> Vec<Planned> {
+    pub(super) fn plan_filing(&self, batch: &mut Batch) -> Vec<Planned> {
         let (mailbox, mut planned) = (self.mailbox.name.as_str(), Vec::new());
-        for (digest, message_id) in std::mem::take(&mut round.to_file) {
-            let Some(known) = round.known.get_mut(&digest) else { continue };
+        for (digest, message_id) in std::mem::take(&mut batch.to_file) {
+            let Some(known) = batch.known.get_mut(&digest) else { continue };
             // The same bytes may have been delivered more than once.
             let is_waiting =
                 |copy: &&MessageCopy| !copy.flags.seen && self.holds(copy, Role::Inbox);
@@ -123,8 +124,8 @@ impl Tracker {
             if self.settings.dry_run {
                 info!(mailbox, message_id, "would move to Junk");
             } else if !is_listed(&self.settings.never_move, mailbox) {
-                known.record.begin_move(Side::Junk, self.engine.steady_now());
-                round.changes.moves.push(Move {
+                known.record.begin_move(Side::Junk, self.services.steady_now());
+                batch.changes.moves.push(Move {
                     digest,
                     at: now(),
                     message_id: message_id.clone(),
@@ -170,12 +171,7 @@ impl Tracker {
             .find(|known| known.identity == junk.identity && known.name == junk.name)
         {
             Some(known) => junk = known.clone(),
-            None => {
-                self.engine
-                    .store
-                    .put_folders(self.mailbox.id, std::slice::from_mut(&mut junk), &[])
-                    .await?
-            }
+            None => self.records.put_folders(std::slice::from_mut(&mut junk), &[]).await?,
         }
         self.folders.insert(junk.id, junk.clone());
         backend.relocate(&folder, copy, &junk, only_unread).await
@@ -185,16 +181,16 @@ impl Tracker {
     pub(super) async fn make_moves(
         &mut self,
         backend: &mut impl MailboxBackend,
-        mut round: Round,
+        mut batch: Batch,
         moves: Vec<Planned>,
         to: Side,
     ) -> Result<Vec<String>> {
-        round.known.retain(|digest, _| moves.iter().any(|planned| planned.digest == *digest));
+        batch.known.retain(|digest, _| moves.iter().any(|planned| planned.digest == *digest));
         let (mailbox, place) =
             (&self.mailbox.name.clone(), if to == Side::Junk { "junk" } else { "inbox" });
         let (mut made, mut failure) = (Vec::new(), None);
         for Planned { digest, copy, message_id, by } in moves {
-            let Some(known) = round.known.get_mut(&digest) else { continue };
+            let Some(known) = batch.known.get_mut(&digest) else { continue };
             match self.relocate(backend, &copy, to, by).await {
                 Ok(Moved::Done(new)) => {
                     let folder =
@@ -202,34 +198,34 @@ impl Tracker {
                     let (place, folder) = folder
                         .map_or((place, None), |folder| ("folder", Some(shown_name(&folder.name))));
                     info!(to = %place, mailbox, folder, message_id, "moved");
-                    self.engine.metrics.moves.with_label_values(&[place]).inc();
+                    self.services.metrics().moves.with_label_values(&[place]).inc();
                     known.copies.retain(|other| *other != copy);
                     if let Some(new) = new {
                         known.record.finish_move();
                         known.copies.push(new);
                     }
-                    round.changes.left.push((copy.folder, copy.name));
+                    batch.changes.left.push((copy.folder, copy.name));
                     let is_over = to == Side::Kept || matches!(by, Mover::Admin { .. });
-                    round.changes.undone.extend(is_over.then_some(digest));
+                    batch.changes.undone.extend(is_over.then_some(digest));
                     made.push(message_id);
                 }
                 Ok(Moved::Gone | Moved::NoTarget) => {
                     known.record.abandon_move();
-                    round.changes.undone.push(digest);
+                    batch.changes.undone.push(digest);
                 }
                 Err(cause) => {
                     // Filing spam is tried again when it comes due. An admin's move is theirs to repeat.
                     if to == Side::Kept || by != Mover::Filter {
                         known.record.abandon_move();
                     }
-                    round.changes.undone.extend(matches!(by, Mover::Sorter(_)).then_some(digest));
+                    batch.changes.undone.extend(matches!(by, Mover::Sorter(_)).then_some(digest));
                     failure = Some(cause);
                 }
             }
         }
-        self.save(&mut round).await?;
+        self.save(&mut batch).await?;
         if failure.is_some() || !made.is_empty() {
-            self.engine.problems.note(Part::Moves(mailbox.clone()), failure.as_ref());
+            self.services.problems().note(Part::Moves(mailbox.clone()), failure.as_ref());
         }
         failure.filter(|_| to == Side::Kept).map_or(Ok(made), Err)
     }
@@ -241,15 +237,11 @@ impl Tracker {
         moves: Vec<Move>,
     ) -> Result<Vec<Undone>> {
         let digests: Vec<_> = moves.iter().map(|made| made.digest).collect();
-        let known = self
-            .engine
-            .store
-            .messages_with_copies(self.mailbox.id, &digests, MAX_UNDONE_COPIES)
-            .await?;
-        let mut round = Round { known, ..Round::default() };
+        let known = self.records.messages_with_copies(&digests, MAX_UNDONE_COPIES).await?;
+        let mut batch = Batch { known, ..Batch::default() };
         let mut planned = Vec::new();
         for Move { digest, message_id, .. } in moves {
-            if let Some(known) = round.known.get_mut(&digest)
+            if let Some(known) = batch.known.get_mut(&digest)
                 && let Some(ours) = known.record.where_we_filed_it()
                 && let Some(first) = self.copy_in(known, |role| role == ours).cloned()
             {
@@ -265,8 +257,8 @@ impl Tracker {
                 planned.extend(Planned::each(digest, copies, &message_id));
             }
         }
-        self.save(&mut round).await?;
-        let made = self.make_moves(backend, round, planned, Side::Kept).await?;
+        self.save(&mut batch).await?;
+        let made = self.make_moves(backend, batch, planned, Side::Kept).await?;
         Ok(made
             .into_iter()
             .map(|message_id| Undone { mailbox: self.mailbox.name.clone(), message_id })
@@ -279,14 +271,14 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         since: Time,
     ) -> Result<Vec<Rescored>> {
-        let recent = self.engine.store.rescorable(&self.mailbox.name, since).await?;
+        let recent = self.filter.rescorable(since).await?;
         let mut found = Vec::new();
-        for (digest, known) in self.begin(&Vec::from_iter(recent.into_keys())).await?.known {
+        for (digest, known) in self.begin(&recent).await?.known {
             let started = Instant::now();
             if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
                 && known.record.wants_rescoring(copy.flags, now())
                 && let Some(parsed) = self.reread(backend, copy, known.record.arrived).await?
-                && let score = self.engine.score(&parsed, &self.mailbox.name).score
+                && let score = self.filter.score(&parsed).score
                 && score.is_spam()
             {
                 found.push(Rescored { digest, known, parsed, score, took: started.elapsed() });
@@ -300,23 +292,23 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         spam: Vec<Rescored>,
     ) -> Result<()> {
-        let mut round = Round::default();
+        let mut batch = Batch::default();
         for Rescored { digest, mut known, parsed, score, took } in spam {
             let (started, arrived) = (Instant::now() - took, known.record.arrived);
-            self.engine.announce(&parsed, &self.mailbox.name, score, self.entrance(), started);
-            self.keep(&parsed, score, digest, arrived);
+            self.filter.log_verdict(&parsed, score, started);
+            self.filter.keep_verdict(&parsed, score, digest, arrived);
             known.record.called_spam = Some(true);
-            round.known.insert(digest, known);
-            round.act(Some(Action::File), digest, parsed, arrived);
+            batch.known.insert(digest, known);
+            batch.act(Some(Action::File), digest, parsed, arrived);
         }
-        self.commit(backend, round).await
+        self.commit(backend, batch).await
     }
 
     /// Scores recent unread mail again, after the model has learned much, and files what is now spam.
     pub(super) async fn rescore(&mut self, backend: &mut impl MailboxBackend) -> Result<()> {
-        let mut spam = self.now_spam(backend, self.engine.rescoring_horizon().await?).await?;
+        let mut spam = self.now_spam(backend, self.filter.rescoring_horizon().await?).await?;
         // A decision in the console may have changed the model meanwhile.
-        let horizon = self.engine.rescoring_horizon().await?;
+        let horizon = self.filter.rescoring_horizon().await?;
         spam.retain(|one| one.known.record.arrived >= horizon);
         self.file_rescored(backend, spam).await
     }
@@ -327,20 +319,19 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         corrected: &[Digest],
     ) -> Result<()> {
-        let campaign = self.engine.campaign_of(&self.mailbox.name, corrected).await?;
-        if campaign.is_empty() {
+        let Some(is_near_copy) = self.filter.near_copy_test(corrected).await? else {
             return Ok(());
-        }
+        };
         let mut spam = self.now_spam(backend, Record::rescoring_horizon(now())).await?;
-        spam.retain(|one| campaign.includes(&one.parsed.message));
+        spam.retain(|one| is_near_copy(&one.parsed.message));
         self.file_rescored(backend, spam).await
     }
 
     /// Handles some of the messages whose time has come. Returns whether there may be more.
     pub(super) async fn handle_due(&mut self, backend: &mut impl MailboxBackend) -> Result<bool> {
-        let now = self.engine.steady_now();
-        let digests = self.engine.store.messages_due(self.mailbox.id, now, DUE_PAGE).await?;
-        let mut round = Round::default();
+        let now = self.services.steady_now();
+        let digests = self.records.messages_due(now, DUE_PAGE).await?;
+        let mut batch = Batch::default();
         for (digest, mut known) in self.begin(&digests).await?.known {
             let (copy, arrived) = (
                 self.copy_in(&known, |role| role.side() == Some(Side::Kept)),
@@ -350,17 +341,16 @@ impl Tracker {
                 Some(copy) => self.reread(backend, copy, arrived).await?,
                 None => None,
             };
-            let spam = parsed.as_ref().is_some_and(|parsed| {
-                self.engine.score(parsed, &self.mailbox.name).score.is_spam()
-            });
+            let spam =
+                parsed.as_ref().is_some_and(|parsed| self.filter.score(parsed).score.is_spam());
             let place = copy.map(|copy| (self.role(copy.folder), copy.flags));
             let action = known.record.come_due(place, spam, self.mailbox.active_at, now);
-            round.known.insert(digest, known);
+            batch.known.insert(digest, known);
             if let Some(parsed) = parsed {
-                round.act(action, digest, parsed, arrived);
+                batch.act(action, digest, parsed, arrived);
             }
         }
-        self.commit(backend, round).await?;
+        self.commit(backend, batch).await?;
         Ok(digests.len() as i64 == DUE_PAGE)
     }
 }

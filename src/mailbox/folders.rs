@@ -14,14 +14,14 @@ use crate::store::{Folder, FolderId, Mailbox};
 impl Tracker {
     /// Loads the folders as the store knows them.
     pub(super) async fn load_folders(&mut self) -> Result<()> {
-        let stored = self.engine.store.folders(self.mailbox.id).await?;
+        let stored = self.records.folders().await?;
         self.folders = stored.into_iter().map(|folder| (folder.id, folder)).collect();
         Ok(())
     }
 
     /// Takes the mailbox from whichever node watches it, for work that an admin has asked for.
     pub(super) async fn take_over(&mut self) -> Result<()> {
-        self.engine.store.seize(self.mailbox.id).await?;
+        self.records.seize().await?;
         self.load_folders().await
     }
 
@@ -66,9 +66,9 @@ impl Tracker {
         if !gone.is_empty()
             || found.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
         {
-            self.engine.store.put_folders(self.mailbox.id, &mut found, &gone).await?;
+            self.records.put_folders(&mut found, &gone).await?;
             if self.mailbox.scanned {
-                self.engine.note_refiled(&self.mailbox.name);
+                self.filter.note_refiled();
             }
         }
         self.folders = found.into_iter().map(|folder| (folder.id, folder)).collect();
@@ -85,13 +85,13 @@ impl Tracker {
         new_roles: &HashMap<FolderId, Role>,
     ) -> Result<()> {
         let role = new_roles.get(&folder).copied();
-        let copies = self.engine.store.copies(folder, None).await?;
+        let copies = self.records.copies(folder, None).await?;
         let new_role = role.or((self.role(folder) == Role::Junk).then_some(Role::Trash));
         for digests in
             copies.into_values().map(|(_, digest)| digest).collect::<Vec<_>>().chunks(1000)
         {
-            let mut round = self.begin(digests).await?;
-            for known in round.known.values_mut() {
+            let mut batch = self.begin(digests).await?;
+            for known in batch.known.values_mut() {
                 // The trail must have the copy's address before that is dropped.
                 self.follow_copies(known, &HashMap::new());
                 new_role.inspect(|&role| known.record.folder_changed_role(role));
@@ -100,7 +100,7 @@ impl Tracker {
                     known.record.left(self.role(folder), now());
                 }
             }
-            self.save_with(&mut round, new_roles).await?;
+            self.save_with(&mut batch, new_roles).await?;
         }
         Ok(())
     }
@@ -108,14 +108,14 @@ impl Tracker {
     /// Stores the stamps of folders that now agree with the store. Returns whether this ends the first scan.
     pub(super) async fn finish_look(&mut self, mut done: Vec<Folder>) -> Result<bool> {
         if !done.is_empty() {
-            self.engine.store.put_folders(self.mailbox.id, &mut done, &[]).await?;
+            self.records.put_folders(&mut done, &[]).await?;
             self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
         }
         self.replaced.clear();
         let is_first = !self.mailbox.scanned;
         if is_first {
-            self.engine
-                .store
+            self.services
+                .list
                 .put_mailbox(&Mailbox { scanned: true, ..self.mailbox.clone() })
                 .await?;
             self.mailbox.scanned = true;

@@ -3,100 +3,21 @@
 //! A migration fills one folder after another, so nothing is chosen until it pauses. If it goes on, the
 //! choice is made again over all that it has brought, and lessons that no longer fit are withdrawn.
 
-use std::collections::VecDeque;
-use std::time::Duration;
-
 use anyhow::Result;
 use tokio::time::Instant;
 
-use super::backend::{Appearance, MailboxBackend};
-use super::is_listed;
-use super::tracker::{Round, Tracker};
+use super::backend::MailboxBackend;
+use super::batch::Batch;
+use super::settings::is_listed;
+use super::tracker::Tracker;
 use crate::engine::Teaching;
-use crate::lessons::{
-    Action, Label, Origin, Role, Side, Sighting, Source, Time, choose_first_lessons,
-};
+use crate::lessons::{Action, Label, Role, Side, Source, choose_first_lessons};
 use crate::message::Digest;
 use crate::model::Class;
 use crate::store::Imported;
 
-/// An import has paused when nothing has come for this long.
-const PAUSE: Duration = Duration::from_secs(3);
-/// Recent mail that looks copied is an import if this many such messages come
-const BULK: usize = 20;
-/// within this many seconds of one.
-const TOGETHER: Time = 5;
-/// This many times of arrival are remembered.
-const REMEMBERED: usize = 500;
 /// Lessons are read this many at a time, so that new mail does not wait for them.
 const PAGE: usize = 100;
-
-/// One mailbox's imports.
-pub(super) struct Imports {
-    /// When to choose lessons next.
-    pub due: Option<Instant>,
-    /// When the latest messages that look copied came.
-    recent: VecDeque<Time>,
-    /// Those of them that passed for deliveries, since they were the first.
-    forerunners: Vec<(Time, Imported)>,
-}
-
-impl Default for Imports {
-    /// A restart may have cut an import off.
-    fn default() -> Self {
-        Self { due: Some(Instant::now()), recent: VecDeque::new(), forerunners: Vec::new() }
-    }
-}
-
-impl Imports {
-    fn is_bulk(&self, at: Time) -> bool {
-        self.recent.iter().filter(|other| (*other - at).abs() <= TOGETHER).count() >= BULK
-    }
-
-    /// Marks as imported the recent mail that only its bulk tells from deliveries.
-    pub fn recognise(&mut self, round: &mut Round, appeared: &mut [Appearance]) {
-        let is_copied = |seen: &&mut Appearance| match seen.sighting.origin {
-            _ if round.known.contains_key(&seen.digest) => false,
-            Origin::Delivered => seen.clues.looks_copied,
-            Origin::Placed => true,
-            Origin::FirstScan { .. } => false,
-        };
-        let copied: Vec<_> = appeared.iter_mut().filter(is_copied).collect();
-        self.recent.extend(copied.iter().map(|seen| seen.moved_at));
-        self.recent.drain(..self.recent.len().saturating_sub(REMEMBERED));
-        for seen in copied {
-            if self.is_bulk(seen.moved_at) {
-                seen.sighting.origin = Origin::Placed;
-                let early = self
-                    .forerunners
-                    .drain(..)
-                    .filter(|(at, _)| (at - seen.moved_at).abs() <= TOGETHER);
-                round.changes.imported.extend(early.map(|(_, imported)| imported));
-                self.due = Some(Instant::now() + PAUSE);
-            }
-        }
-    }
-
-    /// Notes a message that was not known, in case it is part of an import.
-    pub fn note(&mut self, round: &mut Round, seen: &Appearance) {
-        let Sighting { role, flags, origin, arrived, .. } = seen.sighting;
-        let label =
-            Sighting::first_lesson(role, flags).filter(|label| label.source == Source::Folder);
-        let Some(Label { class, .. }) = label else { return };
-        let imported = Imported { digest: seen.digest, class, arrived, is_taught: false };
-        if origin == Origin::Placed {
-            round.changes.imported.push(imported);
-            self.due = Some(Instant::now() + PAUSE);
-        } else if origin == Origin::Delivered && seen.clues.looks_copied {
-            self.forerunners.retain(|(at, _)| (at - seen.moved_at).abs() <= TOGETHER);
-            self.forerunners.push((seen.moved_at, imported));
-        }
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.due.is_some_and(|due| due <= Instant::now())
-    }
-}
 
 impl Tracker {
     /// Chooses up to `limit` lessons of each class among the imported mail, and teaches some of them.
@@ -106,7 +27,7 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         limit: usize,
     ) -> Result<()> {
-        let imported = self.engine.store.imported(self.mailbox.id).await?;
+        let imported = self.records.imported().await?;
         let candidates: Vec<_> =
             imported.iter().map(|one| (Some(one.class), one.arrived)).collect();
         let limit =
@@ -122,12 +43,12 @@ impl Tracker {
         let has_more = chosen.len() > PAGE;
         chosen.truncate(PAGE);
         if !chosen.is_empty() || !others.is_empty() {
-            let mut round = self.read_imported(backend, &chosen).await?;
-            round.teachings.extend(self.withdrawals(&others).await?);
-            self.commit(backend, round).await?;
+            let mut batch = self.read_imported(backend, &chosen).await?;
+            batch.teachings.extend(self.withdrawals(&others).await?);
+            self.commit(backend, batch).await?;
             let [chosen, others] =
                 [chosen, others].map(|list| Vec::from_iter(list.iter().map(|one| one.digest)));
-            self.engine.store.decide_imported(self.mailbox.id, &chosen, &others).await?;
+            self.records.decide_imported(&chosen, &others).await?;
         }
         self.imports.due = has_more.then(Instant::now);
         Ok(())
@@ -138,9 +59,9 @@ impl Tracker {
         &self,
         backend: &mut impl MailboxBackend,
         chosen: &[Imported],
-    ) -> Result<Round> {
+    ) -> Result<Batch> {
         let digests: Vec<_> = chosen.iter().map(|one| one.digest).collect();
-        let (known, mut round) = (self.begin(&digests).await?.known, Round::default());
+        let (known, mut batch) = (self.begin(&digests).await?.known, Batch::default());
         let mut lessons = Vec::new();
         for one in chosen {
             let label = Label { class: one.class, source: Source::Folder };
@@ -157,17 +78,17 @@ impl Tracker {
         lessons.sort_by_key(|(copy, ..)| copy.folder);
         for (copy, label, one) in lessons {
             if let Some(parsed) = self.reread(backend, copy, one.arrived).await? {
-                round.act(Some(Action::Teach(label)), one.digest, parsed, one.arrived);
+                batch.act(Some(Action::Teach(label)), one.digest, parsed, one.arrived);
             }
         }
-        Ok(round)
+        Ok(batch)
     }
 
     /// Withdraws what these messages have taught, unless someone has confirmed or corrected it since.
     async fn withdrawals(&self, messages: &[Imported]) -> Result<Vec<Teaching>> {
         let digests: Vec<Digest> =
             messages.iter().filter(|one| one.is_taught).map(|one| one.digest).collect();
-        let mut lessons = self.engine.store.lessons_on(&self.mailbox.name, &digests).await?;
+        let mut lessons = self.filter.lessons_on(&digests).await?;
         lessons.retain(|lesson| lesson.label.is_some_and(|label| label.source == Source::Folder));
         Ok(lessons
             .iter()

@@ -6,66 +6,33 @@
 mod appearances;
 mod backend;
 mod backlog;
+mod batch;
+mod check;
 mod checkup;
 mod filing;
 mod folders;
+mod hints;
 mod imap;
+mod import_detection;
 mod imports;
 mod maildir;
+mod observe;
 mod pending_moves;
 mod register;
 mod renames;
+mod services;
+mod settings;
+mod shared;
 mod sorting;
-mod task;
+mod status;
 mod tracker;
-mod undo;
+mod undoing;
 mod watcher;
-
-use serde::Deserialize;
 
 pub use checkup::Checkup;
 pub use filing::Undone;
-pub use imap::Account;
+
 pub use maildir::labelled_files;
-pub use undo::{moves_to_undo, undo};
+pub use settings::Settings;
+pub use undoing::{moves_to_undo, undo};
 pub use watcher::Watcher;
-
-use crate::lessons::FolderNames;
-
-/// Which mailboxes are watched, and what may be done in them.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// Paths of Maildirs, which may hold `*`, `?` and `[...]`.
-    pub maildirs: Vec<String>,
-    /// IMAP accounts.
-    pub imap: Vec<Account>,
-    /// Mailboxes in which nothing is moved.
-    pub never_move: Vec<NamePattern>,
-    /// Mailboxes from which nothing is learned.
-    pub never_learn: Vec<NamePattern>,
-    /// Mailboxes in which new ham is sorted into folders.
-    pub sort: Vec<NamePattern>,
-    /// A site's own names for special folders.
-    pub folders: FolderNames,
-    /// Log moves, and make none.
-    #[serde(skip)]
-    pub dry_run: bool,
-}
-
-/// A mailbox's name, which may hold `*`, `?` and `[...]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct NamePattern(glob::Pattern);
-
-impl TryFrom<String> for NamePattern {
-    type Error = glob::PatternError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        glob::Pattern::new(&text.to_lowercase()).map(Self)
-    }
-}
-
-fn is_listed(patterns: &[NamePattern], mailbox: &str) -> bool {
-    patterns.iter().any(|NamePattern(pattern)| pattern.matches(&mailbox.to_lowercase()))
-}

@@ -8,7 +8,7 @@ use tracing::info;
 
 use super::backend::MailboxBackend;
 use super::filing::{Mover, Planned};
-use super::is_listed;
+use super::settings::is_listed;
 use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::{Role, Side};
@@ -40,7 +40,7 @@ impl Tracker {
         &mut self,
         backend: &mut impl MailboxBackend,
     ) -> Result<()> {
-        let pending_moves = self.engine.store.pending_moves(&self.mailbox.name).await?;
+        let pending_moves = self.records.pending_moves().await?;
         for together in
             pending_moves.chunk_by(|a, b| (a.decision, a.is_return) == (b.decision, b.is_return))
         {
@@ -81,14 +81,14 @@ impl Tracker {
         let (to, mailbox) = (destination(&pending_moves[0]), &self.mailbox.name);
         let digests: Vec<_> =
             pending_moves.iter().map(|pending_move| pending_move.digest).collect();
-        let (mut round, mut planned) = (self.begin(&digests).await?, Vec::new());
+        let (mut batch, mut planned) = (self.begin(&digests).await?, Vec::new());
         let mut states: Vec<_> = pending_moves
             .iter()
             .map(|pending_move| (pending_move.clone(), Some(Outcome::Left)))
             .collect();
-        let spared = self.engine.store.spared(mailbox, &digests).await?;
+        let spared = self.filter.spared(&digests).await?;
         for (pending_move, outcome) in &mut states {
-            let Some(known) = round.known.get_mut(&pending_move.digest) else { continue };
+            let Some(known) = batch.known.get_mut(&pending_move.digest) else { continue };
             let is_following =
                 pending_move.involvement == Involvement::NearCopy && !pending_move.is_return;
             let is_spared = is_following && spared.contains_key(&pending_move.digest);
@@ -120,7 +120,7 @@ impl Tracker {
                     // The admin has not seen it, so `mailweir undo` takes it back as it does our own moves.
                     let (digest, message_id) =
                         (pending_move.digest, pending_move.message_id.clone());
-                    round.changes.moves.push(Move { digest, at: now(), message_id });
+                    batch.changes.moves.push(Move { digest, at: now(), message_id });
                 }
                 if !pending_move.is_return {
                     pending_move.origin = Some(copy.folder);
@@ -138,15 +138,15 @@ impl Tracker {
         // A pending move has its origin before its record says that it is moving, and ends only after that is saved.
         let (mut states, ended): (Vec<_>, Vec<_>) =
             states.into_iter().partition(|(_, outcome)| outcome.is_none());
-        self.engine.store.put_pending_moves(&states).await?;
-        self.save(&mut round).await?;
-        self.engine.store.put_pending_moves(&ended).await?;
+        self.records.put_pending_moves(&states).await?;
+        self.save(&mut batch).await?;
+        self.records.put_pending_moves(&ended).await?;
         if planned.is_empty() {
             return Ok(());
         }
         let copies: Vec<_> = planned.iter().map(|planned| planned.copy.clone()).collect();
         // A move that fails is reported as a problem of the mailbox, and shows below.
-        let _ = self.make_moves(backend, round, planned, to).await;
+        let _ = self.make_moves(backend, batch, planned, to).await;
         let known = self.begin(&digests).await?.known;
         for ((pending_move, outcome), copy) in states.iter_mut().zip(copies) {
             *outcome = Some(match known.get(&pending_move.digest) {
@@ -155,6 +155,6 @@ impl Tracker {
                 _ => Outcome::Moved,
             });
         }
-        self.engine.store.put_pending_moves(&states).await
+        self.records.put_pending_moves(&states).await
     }
 }

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 
 use super::imap::Account;
 use super::maildir::{Maildir, mailbox_name};
-use crate::engine::{Engine, now_nanos};
+use super::services::Services;
+use crate::engine::now_nanos;
 use crate::store::Mailbox;
 
 /// Where a mailbox's mail is.
@@ -50,12 +51,12 @@ impl Source {
 /// Each source's mailbox, stored if it is new. One that has moved still has its old location.
 /// `looked_at` is when they were last seen not to exist.
 pub(super) async fn register(
-    engine: &Engine,
+    services: &Services,
     sources: &[Source],
     accounts: &[Account],
     looked_at: Option<i64>,
 ) -> Result<Vec<Mailbox>> {
-    let stored = engine.store.mailboxes().await?;
+    let stored = services.list.mailboxes().await?;
     let by_location: HashMap<&str, &Mailbox> =
         stored.iter().map(|mailbox| (mailbox.location.as_str(), mailbox)).collect();
     let mut by_name: HashMap<String, Mailbox> =
@@ -82,7 +83,7 @@ pub(super) async fn register(
                 if source.has_moved_from(
                     old,
                     accounts,
-                    old.scanned && engine.store.is_shared(),
+                    old.scanned && services.list.is_shared(),
                 ) =>
             {
                 old.clone()
@@ -91,8 +92,7 @@ pub(super) async fn register(
             (None, Some(_)) => new(location.clone()),
             (None, None) => new(name),
         };
-        engine.know_mailbox(&mailbox.name);
-        engine.locate_mailbox(&mailbox.name, &location);
+        services.introduce_mailbox(&mailbox.name, &location);
         by_name.insert(mailbox.name.clone(), Mailbox { location, ..mailbox.clone() });
         mailboxes.push(mailbox);
     }
@@ -100,8 +100,8 @@ pub(super) async fn register(
     if new.is_empty() {
         return Ok(mailboxes);
     }
-    engine.store.add_mailboxes(&new).await?;
-    let stored = engine.store.mailboxes().await?;
+    services.list.add_mailboxes(&new).await?;
+    let stored = services.list.mailboxes().await?;
     let stored: HashMap<_, _> = stored.iter().map(|mailbox| (&mailbox.name, mailbox)).collect();
     let numbered = |mailbox: &Mailbox| {
         stored

@@ -6,14 +6,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::task::block_in_place;
 
 use super::maildir::{Maildir, Sampled, mailbox_name};
-use crate::engine::{Engine, now};
-use crate::features::Envelope;
+use super::services::Services;
+use crate::engine::now;
+
 use crate::lessons::{Address, DAY, MINUTE, Time};
 use crate::store::{Mailbox, MailboxId};
 
@@ -33,13 +33,13 @@ pub(super) struct Rename {
 
 /// What a Maildir holds: how many messages, and the fingerprints of some.
 struct Contents {
-    queue: Option<i64>,
+    inbox: Option<i64>,
     count: usize,
     sample: Vec<Sampled<i64>>,
 }
 
 struct Search<'a> {
-    engine: &'a Engine,
+    services: &'a Services,
     mailboxes: HashMap<MailboxId, Mailbox>,
     inboxes: HashSet<(i64, MailboxId)>,
 }
@@ -52,15 +52,13 @@ pub(super) fn has_vanished(mailbox: &Mailbox) -> bool {
 
 impl Search<'_> {
     fn contents(&self, maildir: &Maildir) -> Option<Contents> {
-        let fingerprint = |bytes: &[u8]| {
-            self.engine.read(bytes, &Envelope::default(), "", 0).message.fingerprint()
-        };
+        let fingerprint = |bytes: &[u8]| self.services.fingerprint(bytes);
         let (count, sample) = block_in_place(|| maildir.sample(fingerprint)).ok()?;
-        Some(Contents { queue: maildir.inbox_identity(), count, sample })
+        Some(Contents { inbox: maildir.inbox_identity(), count, sample })
     }
 
-    fn is_inbox_of(&self, queue: Option<i64>, mailbox: &Mailbox) -> bool {
-        queue.is_some_and(|queue| self.inboxes.contains(&(queue, mailbox.id)))
+    fn is_inbox_of(&self, inbox: Option<i64>, mailbox: &Mailbox) -> bool {
+        inbox.is_some_and(|inbox| self.inboxes.contains(&(inbox, mailbox.id)))
     }
 
     /// Whether these are a mailbox's contents, as that was at some time after `since`.
@@ -70,11 +68,10 @@ impl Search<'_> {
         mailbox: &Mailbox,
         since: Time,
     ) -> Result<bool> {
-        let store = &self.engine.store;
+        let records = self.services.list.records(mailbox.id);
         let fingerprints: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
-        let known = store
-            .messages(mailbox.id, &store.messages_by_fingerprint(mailbox.id, &fingerprints).await?)
-            .await?;
+        let known =
+            records.messages(&records.messages_by_fingerprint(&fingerprints).await?).await?;
         let is_known = |file: &&Sampled<i64>| {
             known.values().filter(|known| known.fingerprint == file.content).any(|known| {
                 known.record.trail.includes(Address::new(&file.folder, &file.name))
@@ -82,8 +79,8 @@ impl Search<'_> {
             })
         };
         let shared = contents.sample.iter().filter(is_known).count();
-        let had = store.count_messages(mailbox.id, since).await?;
-        Ok(if self.is_inbox_of(contents.queue, mailbox) {
+        let had = records.count_messages(since).await?;
+        Ok(if self.is_inbox_of(contents.inbox, mailbox) {
             shared > 0 || had == 0
         } else {
             shared >= MIN_SHARED && 2 * shared >= contents.sample.len() && 2 * contents.count >= had
@@ -109,9 +106,9 @@ impl Search<'_> {
     ) -> Result<Option<&Mailbox>> {
         let Some(contents) = self.contents(maildir) else { return Ok(None) };
         let fingerprints: Vec<_> = contents.sample.iter().map(|file| file.content).collect();
-        let same_inbox = self.inboxes.iter().filter(|(queue, _)| Some(*queue) == contents.queue);
+        let same_inbox = self.inboxes.iter().filter(|(inbox, _)| Some(*inbox) == contents.inbox);
         let mut candidates: Vec<_> = same_inbox.map(|&(_, id)| id).collect();
-        candidates.extend(self.engine.store.mailboxes_knowing(&fingerprints).await?);
+        candidates.extend(self.services.list.mailboxes_knowing(&fingerprints).await?);
         let since = watched.map_or(now(), |watched| watched.since / NANOS) - DAY;
         for mailbox in candidates.iter().filter_map(|id| self.mailboxes.get(id)) {
             if mailbox.location.starts_with('/')
@@ -127,10 +124,8 @@ impl Search<'_> {
 
     /// Whether a mailbox began as a copy of another: it came later, and with no older mail of its own.
     async fn began_as_copy(&self, copy: &Mailbox, original: &Mailbox) -> Result<bool> {
-        let store = &self.engine.store;
-        let own = store
-            .messages(copy.id, &store.messages_unknown_to(copy.id, original.id).await?)
-            .await?;
+        let records = self.services.list.records(copy.id);
+        let own = records.messages(&records.messages_unknown_to(original.id).await?).await?;
         let is_later = copy.id > original.id && copy.since != original.since;
         Ok(is_later
             && own.values().all(|known| known.record.arrived >= copy.since / NANOS - MINUTE))
@@ -140,11 +135,11 @@ impl Search<'_> {
 /// The mailboxes that have moved to one of these Maildirs. `is_watched` says whether a task is at work
 /// on a path, in which case that can only be a copy.
 pub(super) async fn find_renames(
-    engine: &Engine,
+    services: &Services,
     maildirs: &[&Maildir],
     is_watched: impl Fn(&str) -> bool,
 ) -> Result<Vec<Rename>> {
-    let stored = engine.store.mailboxes().await?;
+    let stored = services.list.mailboxes().await?;
     let vanished = block_in_place(|| {
         stored
             .iter()
@@ -153,20 +148,20 @@ pub(super) async fn find_renames(
             .collect::<Vec<_>>()
     });
     let search = Search {
-        engine,
+        services,
         mailboxes: stored.iter().map(|mailbox| (mailbox.id, mailbox.clone())).collect(),
-        inboxes: engine.store.inboxes().await?.into_iter().collect(),
+        inboxes: services.list.inboxes().await?.into_iter().collect(),
     };
     let by_location: HashMap<_, _> =
         stored.iter().map(|mailbox| (&*mailbox.location, mailbox)).collect();
-    let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(queue, _)| queue).collect();
+    let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(inbox, _)| inbox).collect();
     let mut renames = Vec::<Rename>::new();
     for maildir in maildirs {
         let location = maildir.path.to_string_lossy().into_owned();
         let watched = by_location.get(&*location).copied();
-        let queue = (!is_watched(&location)).then(|| maildir.inbox_identity());
+        let inbox = (!is_watched(&location)).then(|| maildir.inbox_identity());
         let is_in_place = watched
-            .is_some_and(|watched| queue.is_none_or(|queue| search.is_inbox_of(queue, watched)));
+            .is_some_and(|watched| inbox.is_none_or(|inbox| search.is_inbox_of(inbox, watched)));
         let is_worth_a_look = match watched.filter(|_| is_in_place) {
             Some(copy) => {
                 now() - copy.since / NANOS < OVERLAP
@@ -174,14 +169,14 @@ pub(super) async fn find_renames(
             }
             None => {
                 !vanished.is_empty()
-                    || queue.flatten().is_some_and(|queue| known_inboxes.contains(&queue))
+                    || inbox.flatten().is_some_and(|inbox| known_inboxes.contains(&inbox))
             }
         };
         if is_worth_a_look
             && let Some(original) = search.original(maildir, watched).await?
             && renames.iter().all(|rename| rename.mailbox.id != original.id)
         {
-            let is_same_directory = search.is_inbox_of(queue.flatten(), original);
+            let is_same_directory = search.is_inbox_of(inbox.flatten(), original);
             // One person's mail may have been handed on to another, who was there before.
             if let Some(watched) = watched.filter(|_| !is_same_directory)
                 && !search.began_as_copy(watched, original).await?
@@ -197,13 +192,13 @@ pub(super) async fn find_renames(
 
 impl Rename {
     /// Gives the mailbox the name of its new path. No task may be watching it or its copy.
-    pub async fn apply(&self, engine: &Arc<Engine>) -> Result<()> {
+    pub async fn apply(&self, services: &Services) -> Result<()> {
         let name = mailbox_name(Path::new(&self.location));
-        let is_taken = engine.store.mailbox_named(&name).await?.is_some_and(|other| {
+        let is_taken = services.list.mailbox_named(&name).await?.is_some_and(|other| {
             other.id != self.mailbox.id && other.location != self.location && !has_vanished(&other)
         });
         // Two mailboxes would have one name, so the second goes by its location.
         let name = if is_taken { &self.location } else { &name };
-        engine.rename_mailbox(&self.mailbox, [name, &self.location], self.copy.as_ref()).await
+        services.rename_mailbox(&self.mailbox, name, &self.location, self.copy.as_ref()).await
     }
 }

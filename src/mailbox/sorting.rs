@@ -7,10 +7,11 @@ use anyhow::Result;
 use tracing::info;
 
 use super::backend::MailboxBackend;
+use super::batch::Batch;
 use super::filing::{Mover, Planned};
-use super::is_listed;
-use super::tracker::{Round, Tracker};
-use crate::engine::{STAYS, folder_taught, now};
+use super::settings::is_listed;
+use super::tracker::{Stage, Tracker};
+use crate::engine::{folder_taught, now};
 use crate::lessons::{MAX_FILINGS, Record, Role, Side};
 use crate::message::Digest;
 use crate::store::{Known, Move, PackedMessage};
@@ -24,32 +25,9 @@ const MAX_RECONSIDERED: i64 = 50;
 /// When all folders have been read, this many.
 const MAX_WAITING: i64 = 300;
 
-/// How far a mailbox's filings have come.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
-    /// The store has not been asked since the start.
-    #[default]
-    Unknown,
-    /// The mailbox has not opted in.
-    Off,
-    /// The folders are being read.
-    Reading,
-    Ready,
-}
-
-/// A tracker's state of sorting.
+/// What a batch has left for sorting to do.
 #[derive(Default)]
-pub(super) struct Sorting {
-    stage: Stage,
-    /// Filed messages whose parsed messages the store lacks.
-    unread: Vec<Digest>,
-    /// The store has too many.
-    is_overfull: bool,
-}
-
-/// What a round has left for sorting to do.
-#[derive(Default)]
-pub(super) struct Aftermath {
+pub(super) struct SortingWork {
     /// Messages that teach a folder.
     filed: Vec<Digest>,
     /// New ham in the Inbox.
@@ -70,34 +48,34 @@ impl Tracker {
         matches!(&known.copies[..], [copy] if self.role(copy.folder) == Role::Inbox && known.record.wants_sorting(copy.flags, now()))
     }
 
-    /// Looks at a round that is about to be stored.
-    pub(super) fn aftermath(&self, round: &Round) -> Aftermath {
-        let mut after = Aftermath::default();
+    /// Looks at a batch that is about to be stored.
+    pub(super) fn sorting_work(&self, batch: &Batch) -> SortingWork {
+        let mut after = SortingWork::default();
         if !self.mailbox.scanned || !self.folders.values().any(|folder| folder.role == Role::Kept) {
             return after;
         }
-        for (&digest, known) in &round.known {
+        for (&digest, known) in &batch.known {
             if folder_taught(known, &self.folders).is_some() {
                 after.filed.push(digest);
-            } else if self.may_sort(known) && round.arrivals.contains(&digest) {
+            } else if self.may_sort(known) && batch.arrivals.contains(&digest) {
                 after.fresh.push(digest);
             }
-            after.is_corrected |= round.refiled.contains(&digest);
+            after.is_corrected |= batch.refiled.contains(&digest);
         }
         let is_deleted = |known: &Known| known.copies.iter().all(|copy| copy.flags.deleted);
         after.is_refiled =
-            after.is_corrected || !after.filed.is_empty() || round.known.values().any(is_deleted);
+            after.is_corrected || !after.filed.is_empty() || batch.known.values().any(is_deleted);
         after
     }
 
-    /// Learns and sorts what a round has brought, once that is stored.
+    /// Learns and sorts what a batch has brought, once that is stored.
     pub(super) async fn follow_up(
         &mut self,
         backend: &mut impl MailboxBackend,
-        after: Aftermath,
+        after: SortingWork,
     ) -> Result<()> {
         if self.has_opted_in() && !after.filed.is_empty() {
-            let kept = self.engine.store.filings(self.mailbox.id).await?;
+            let kept = self.records.filings().await?;
             self.sorting.is_overfull |= kept.len() > MAX_FILINGS + SURPLUS;
             self.sorting
                 .unread
@@ -107,7 +85,7 @@ impl Tracker {
             }
         }
         if after.is_refiled {
-            self.engine.note_refiled(&self.mailbox.name);
+            self.filter.note_refiled();
         }
         match after.is_corrected {
             true => self.sort_recent(backend, MAX_RECONSIDERED).await,
@@ -120,18 +98,18 @@ impl Tracker {
         &mut self,
         backend: &mut impl MailboxBackend,
     ) -> Result<bool> {
-        let (id, before) = (self.mailbox.id, self.sorting.stage);
+        let before = self.sorting.stage;
         if !self.mailbox.scanned {
             return Ok(false);
         }
         if before == Stage::Unknown {
-            let store = &self.engine.store;
-            self.sorting.stage = match (self.has_opted_in(), store.has_all_filings(id).await?) {
+            let store = &self.records;
+            self.sorting.stage = match (self.has_opted_in(), store.has_all_filings().await?) {
                 (false, None) => Stage::Off,
-                (false, Some(_)) => store.mark_filings(id, None).await.map(|()| Stage::Off)?,
+                (false, Some(_)) => store.mark_filings(None).await.map(|()| Stage::Off)?,
                 (true, Some(true)) => Stage::Ready,
                 (true, _) => {
-                    store.mark_filings(id, Some(false)).await?;
+                    store.mark_filings(Some(false)).await?;
                     self.take_stock().await.map(|()| Stage::Reading)?
                 }
             };
@@ -144,11 +122,11 @@ impl Tracker {
             return Ok(true);
         }
         if self.sorting.stage == Stage::Reading {
-            self.engine.store.mark_filings(id, Some(true)).await?;
+            self.records.mark_filings(Some(true)).await?;
             self.sorting.stage = Stage::Ready;
         }
         if has_read || self.sorting.stage != before {
-            self.engine.note_refiled(&self.mailbox.name);
+            self.filter.note_refiled();
         }
         if self.sorting.stage == Stage::Ready && before != Stage::Ready {
             self.sort_recent(backend, MAX_WAITING).await?;
@@ -159,7 +137,7 @@ impl Tracker {
 
     /// Chooses among all filed mail what to keep parsed messages of, and deletes the others.
     async fn take_stock(&mut self) -> Result<()> {
-        let (store, mut digests) = (&self.engine.store, Vec::new());
+        let (store, mut digests) = (&self.records, Vec::new());
         for folder in self.folders.values().filter(|folder| folder.role.side() == Some(Side::Kept))
         {
             digests.extend(
@@ -167,15 +145,14 @@ impl Tracker {
             );
         }
         // What an erasure took is not learned again.
-        let was_erased = self.engine.was_erased(&self.mailbox.name).await?;
+        let was_erased = self.filter.was_erased().await?;
         let since = if was_erased { self.mailbox.since / 1_000_000_000 + 1 } else { i64::MIN };
         let wanted =
-            self.engine.filings_among(&self.mailbox, &self.folders, &digests, since).await?;
-        let mut surplus = store.filings(self.mailbox.id).await?;
-        let unread =
-            wanted.into_iter().map(|(digest, _)| digest).filter(|digest| !surplus.remove(digest));
+            self.filter.filings_among(&self.mailbox, &self.folders, &digests, since).await?;
+        let mut surplus = store.filings().await?;
+        let unread = wanted.into_iter().filter(|digest| !surplus.remove(digest));
         (self.sorting.unread, self.sorting.is_overfull) = (unread.collect(), false);
-        store.put_filings(self.mailbox.id, &[], &Vec::from_iter(surplus)).await
+        store.put_filings(&[], &Vec::from_iter(surplus)).await
     }
 
     /// Stores the parsed messages of the newest page of filed messages that lack one.
@@ -195,7 +172,7 @@ impl Tracker {
             }
         }
         if !filings.is_empty() {
-            self.engine.store.put_filings(self.mailbox.id, &filings, &[]).await?;
+            self.records.put_filings(&filings, &[]).await?;
         }
         self.sorting.unread.truncate(start);
         Ok(())
@@ -211,7 +188,7 @@ impl Tracker {
             return Ok(());
         }
         let since = Record::rescoring_horizon(now());
-        let digests = self.engine.store.messages_unfiled(self.mailbox.id, since, most).await?;
+        let digests = self.records.messages_unfiled(since, most).await?;
         self.sort(backend, &digests).await
     }
 
@@ -221,35 +198,33 @@ impl Tracker {
             return Ok(());
         }
         let mailbox = self.mailbox.name.as_str();
-        self.engine.refresh_sorter(mailbox).await?;
-        let (mut round, mut planned) = (Round::default(), Vec::new());
+        self.filter.refresh_sorter().await?;
+        let (mut batch, mut planned) = (Batch::default(), Vec::new());
         for (digest, mut known) in self.begin(digests).await?.known {
             if self.may_sort(&known)
                 && let Some(parsed) =
                     self.reread(backend, &known.copies[0], known.record.arrived).await?
-                && !self.engine.score(&parsed, mailbox).score.is_spam()
-                && let Some(suggestion) = self.engine.suggest(&parsed, mailbox)
-                && suggestion.folder_sure
-                && suggestion.id != STAYS
-                && self.role(suggestion.id) == Role::Kept
+                && !self.filter.score(&parsed).score.is_spam()
+                && let Some((target, folder)) = self.filter.sure_folder(&parsed)
+                && self.role(target) == Role::Kept
             {
                 let message_id = parsed.message.id().to_owned();
                 if self.settings.dry_run {
-                    info!(mailbox, folder = suggestion.folder, message_id, "would sort");
+                    info!(mailbox, folder, message_id, "would sort");
                     continue;
                 }
                 known.record.begin_sorting();
-                round.changes.moves.push(Move {
+                batch.changes.moves.push(Move {
                     digest,
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                let (copy, by) = (known.copies[0].clone(), Mover::Sorter(suggestion.id));
+                let (copy, by) = (known.copies[0].clone(), Mover::Sorter(target));
                 planned.push(Planned { digest, copy, message_id, by });
-                round.known.insert(digest, known);
+                batch.known.insert(digest, known);
             }
         }
-        self.save(&mut round).await?;
-        self.make_moves(backend, round, planned, Side::Junk).await.map(drop)
+        self.save(&mut batch).await?;
+        self.make_moves(backend, batch, planned, Side::Junk).await.map(drop)
     }
 }

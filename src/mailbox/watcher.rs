@@ -13,12 +13,15 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::info;
 
+use super::hints::{HintQueue, Hints};
 use super::maildir::{self, Found};
 use super::register::{Source, register};
 use super::renames::find_renames;
-use super::task::{HintQueue, Hints, Presence, Shared};
+use super::services::Services;
+use super::shared::Shared;
+use super::status::{State, StatusReporter};
 use super::tracker::Tracker;
 use super::{Settings, imap};
 use crate::engine::{Engine, Event, Part, now_nanos};
@@ -66,33 +69,6 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Says whether these settings can be used.
-    pub fn check(settings: &Settings) -> Result<()> {
-        let Found { maildirs, faults, troubles } = maildir::find(&settings.maildirs);
-        if maildirs.is_empty()
-            && faults.is_empty()
-            && troubles.is_empty()
-            && !settings.maildirs.is_empty()
-        {
-            warn!(
-                "no Maildir matches {} yet; any that is made later will be watched",
-                settings.maildirs.join(" or ")
-            );
-        }
-        for (index, account) in settings.imap.iter().enumerate() {
-            account.check()?;
-            let is_repeated = settings.imap[..index]
-                .iter()
-                .any(|earlier| earlier.location() == account.location());
-            anyhow::ensure!(
-                !is_repeated,
-                "the IMAP account {} is listed twice",
-                account.location()
-            );
-        }
-        faults.into_iter().next().map_or(Ok(()), Err)
-    }
-
     /// Starts watching. Mail that is delivered after this returns is new mail.
     pub async fn start(engine: Arc<Engine>, settings: Settings) -> Arc<Self> {
         let tasks = Tasks {
@@ -103,15 +79,16 @@ impl Watcher {
             may_have_renames: true,
             looked_at: None,
         };
+        let services = Services::new(&engine);
         let watcher = Self {
-            events: Mutex::new(engine.subscribe()),
-            shared: Arc::new(Shared::new(engine)),
+            events: Mutex::new(services.subscribe()),
+            shared: Arc::new(Shared::new(services)),
             tasks: Mutex::new(tasks),
             started: Notify::new(),
             vacancy: Notify::new(),
         };
         let watcher = Arc::new(watcher);
-        let patience = watcher.shared.engine.store.database().patience(START_PATIENCE);
+        let patience = watcher.shared.services.list.timeout(START_PATIENCE);
         let first = Arc::clone(&watcher);
         let _ = timeout(
             patience,
@@ -129,7 +106,7 @@ impl Watcher {
             (tasks.settings, tasks.looked_at) = (Arc::new(settings), None);
         }
         // Its password may have been mended, and it would wait for minutes.
-        let problems = self.shared.engine.problems.list();
+        let problems = self.shared.services.problems().list();
         let has_failed = |task: &Task| {
             problems.iter().any(|problem| problem.part == Part::Mailbox(task.name.clone()))
         };
@@ -173,7 +150,7 @@ impl Watcher {
 
     /// Starts and stops tasks to match the Maildirs that exist. Returns how long finding them took.
     async fn discover(&self, tasks: &mut Tasks) -> Duration {
-        let (engine, started, looking_at) = (&self.shared.engine, Instant::now(), now_nanos());
+        let (services, started, looking_at) = (&self.shared.services, Instant::now(), now_nanos());
         let Found { maildirs, faults, troubles } =
             block_in_place(|| maildir::find(&tasks.settings.maildirs));
         let took = started.elapsed();
@@ -191,25 +168,25 @@ impl Watcher {
         self.shared.mailboxes.store(sources.len(), Ordering::Relaxed);
         tasks.standby.retain(|location| current.contains_key(location));
         let outcome = self.take_up(tasks, sources).await;
-        let standby = engine.metrics.mailboxes.with_label_values(&["standby"]);
+        let standby = State::Standby.gauge(services);
         standby.set(tasks.standby.len() as i64);
         match outcome {
             Ok(()) => tasks.looked_at = Some(looking_at),
             Err(_) => tasks.is_unsure = true,
         }
-        let failure = outcome.err().filter(|_| engine.store.trouble().is_none());
-        engine
-            .problems
+        let failure = outcome.err().filter(|_| services.list.is_healthy());
+        services
+            .problems()
             .note(Part::Maildirs, faults.first().or(troubles.first()).or(failure.as_ref()));
         took
     }
 
     /// Starts a task for each source that no node watches, and stops those whose lease is lost.
     async fn take_up(&self, tasks: &mut Tasks, mut sources: Vec<Source>) -> Result<()> {
-        let engine = &self.shared.engine;
+        let services = &self.shared.services;
         let running = |tasks: &Tasks| tasks.running.values().map(|task| task.id).collect();
         if tasks.is_unsure {
-            let held = engine.store.hold(&running(tasks), &HashSet::new()).await?;
+            let held = services.list.hold(&running(tasks), &HashSet::new()).await?;
             self.stop_where(tasks, |task| !held.contains(&task.id)).await;
             (tasks.standby, tasks.is_unsure) = (HashSet::new(), false);
         }
@@ -226,11 +203,11 @@ impl Watcher {
         }
         // A Maildir is made in several steps, and the last search may have met it half made.
         let since = tasks.looked_at.map(|at| at - DISCOVERY_GAP.as_nanos() as i64);
-        let mailboxes = register(engine, &sources, &tasks.settings.imap, since).await?;
+        let mailboxes = register(services, &sources, &tasks.settings.imap, since).await?;
         let ids = mailboxes.iter().map(|mailbox| mailbox.id);
         let wanted: HashSet<_> = ids.filter(|&id| !self.shared.is_offered(id)).collect();
         tasks.is_unsure = wanted.len() < mailboxes.len();
-        let held = engine.store.hold(&running(tasks), &wanted).await?;
+        let held = services.list.hold(&running(tasks), &wanted).await?;
         let before = tasks.running.len();
         for (mut mailbox, source) in mailboxes.into_iter().zip(sources) {
             let location = source.location();
@@ -240,7 +217,7 @@ impl Watcher {
             }
             if mailbox.location != location {
                 mailbox.location = location.clone();
-                engine.store.put_mailbox(&mailbox).await?;
+                services.list.put_mailbox(&mailbox).await?;
             }
             tasks.running.insert(location, self.spawn(source, mailbox, &tasks.settings));
         }
@@ -253,7 +230,7 @@ impl Watcher {
 
     /// Gives the mailboxes that have moved their new names, before any is taken for a new one.
     async fn follow_renames(&self, tasks: &mut Tasks, sources: &[Source]) -> Result<()> {
-        let engine = &self.shared.engine;
+        let services = &self.shared.services;
         let is_watched = |location: &str| tasks.running.contains_key(location);
         let maildirs = sources.iter().filter_map(|source| match source {
             Source::Maildir(maildir)
@@ -264,9 +241,9 @@ impl Watcher {
             _ => None,
         });
         let maildirs: Vec<_> = maildirs.collect();
-        for rename in find_renames(engine, &maildirs, is_watched).await? {
+        for rename in find_renames(services, &maildirs, is_watched).await? {
             // That node follows the rename itself, or gives the mailbox up.
-            if engine.store.is_watched_elsewhere(rename.mailbox.id).await? {
+            if services.list.records(rename.mailbox.id).is_watched_elsewhere().await? {
                 tasks.standby.insert(rename.location);
                 continue;
             }
@@ -274,7 +251,7 @@ impl Watcher {
                 task.id == rename.mailbox.id || task.source.location() == rename.location
             })
             .await;
-            rename.apply(engine).await?;
+            rename.apply(services).await?;
         }
         tasks.may_have_renames = false;
         Ok(())
@@ -288,15 +265,15 @@ impl Watcher {
             mailbox.name.clone(),
         );
         let (tracker, shared) = (
-            Tracker::new(Arc::clone(&self.shared.engine), Arc::clone(settings), mailbox),
+            Tracker::new(&self.shared.services, Arc::clone(settings), mailbox),
             Arc::clone(&self.shared),
         );
-        let presence = Presence::new(&tracker);
+        let status = StatusReporter::new(&shared.services, &tracker.mailbox.name);
         let done = match source.clone() {
             Source::Maildir(found) => tokio::spawn(maildir::watch(
                 found,
                 tracker,
-                presence,
+                status,
                 shared,
                 queue.clone(),
                 stop.clone(),
@@ -304,7 +281,7 @@ impl Watcher {
             Source::Imap(account) => tokio::spawn(imap::watch(
                 *account,
                 tracker,
-                presence,
+                status,
                 shared,
                 queue.clone(),
                 stop.clone(),
@@ -361,7 +338,7 @@ impl Watcher {
     }
 
     async fn announce_pending_moves(&self) {
-        if let Ok(waiting) = self.shared.engine.store.mailboxes_with_pending_moves().await {
+        if let Ok(waiting) = self.shared.services.list.mailboxes_with_pending_moves().await {
             self.hint(|task| waiting.contains(&task.name), |hints| hints.pending_moves = true)
                 .await;
         }
@@ -370,8 +347,8 @@ impl Watcher {
     async fn announce_due(&self) {
         loop {
             self.announce_pending_moves().await;
-            let engine = &self.shared.engine;
-            if let Ok(due) = engine.store.mailboxes_due(engine.steady_now()).await {
+            let services = &self.shared.services;
+            if let Ok(due) = services.list.mailboxes_due(services.steady_now()).await {
                 self.hint(|task| due.contains(&task.id), |hints| hints.due = true).await;
             }
             sleep(Duration::from_secs(10)).await;
@@ -379,8 +356,8 @@ impl Watcher {
     }
 
     async fn show_progress(&self) {
-        let Shared { engine, mailboxes, scanned, .. } = &*self.shared;
-        let scanning = engine.metrics.mailboxes.with_label_values(&["scanning"]);
+        let Shared { services, mailboxes, scanned, .. } = &*self.shared;
+        let scanning = State::Scanning.gauge(services);
         loop {
             self.started.notified().await;
             for tenths in 1.. {

@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 
 use super::database::file_url;
 use super::migrate::{HISTORY, check_format};
-use super::rows::{Value, insertion};
+use super::value::{Value, insertion};
 use super::{Database, FORMAT};
 
 /// Rows are copied this many bytes at a time, at most.

@@ -3,6 +3,7 @@
 //! One connection of its own finds out whether the database is there. While it is not, every statement
 //! fails at once with the reason, and so do those that were waiting for an answer.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -11,8 +12,8 @@ use sqlx::{Any, AnyConnection, AnyPool, Connection, Transaction};
 use tokio::sync::{Mutex, MutexGuard, watch};
 
 use super::migrate::{check_format, format_of};
-use super::rows::Value;
-use super::{Counter, Database, FORMAT, Store};
+
+use super::{Counter, Database, FORMAT};
 
 /// A server that takes longer than this to answer the simplest query is away.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,7 +29,7 @@ struct Fault {
     stands: Instant,
 }
 
-pub(super) struct ConnectionPool {
+struct ConnectionPool {
     /// The connections, or why there are none.
     pool: watch::Sender<Result<AnyPool, String>>,
     sentinel: Mutex<Option<AnyConnection>>,
@@ -47,6 +48,15 @@ impl Default for ConnectionPool {
             fault: Default::default(),
         }
     }
+}
+
+/// The database. A clone uses the same connections.
+#[derive(Clone)]
+pub struct Store {
+    pub(super) database: Arc<Database>,
+    connections: Arc<ConnectionPool>,
+    /// The random number by which other nodes know this process.
+    pub(super) node: i64,
 }
 
 /// A write in progress. Dropped, it leaves no trace.
@@ -93,6 +103,22 @@ impl Database {
 }
 
 impl Store {
+    /// The store in a database. It can be used once [`Store::reach`] has succeeded.
+    pub fn new(database: Database) -> Result<Self> {
+        let node = getrandom::u64().map_err(anyhow::Error::msg)? as i64;
+        Ok(Self { database: Arc::new(database), connections: Arc::default(), node })
+    }
+
+    /// Where it is.
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    /// Whether other nodes may be using it.
+    pub fn is_shared(&self) -> bool {
+        self.database.is_shared()
+    }
+
     /// Connects, or finds out whether the connection still holds. Returns the seed of the tokens' key.
     ///
     /// A store that is empty or of an older format is migrated first, however long that takes.
@@ -225,13 +251,6 @@ impl Store {
         let _turn = self.connections.writer.lock().await;
         let transaction = self.attend(self.pool()?.begin_with(self.database.begin_write())).await?;
         Ok(Write { store: self, transaction, has_blob: false, _turn })
-    }
-
-    /// Runs one statement as a write of its own, and returns how many rows it changed.
-    pub(super) async fn execute(&self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
-        let mut write = self.write().await?;
-        let changed = write.execute(sql, values).await?;
-        write.commit().await.map(|()| changed)
     }
 
     /// Gives up its leases, and waits for all connections to close.

@@ -6,9 +6,11 @@ use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::MailboxList;
+use super::MailboxRecords;
 use super::decisions::{DecisionId, Involvement, class_of};
 use super::lessons::label_in;
-use super::rows::{Value, digest_in};
+use super::value::{Value, digest_in};
 use super::{FolderId, MailId, Store};
 use crate::lessons::Label;
 use crate::message::Digest;
@@ -125,18 +127,26 @@ impl Store {
         write.execute_in(sql, &fixed, &list).await?;
         write.commit().await
     }
+}
 
+impl MailboxList {
     /// The names of the mailboxes in which pending moves wait.
     pub async fn mailboxes_with_pending_moves(&self) -> Result<HashSet<String>> {
-        let rows =
-            self.select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[]).await?;
+        let rows = self
+            .store
+            .select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[])
+            .await?;
         rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
     }
+}
 
-    /// The pending moves that wait in a mailbox, oldest first.
-    pub async fn pending_moves(&self, mailbox: &str) -> Result<Vec<Decided>> {
-        let sql = select_decided!("m.mailbox = $1 AND m.errand <> 0 ORDER BY m.decision");
-        self.select(sql, &[mailbox.into()]).await?.iter().map(decided).collect()
+impl MailboxRecords {
+    /// The pending moves that wait in the mailbox, oldest first.
+    pub async fn pending_moves(&self) -> Result<Vec<Decided>> {
+        let sql = select_decided!(
+            "m.mailbox = (SELECT name FROM mailboxes WHERE id = $1) AND m.errand <> 0 ORDER BY m.decision"
+        );
+        self.store.select(sql, &[self.id.into()]).await?.iter().map(decided).collect()
     }
 
     /// Stores each pending move's origin, and ends those that have an outcome, unless an undo came meanwhile.
@@ -145,7 +155,7 @@ impl Store {
         &self,
         pending_moves: &[(Decided, Option<Outcome>)],
     ) -> Result<()> {
-        let mut write = self.write().await?;
+        let mut write = self.store.write().await?;
         for (pending_move, outcome) in pending_moves {
             let sql = "UPDATE decided SET origin = $4, errand = CASE WHEN errand = $6 THEN 0 ELSE errand END, \
                        outcome = CASE WHEN $5 = 0 AND outcome <> 3 THEN outcome ELSE COALESCE($5, outcome) END \

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::Value;
-use super::{Counter, Mail, Store, Write};
+use super::connections::Write;
+use super::value::Value;
+use super::{Counter, Mail, Store};
 use crate::lessons::Time;
 use crate::model::Class;
 

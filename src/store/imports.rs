@@ -4,8 +4,10 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, digest_in};
-use super::{MailboxId, Store, Write};
+use super::MailboxId;
+use super::MailboxRecords;
+use super::connections::Write;
+use super::value::{Value, digest_in};
 use crate::lessons::Time;
 use crate::message::Digest;
 use crate::model::Class;
@@ -56,28 +58,23 @@ impl Write<'_> {
     }
 }
 
-impl Store {
-    /// A mailbox's imported messages, or none if nothing is left to decide.
-    pub async fn imported(&self, mailbox: MailboxId) -> Result<Vec<Imported>> {
+impl MailboxRecords {
+    /// The mailbox's imported messages, or none if nothing is left to decide.
+    pub async fn imported(&self) -> Result<Vec<Imported>> {
         let sql = "SELECT digest, class, arrived, is_taught FROM imported WHERE mailbox = $1 \
                    AND EXISTS (SELECT 1 FROM imported WHERE mailbox = $1 AND is_taught = 0) ORDER BY digest";
-        self.select(sql, &[mailbox.into()]).await?.iter().map(imported).collect()
+        self.store.select(sql, &[self.id.into()]).await?.iter().map(imported).collect()
     }
 
     /// Notes that these imported messages are lessons. The others are forgotten.
-    pub async fn decide_imported(
-        &self,
-        mailbox: MailboxId,
-        chosen: &[Digest],
-        others: &[Digest],
-    ) -> Result<()> {
-        let mut write = self.write_to(mailbox).await?;
+    pub async fn decide_imported(&self, chosen: &[Digest], others: &[Digest]) -> Result<()> {
+        let mut write = self.write().await?;
         for (sql, digests) in [
             ("UPDATE imported SET is_taught = 1 WHERE mailbox = $1 AND digest IN (..)", chosen),
             ("DELETE FROM imported WHERE mailbox = $1 AND digest IN (..)", others),
         ] {
             let list: Vec<_> = digests.iter().map(Value::from).collect();
-            write.execute_in(sql, &[mailbox.into()], &list).await?;
+            write.execute_in(sql, &[self.id.into()], &list).await?;
         }
         write.commit().await
     }

@@ -9,7 +9,10 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use sqlx::Row;
 
-use super::{Counter, MailboxId, Store, Write};
+use super::MailboxList;
+use super::MailboxRecords;
+use super::connections::Write;
+use super::{Counter, MailboxId, Store};
 use crate::lessons::Time;
 
 /// A node that is silent for this many seconds loses its leases.
@@ -69,41 +72,6 @@ impl Store {
         write.commit().await.map(|()| is_trainer)
     }
 
-    /// Keeps the leases on the mailboxes in `kept`, takes those in `wanted` that are free, and gives up
-    /// the rest. Returns which of both it now holds.
-    pub async fn hold(
-        &self,
-        kept: &HashSet<MailboxId>,
-        wanted: &HashSet<MailboxId>,
-    ) -> Result<HashSet<MailboxId>> {
-        if !self.is_shared() {
-            return Ok(kept | wanted);
-        }
-        let mut write = self.write().await?;
-        write.check_in().await?;
-        let mut held = write.claim(wanted.iter().copied()).await?;
-        held.remove(&TRAINING);
-        let needless = held.extract_if(|id| !kept.contains(id) && !wanted.contains(id));
-        let needless: Vec<_> = needless.map(Into::into).collect();
-        write.execute_in("DELETE FROM leases WHERE lease IN (..)", &[], &needless).await?;
-        write.note_vacancies(needless.len() as u64).await?;
-        write.commit().await.map(|()| held)
-    }
-
-    /// Takes a mailbox's lease from whichever node has it, for work that an admin has asked of this one.
-    pub async fn seize(&self, mailbox: MailboxId) -> Result<()> {
-        if !self.is_shared() {
-            return Ok(());
-        }
-        let mut write = self.write().await?;
-        write.check_in().await?;
-        let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
-                   DO UPDATE SET node = $2 WHERE leases.node <> $2";
-        let taken = write.execute(sql, &[mailbox.into(), self.node.into()]).await?;
-        write.note_vacancies(taken).await?;
-        write.commit().await
-    }
-
     /// Begins a write to a mailbox, if this node holds its lease.
     pub(super) async fn write_to(&self, mailbox: MailboxId) -> Result<Write<'_>> {
         let mut write = self.write().await?;
@@ -117,13 +85,6 @@ impl Store {
         Ok(write)
     }
 
-    /// How many nodes hold their leases.
-    pub async fn count_nodes(&self) -> Result<u64> {
-        let now: Time = self.select(self.database.clock(), &[]).await?[0].try_get("now")?;
-        let sql = "SELECT id FROM nodes WHERE seen >= $1";
-        Ok(self.select(sql, &[(now - LEASE_SECONDS).into()]).await?.len() as u64)
-    }
-
     /// Gives up all leases.
     pub(super) async fn leave(&self) -> Result<()> {
         if !self.is_shared() {
@@ -132,6 +93,59 @@ impl Store {
         let mut write = self.write().await?;
         let left = write.execute("DELETE FROM nodes WHERE id = $1", &[self.node.into()]).await?;
         write.note_vacancies(left).await?;
+        write.commit().await
+    }
+}
+
+impl MailboxList {
+    /// Keeps the leases on the mailboxes in `kept`, takes those in `wanted` that are free, and gives up
+    /// the rest. Returns which of both it now holds.
+    pub async fn hold(
+        &self,
+        kept: &HashSet<MailboxId>,
+        wanted: &HashSet<MailboxId>,
+    ) -> Result<HashSet<MailboxId>> {
+        if !self.store.is_shared() {
+            return Ok(kept | wanted);
+        }
+        let mut write = self.store.write().await?;
+        write.check_in().await?;
+        let mut held = write.claim(wanted.iter().copied()).await?;
+        held.remove(&TRAINING);
+        let needless = held.extract_if(|id| !kept.contains(id) && !wanted.contains(id));
+        let needless: Vec<_> = needless.map(Into::into).collect();
+        write.execute_in("DELETE FROM leases WHERE lease IN (..)", &[], &needless).await?;
+        write.note_vacancies(needless.len() as u64).await?;
+        write.commit().await.map(|()| held)
+    }
+
+    /// How many nodes hold their leases.
+    pub async fn count_nodes(&self) -> Result<u64> {
+        let now: Time =
+            self.store.select(self.store.database.clock(), &[]).await?[0].try_get("now")?;
+        let sql = "SELECT id FROM nodes WHERE seen >= $1";
+        Ok(self.store.select(sql, &[(now - LEASE_SECONDS).into()]).await?.len() as u64)
+    }
+}
+
+impl MailboxRecords {
+    /// Whether another node watches the mailbox.
+    pub async fn is_watched_elsewhere(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM leases WHERE lease = $1 AND node <> $2";
+        Ok(!self.store.select(sql, &[self.id.into(), self.store.node.into()]).await?.is_empty())
+    }
+
+    /// Takes the mailbox's lease from whichever node has it, for work that an admin has asked of this one.
+    pub async fn seize(&self) -> Result<()> {
+        if !self.store.is_shared() {
+            return Ok(());
+        }
+        let mut write = self.store.write().await?;
+        write.check_in().await?;
+        let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
+                   DO UPDATE SET node = $2 WHERE leases.node <> $2";
+        let taken = write.execute(sql, &[self.id.into(), self.store.node.into()]).await?;
+        write.note_vacancies(taken).await?;
         write.commit().await
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, digest_in};
+use super::value::{Value, digest_in};
 use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{Label, Source, Time};
 use crate::message::Digest;

@@ -4,13 +4,14 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, decoded, digest_in};
-use super::{Counter, Store};
+use super::Counter;
+use super::MailboxId;
+use super::MailboxList;
+use super::MailboxRecords;
+use super::value::{Value, decoded, digest_in};
 use crate::lessons::{Role, Time};
 use crate::message::Digest;
 
-/// A mailbox's number in the store.
-pub type MailboxId = i64;
 /// A folder's number in the store. It survives a rename.
 pub type FolderId = i64;
 
@@ -57,7 +58,7 @@ pub struct Move {
     pub message_id: String,
 }
 
-pub(super) fn mailbox(row: &AnyRow) -> Result<Mailbox> {
+fn mailbox(row: &AnyRow) -> Result<Mailbox> {
     Ok(Mailbox {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
@@ -68,22 +69,35 @@ pub(super) fn mailbox(row: &AnyRow) -> Result<Mailbox> {
     })
 }
 
-impl Store {
+impl MailboxList {
     /// All mailboxes, by name.
     pub async fn mailboxes(&self) -> Result<Vec<Mailbox>> {
-        self.select(
-            "SELECT id, name, location, since, scanned, active FROM mailboxes ORDER BY name",
-            &[],
-        )
-        .await?
-        .iter()
-        .map(mailbox)
-        .collect()
+        self.store
+            .select(
+                "SELECT id, name, location, since, scanned, active FROM mailboxes ORDER BY name",
+                &[],
+            )
+            .await?
+            .iter()
+            .map(mailbox)
+            .collect()
+    }
+
+    /// The mailbox with this name, if there is one.
+    pub async fn mailbox_named(&self, name: &str) -> Result<Option<Mailbox>> {
+        let rows = self
+            .store
+            .select(
+                "SELECT id, name, location, since, scanned, active FROM mailboxes WHERE name = $1",
+                &[name.into()],
+            )
+            .await?;
+        rows.first().map(mailbox).transpose()
     }
 
     /// Stores new mailboxes under new numbers. One whose name another node has just stored is passed over.
     pub async fn add_mailboxes(&self, mailboxes: &[Mailbox]) -> Result<()> {
-        let mut write = self.write().await?;
+        let mut write = self.store.write().await?;
         let ids = write.reserve(Counter::LastId, mailboxes.len()).await?..;
         let rows: Vec<_> = mailboxes
             .iter()
@@ -109,7 +123,7 @@ impl Store {
     /// Stores what has changed of a mailbox.
     pub async fn put_mailbox(&self, mailbox: &Mailbox) -> Result<()> {
         let Mailbox { id, location, scanned, active_at, .. } = mailbox;
-        let mut write = self.write_to(*id).await?;
+        let mut write = self.store.write_to(*id).await?;
         let sql = "UPDATE mailboxes SET location = $2, scanned = $3, active = $4 WHERE id = $1";
         let values = [
             (*id).into(),
@@ -121,65 +135,10 @@ impl Store {
         write.commit().await
     }
 
-    /// A mailbox's folders.
-    pub async fn folders(&self, mailbox: MailboxId) -> Result<Vec<Folder>> {
-        let rows = self
-            .select(
-                "SELECT id, name, identity, stamp, role FROM folders WHERE mailbox = $1",
-                &[mailbox.into()],
-            )
-            .await?;
-        let folder = |row: &AnyRow| {
-            Ok(Folder {
-                id: row.try_get("id")?,
-                name: row.try_get("name")?,
-                identity: row.try_get("identity")?,
-                stamp: row.try_get("stamp")?,
-                role: decoded(row, "role")?,
-            })
-        };
-        rows.iter().map(folder).collect()
-    }
-
-    /// Stores new and changed folders, giving the new ones their numbers, and forgets others.
-    pub async fn put_folders(
-        &self,
-        mailbox: MailboxId,
-        folders: &mut [Folder],
-        gone: &[FolderId],
-    ) -> Result<()> {
-        let mut write = self.write_to(mailbox).await?;
-        let ids = write
-            .reserve(Counter::LastId, folders.iter().filter(|folder| folder.id == 0).count())
-            .await?..;
-        folders
-            .iter_mut()
-            .filter(|folder| folder.id == 0)
-            .zip(ids)
-            .for_each(|(folder, id)| folder.id = id);
-        let mut rows = Vec::new();
-        for Folder { id, name, role, identity, stamp } in &*folders {
-            rows.push([
-                (*id).into(),
-                mailbox.into(),
-                name.as_str().into(),
-                Value::encoded(role)?,
-                (*identity).into(),
-                (*stamp).into(),
-            ]);
-        }
-        let sql = "INSERT INTO folders (id, mailbox, name, role, identity, stamp) \
-                   VALUES .. ON CONFLICT (id) DO UPDATE SET \
-                   name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp";
-        write.insert(sql, &rows).await?;
-        let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
-        write.execute_in("DELETE FROM folders WHERE id IN (..)", &[], &gone).await?;
-        write.commit().await
-    }
-
     /// The moves made since a time and not undone, oldest first.
     pub async fn moves(&self, since: Time) -> Result<Vec<(MailboxId, Move)>> {
         let rows = self
+            .store
             .select(
                 "SELECT mailbox, digest, at, message_id FROM moves WHERE at >= $1 ORDER BY at",
                 &[since.into()],
@@ -196,5 +155,59 @@ impl Store {
             ))
         };
         rows.iter().map(entry).collect()
+    }
+}
+
+impl MailboxRecords {
+    /// The mailbox's folders.
+    pub async fn folders(&self) -> Result<Vec<Folder>> {
+        let rows = self
+            .store
+            .select(
+                "SELECT id, name, identity, stamp, role FROM folders WHERE mailbox = $1",
+                &[self.id.into()],
+            )
+            .await?;
+        let folder = |row: &AnyRow| {
+            Ok(Folder {
+                id: row.try_get("id")?,
+                name: row.try_get("name")?,
+                identity: row.try_get("identity")?,
+                stamp: row.try_get("stamp")?,
+                role: decoded(row, "role")?,
+            })
+        };
+        rows.iter().map(folder).collect()
+    }
+
+    /// Stores new and changed folders, giving the new ones their numbers, and forgets others.
+    pub async fn put_folders(&self, folders: &mut [Folder], gone: &[FolderId]) -> Result<()> {
+        let mut write = self.write().await?;
+        let ids = write
+            .reserve(Counter::LastId, folders.iter().filter(|folder| folder.id == 0).count())
+            .await?..;
+        folders
+            .iter_mut()
+            .filter(|folder| folder.id == 0)
+            .zip(ids)
+            .for_each(|(folder, id)| folder.id = id);
+        let mut rows = Vec::new();
+        for Folder { id, name, role, identity, stamp } in &*folders {
+            rows.push([
+                (*id).into(),
+                self.id.into(),
+                name.as_str().into(),
+                Value::encoded(role)?,
+                (*identity).into(),
+                (*stamp).into(),
+            ]);
+        }
+        let sql = "INSERT INTO folders (id, mailbox, name, role, identity, stamp) \
+                   VALUES .. ON CONFLICT (id) DO UPDATE SET \
+                   name = excluded.name, role = excluded.role, identity = excluded.identity, stamp = excluded.stamp";
+        write.insert(sql, &rows).await?;
+        let gone: Vec<_> = gone.iter().map(|&id| id.into()).collect();
+        write.execute_in("DELETE FROM folders WHERE id IN (..)", &[], &gone).await?;
+        write.commit().await
     }
 }

@@ -6,8 +6,10 @@ use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::rows::{Value, decoded, digest_in};
-use super::{FolderId, Imported, MailboxId, Move, Store};
+use super::MailboxList;
+use super::MailboxRecords;
+use super::value::{Value, decoded, digest_in, digests};
+use super::{FolderId, Imported, MailboxId, Move};
 use crate::lessons::{Flags, Record, Time};
 use crate::message::Digest;
 
@@ -64,10 +66,6 @@ pub struct Changes {
     pub imported: Vec<Imported>,
 }
 
-pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
-    rows.iter().map(|row| digest_in(row, "digest")).collect()
-}
-
 fn copy(row: &AnyRow) -> Result<(Digest, MessageCopy)> {
     let copy = MessageCopy {
         folder: row.try_get("folder")?,
@@ -78,28 +76,37 @@ fn copy(row: &AnyRow) -> Result<(Digest, MessageCopy)> {
     Ok((digest_in(row, "digest")?, copy))
 }
 
-impl Store {
+impl MailboxList {
+    /// The mailboxes that have a message whose time has come.
+    pub async fn mailboxes_due(&self, now: Time) -> Result<HashSet<MailboxId>> {
+        let rows = self
+            .store
+            .select(
+                "SELECT DISTINCT mailbox + 0 AS id FROM messages WHERE due <= $1",
+                &[now.into()],
+            )
+            .await?;
+        rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
+    }
+}
+
+impl MailboxRecords {
     /// The messages with these digests.
-    pub async fn messages(
-        &self,
-        mailbox: MailboxId,
-        digests: &[Digest],
-    ) -> Result<HashMap<Digest, Known>> {
-        self.messages_with_copies(mailbox, digests, SAMPLED_COPIES).await
+    pub async fn messages(&self, digests: &[Digest]) -> Result<HashMap<Digest, Known>> {
+        self.messages_with_copies(digests, SAMPLED_COPIES).await
     }
 
     /// The same, with at least `most` of each one's copies in each folder, if it has that many.
     pub async fn messages_with_copies(
         &self,
-        mailbox: MailboxId,
         digests: &[Digest],
         most: usize,
     ) -> Result<HashMap<Digest, Known>> {
-        let (fixed, list) = ([mailbox.into()], digests.iter().map(Value::from).collect::<Vec<_>>());
+        let (fixed, list) = ([self.id.into()], digests.iter().map(Value::from).collect::<Vec<_>>());
         let sql =
             "SELECT digest, alias, record FROM messages WHERE mailbox = $1 AND digest IN (..)";
         let mut found = HashMap::new();
-        for row in self.select_in(sql, &fixed, &list).await? {
+        for row in self.store.select_in(sql, &fixed, &list).await? {
             found.insert(
                 digest_in(&row, "digest")?,
                 Known {
@@ -114,9 +121,10 @@ impl Store {
         let sql = "SELECT folder, name, detail, flags, digest FROM copies \
                    WHERE digest IN (..) AND folder IN (SELECT id FROM folders WHERE mailbox = $1) LIMIT $2";
         let limit = 4 * digests.len() + most;
-        let mut rows = self.select_in(sql, &[mailbox.into(), (limit as i64).into()], &list).await?;
+        let mut rows =
+            self.store.select_in(sql, &[self.id.into(), (limit as i64).into()], &list).await?;
         if rows.len() >= limit {
-            rows = self.sample_copies(mailbox, &digests, most).await?;
+            rows = self.sample_copies(&digests, most).await?;
         }
         for row in rows {
             let (digest, copy) = copy(&row)?;
@@ -126,21 +134,16 @@ impl Store {
     }
 
     /// Up to `most` copies of each message from each folder that has any.
-    async fn sample_copies(
-        &self,
-        mailbox: MailboxId,
-        digests: &[Digest],
-        most: usize,
-    ) -> Result<Vec<AnyRow>> {
+    async fn sample_copies(&self, digests: &[Digest], most: usize) -> Result<Vec<AnyRow>> {
         let mut rows = Vec::new();
         for digest in digests {
             let sql = "SELECT id FROM folders WHERE mailbox = $1 AND EXISTS (\
                        SELECT 1 FROM copies WHERE folder = folders.id AND digest = $2 LIMIT 1 OFFSET 0)";
-            for folder in self.select(sql, &[mailbox.into(), digest.into()]).await? {
+            for folder in self.store.select(sql, &[self.id.into(), digest.into()]).await? {
                 let sql = "SELECT folder, name, detail, flags, digest FROM copies WHERE folder = $1 AND digest = $2 LIMIT $3";
                 let values =
                     [folder.try_get::<i64, _>("id")?.into(), digest.into(), (most as i64).into()];
-                rows.extend(self.select(sql, &values).await?);
+                rows.extend(self.store.select(sql, &values).await?);
             }
         }
         Ok(rows)
@@ -154,15 +157,11 @@ impl Store {
     ) -> Result<Vec<(Digest, MessageCopy)>> {
         let list: Vec<_> = names.iter().map(|&name| name.into()).collect();
         let sql = "SELECT folder, name, detail, flags, digest FROM copies WHERE folder = $1 AND name IN (..)";
-        self.select_in(sql, &[folder.into()], &list).await?.iter().map(copy).collect()
+        self.store.select_in(sql, &[folder.into()], &list).await?.iter().map(copy).collect()
     }
 
     /// The messages with these fingerprints, but for a fingerprint that very many share.
-    pub async fn messages_by_fingerprint(
-        &self,
-        mailbox: MailboxId,
-        fingerprints: &[i64],
-    ) -> Result<Vec<Digest>> {
+    pub async fn messages_by_fingerprint(&self, fingerprints: &[i64]) -> Result<Vec<Digest>> {
         let list: Vec<Value<'_>> = HashSet::<&i64>::from_iter(fingerprints)
             .into_iter()
             .map(|&fingerprint| fingerprint.into())
@@ -171,7 +170,8 @@ impl Store {
         let (mut parts, mut found) = (vec![&list[..]], Vec::new());
         while let Some(part) = parts.pop() {
             let limit = MAX_WITH_ONE_FINGERPRINT + part.len();
-            let rows = self.select_in(sql, &[mailbox.into(), (limit as i64).into()], part).await?;
+            let rows =
+                self.store.select_in(sql, &[self.id.into(), (limit as i64).into()], part).await?;
             match part.len() {
                 _ if rows.len() < limit => found.extend(digests(&rows)?),
                 1 => {}
@@ -182,37 +182,16 @@ impl Store {
     }
 
     /// Up to `most` messages whose time has come.
-    pub async fn messages_due(
-        &self,
-        mailbox: MailboxId,
-        now: Time,
-        most: i64,
-    ) -> Result<Vec<Digest>> {
+    pub async fn messages_due(&self, now: Time, most: i64) -> Result<Vec<Digest>> {
         // The `+ 0` keeps the planner from walking all of the mailbox's messages.
         let sql = "SELECT digest FROM messages WHERE due <= $2 AND mailbox + 0 = $1 LIMIT $3";
-        digests(&self.select(sql, &[mailbox.into(), now.into(), most.into()]).await?)
-    }
-
-    /// The mailboxes that have a message whose time has come.
-    pub async fn mailboxes_due(&self, now: Time) -> Result<HashSet<MailboxId>> {
-        let rows = self
-            .select(
-                "SELECT DISTINCT mailbox + 0 AS id FROM messages WHERE due <= $1",
-                &[now.into()],
-            )
-            .await?;
-        rows.iter().map(|row| Ok(row.try_get("id")?)).collect()
+        digests(&self.store.select(sql, &[self.id.into(), now.into(), most.into()]).await?)
     }
 
     /// The newest `most` messages that came since a time and may yet be filed.
-    pub async fn messages_unfiled(
-        &self,
-        mailbox: MailboxId,
-        since: Time,
-        most: i64,
-    ) -> Result<Vec<Digest>> {
+    pub async fn messages_unfiled(&self, since: Time, most: i64) -> Result<Vec<Digest>> {
         let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND unfiled >= $2 ORDER BY unfiled DESC LIMIT $3";
-        digests(&self.select(sql, &[mailbox.into(), since.into(), most.into()]).await?)
+        digests(&self.store.select(sql, &[self.id.into(), since.into(), most.into()]).await?)
     }
 
     /// Each copy's detail and digest by its name: all in a folder, or only those with these names.
@@ -224,14 +203,17 @@ impl Store {
         let fixed = [folder.into()];
         let rows = if let Some(names) = names {
             let list: Vec<_> = names.iter().map(|&name| name.into()).collect();
-            self.select_in(
-                "SELECT name, detail, digest FROM copies WHERE folder = $1 AND name IN (..)",
-                &fixed,
-                &list,
-            )
-            .await?
+            self.store
+                .select_in(
+                    "SELECT name, detail, digest FROM copies WHERE folder = $1 AND name IN (..)",
+                    &fixed,
+                    &list,
+                )
+                .await?
         } else {
-            self.select("SELECT name, detail, digest FROM copies WHERE folder = $1", &fixed).await?
+            self.store
+                .select("SELECT name, detail, digest FROM copies WHERE folder = $1", &fixed)
+                .await?
         };
         rows.iter()
             .map(|row| {
@@ -243,18 +225,14 @@ impl Store {
     /// How many copies a folder has.
     pub async fn count_copies(&self, folder: FolderId) -> Result<usize> {
         let rows = self
+            .store
             .select("SELECT COUNT(*) AS count FROM copies WHERE folder = $1", &[folder.into()])
             .await?;
         Ok(rows[0].try_get::<i64, _>("count")? as usize)
     }
 
-    /// Stores changes to a mailbox.
-    pub async fn put_changes(
-        &self,
-        mailbox: MailboxId,
-        changes: &Changes,
-        now: Time,
-    ) -> Result<()> {
+    /// Stores changes to the mailbox.
+    pub async fn put_changes(&self, changes: &Changes, now: Time) -> Result<()> {
         let (mut messages, mut copies) = (Vec::new(), Vec::new());
         for (digest, Known { fingerprint, record, copies: own }) in &changes.messages {
             let gone = own.is_empty().then_some(now);
@@ -262,7 +240,7 @@ impl Store {
                 .then_some(record.arrived);
             let [due, unfiled, gone] = [record.due, unfiled, gone].map(Value::Integer);
             messages.push([
-                mailbox.into(),
+                self.id.into(),
                 digest.into(),
                 (*fingerprint).into(),
                 due,
@@ -291,7 +269,7 @@ impl Store {
             .iter()
             .map(|made| {
                 [
-                    mailbox.into(),
+                    self.id.into(),
                     (&made.digest).into(),
                     made.at.into(),
                     made.message_id.as_str().into(),
@@ -300,7 +278,7 @@ impl Store {
             .collect();
         let undone: Vec<_> = changes.undone.iter().map(Value::from).collect();
 
-        let mut write = self.write_to(mailbox).await?;
+        let mut write = self.write().await?;
         for (folder, names) in &left {
             write
                 .execute_in(
@@ -320,14 +298,14 @@ impl Store {
                    detail = excluded.detail, flags = excluded.flags, digest = excluded.digest \
                    WHERE copies.detail <> excluded.detail OR copies.flags <> excluded.flags OR copies.digest <> excluded.digest";
         write.insert(sql, &copies).await?;
-        write.add_imported(mailbox, &changes.imported, now).await?;
+        write.add_imported(self.id, &changes.imported, now).await?;
         let sql = "INSERT INTO moves (mailbox, digest, at, message_id) VALUES .. \
                    ON CONFLICT (mailbox, digest) DO UPDATE SET at = excluded.at";
         write.insert(sql, &moves).await?;
         write
             .execute_in(
                 "DELETE FROM moves WHERE mailbox = $1 AND digest IN (..)",
-                &[mailbox.into()],
+                &[self.id.into()],
                 &undone,
             )
             .await?;

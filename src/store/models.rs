@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 
-use super::rows::Value;
-use super::{Counter, Store, Write};
+use super::connections::Write;
+use super::value::Value;
+use super::{Counter, Store};
 use crate::lessons::Time;
 use crate::model::Comparison;
 

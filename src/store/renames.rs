@@ -5,9 +5,12 @@ use std::collections::HashMap;
 use anyhow::Result;
 use sqlx::Row;
 
-use super::messages::digests;
-use super::rows::{Value, decoded};
-use super::{Counter, Mailbox, MailboxId, Store, Write};
+use super::MailboxList;
+use super::MailboxRecords;
+use super::connections::Write;
+use super::value::digests;
+use super::value::{Value, decoded};
+use super::{Counter, Mailbox, MailboxId, Store};
 use crate::lessons::{Role, Time};
 use crate::message::Digest;
 
@@ -106,12 +109,20 @@ impl Store {
         rows.iter().map(|row| Ok((row.try_get("mailbox")?, row.try_get("hashed_as")?))).collect()
     }
 
+    /// The messages on which a mailbox has lessons.
+    pub async fn messages_taught(&self, mailbox: &Mailbox) -> Result<Vec<Digest>> {
+        let sql = "SELECT digest FROM lessons WHERE mailbox = $1 AND class IS NOT NULL";
+        digests(&self.select(sql, &[mailbox.name.as_str().into()]).await?)
+    }
+}
+
+impl MailboxList {
     /// Each Inbox's mailbox, by the folder's identity.
     pub async fn inboxes(&self) -> Result<Vec<(i64, MailboxId)>> {
         let sql =
             "SELECT identity, mailbox, role FROM folders WHERE name IN ('', 'INBOX', 'Inbox')";
         let mut inboxes = Vec::new();
-        for row in self.select(sql, &[]).await? {
+        for row in self.store.select(sql, &[]).await? {
             if decoded::<Role>(&row, "role")? == Role::Inbox {
                 inboxes.push((row.try_get("identity")?, row.try_get("mailbox")?));
             }
@@ -125,36 +136,27 @@ impl Store {
             fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
         let sql = "SELECT b.id FROM mailboxes b CROSS JOIN messages m WHERE m.mailbox = b.id AND m.alias IN (..) \
                    GROUP BY b.id ORDER BY COUNT(DISTINCT m.alias) DESC, b.id LIMIT 20";
-        self.select_in(sql, &[], &list).await?.iter().map(|row| Ok(row.try_get("id")?)).collect()
+        self.store
+            .select_in(sql, &[], &list)
+            .await?
+            .iter()
+            .map(|row| Ok(row.try_get("id")?))
+            .collect()
     }
+}
 
+impl MailboxRecords {
     /// How many messages a mailbox has, or had at some time after `since`.
-    pub async fn count_messages(&self, mailbox: MailboxId, since: Time) -> Result<usize> {
+    pub async fn count_messages(&self, since: Time) -> Result<usize> {
         let sql = "SELECT COUNT(*) AS count FROM messages WHERE mailbox = $1 AND (gone IS NULL OR gone >= $2)";
-        Ok(self.select(sql, &[mailbox.into(), since.into()]).await?[0].try_get::<i64, _>("count")?
-            as usize)
+        Ok(self.store.select(sql, &[self.id.into(), since.into()]).await?[0]
+            .try_get::<i64, _>("count")? as usize)
     }
 
     /// The messages of one mailbox whose fingerprints another does not know.
-    pub async fn messages_unknown_to(
-        &self,
-        mailbox: MailboxId,
-        other: MailboxId,
-    ) -> Result<Vec<Digest>> {
+    pub async fn messages_unknown_to(&self, other: MailboxId) -> Result<Vec<Digest>> {
         let sql = "SELECT digest FROM messages m WHERE mailbox = $1 \
                    AND NOT EXISTS (SELECT 1 FROM messages o WHERE o.mailbox = $2 AND o.alias = m.alias)";
-        digests(&self.select(sql, &[mailbox.into(), other.into()]).await?)
-    }
-
-    /// The messages on which a mailbox has lessons.
-    pub async fn messages_taught(&self, mailbox: &Mailbox) -> Result<Vec<Digest>> {
-        let sql = "SELECT digest FROM lessons WHERE mailbox = $1 AND class IS NOT NULL";
-        digests(&self.select(sql, &[mailbox.name.as_str().into()]).await?)
-    }
-
-    /// Whether another node watches a mailbox.
-    pub async fn is_watched_elsewhere(&self, mailbox: MailboxId) -> Result<bool> {
-        let sql = "SELECT 1 FROM leases WHERE lease = $1 AND node <> $2";
-        Ok(!self.select(sql, &[mailbox.into(), self.node.into()]).await?.is_empty())
+        digests(&self.store.select(sql, &[self.id.into(), other.into()]).await?)
     }
 }

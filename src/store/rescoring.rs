@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use sqlx::Row;
 
-use super::messages::digests;
-use super::rows::{Value, decoded, digest_in};
+use super::value::digests;
+use super::value::{Value, decoded, digest_in};
 use super::{MailId, Store};
 use crate::lessons::{Record, Time};
 use crate::message::Digest;

@@ -10,7 +10,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::lessons::label_in;
-use super::rows::{Value, decoded, digest_in};
+use super::value::{Value, decoded, digest_in};
 use super::{Counter, PackedMessage, Store};
 use crate::lessons::{Label, Role, Source, Time};
 use crate::message::Digest;

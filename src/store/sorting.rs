@@ -8,71 +8,13 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use sqlx::Row;
 
-use super::messages::digests;
-use super::rows::{Value, digest_in};
-use super::{Mailbox, MailboxId, PackedMessage, Store};
+use super::MailboxRecords;
+use super::value::digests;
+use super::value::{Value, digest_in};
+use super::{Mailbox, PackedMessage, Store};
 use crate::message::Digest;
 
 impl Store {
-    /// Whether a mailbox's filings are complete, or nothing if it keeps none.
-    pub async fn has_all_filings(&self, mailbox: MailboxId) -> Result<Option<bool>> {
-        let rows = self
-            .select("SELECT complete FROM sorted WHERE mailbox = $1", &[mailbox.into()])
-            .await?;
-        rows.first().map(|row| Ok(row.try_get::<i64, _>("complete")? != 0)).transpose()
-    }
-
-    /// Notes whether a mailbox's filings are complete. With nothing, they are all deleted.
-    pub async fn mark_filings(&self, mailbox: MailboxId, complete: Option<bool>) -> Result<()> {
-        let mut write = self.write_to(mailbox).await?;
-        if let Some(complete) = complete {
-            let sql = "INSERT INTO sorted (mailbox, complete) VALUES ($1, $2) \
-                       ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
-            write.execute(sql, &[mailbox.into(), i64::from(complete).into()]).await?;
-        } else {
-            write.execute("DELETE FROM sorted WHERE mailbox = $1", &[mailbox.into()]).await?;
-        }
-        write.commit().await
-    }
-
-    /// The messages that have a filing, even a withdrawn one.
-    pub async fn filings(&self, mailbox: MailboxId) -> Result<HashSet<Digest>> {
-        let rows =
-            self.select("SELECT digest FROM filings WHERE mailbox = $1", &[mailbox.into()]).await?;
-        Ok(digests(&rows)?.into_iter().collect())
-    }
-
-    /// Stores filings of known messages, and deletes others.
-    pub async fn put_filings(
-        &self,
-        mailbox: MailboxId,
-        new: &[(Digest, PackedMessage)],
-        surplus: &[Digest],
-    ) -> Result<()> {
-        let mut write = self.write_to(mailbox).await?;
-        let rows: Vec<_> = new
-            .iter()
-            .map(|(digest, packed)| {
-                [mailbox.into(), digest.into(), Value::Blob(packed.0[..].into())]
-            })
-            .collect();
-        write
-            .insert(
-                "INSERT INTO filings (mailbox, digest, reading) VALUES .. ON CONFLICT DO NOTHING",
-                &rows,
-            )
-            .await?;
-        let surplus: Vec<_> = surplus.iter().map(Value::from).collect();
-        write
-            .execute_in(
-                "DELETE FROM filings WHERE mailbox = $1 AND digest IN (..)",
-                &[mailbox.into()],
-                &surplus,
-            )
-            .await?;
-        write.commit().await
-    }
-
     /// Empties these filings. The rows stay, so that the messages are not read again.
     pub async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
         let (mut write, list) =
@@ -80,17 +22,6 @@ impl Store {
         let sql = "UPDATE filings SET reading = $2 WHERE digest IN (..) AND mailbox IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute_in(sql, &[mailbox.into(), Value::Blob(Vec::new().into())], &list).await?;
         write.commit().await
-    }
-
-    /// The mailbox with this name, if there is one.
-    pub async fn mailbox_named(&self, name: &str) -> Result<Option<Mailbox>> {
-        let rows = self
-            .select(
-                "SELECT id, name, location, since, scanned, active FROM mailboxes WHERE name = $1",
-                &[name.into()],
-            )
-            .await?;
-        rows.first().map(super::mailboxes::mailbox).transpose()
     }
 
     /// The messages of which there is a parsed message to learn from. Of ham lessons, that is the newest `most`.
@@ -128,10 +59,67 @@ impl Store {
         }
         Ok(found)
     }
+}
 
-    /// The hashes of the names of all mailboxes that were ever erased.
-    pub async fn erased_mailboxes(&self) -> Result<Vec<i64>> {
-        let rows = self.select("SELECT mailbox FROM erased", &[]).await?;
-        rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
+impl MailboxRecords {
+    /// Whether the mailbox's filings are complete, or nothing if it keeps none.
+    pub async fn has_all_filings(&self) -> Result<Option<bool>> {
+        let rows = self
+            .store
+            .select("SELECT complete FROM sorted WHERE mailbox = $1", &[self.id.into()])
+            .await?;
+        rows.first().map(|row| Ok(row.try_get::<i64, _>("complete")? != 0)).transpose()
+    }
+
+    /// Notes whether the mailbox's filings are complete. With nothing, they are all deleted.
+    pub async fn mark_filings(&self, complete: Option<bool>) -> Result<()> {
+        let mut write = self.write().await?;
+        if let Some(complete) = complete {
+            let sql = "INSERT INTO sorted (mailbox, complete) VALUES ($1, $2) \
+                       ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
+            write.execute(sql, &[self.id.into(), i64::from(complete).into()]).await?;
+        } else {
+            write.execute("DELETE FROM sorted WHERE mailbox = $1", &[self.id.into()]).await?;
+        }
+        write.commit().await
+    }
+
+    /// The messages that have a filing, even a withdrawn one.
+    pub async fn filings(&self) -> Result<HashSet<Digest>> {
+        let rows = self
+            .store
+            .select("SELECT digest FROM filings WHERE mailbox = $1", &[self.id.into()])
+            .await?;
+        Ok(digests(&rows)?.into_iter().collect())
+    }
+
+    /// Stores filings of known messages, and deletes others.
+    pub async fn put_filings(
+        &self,
+        new: &[(Digest, PackedMessage)],
+        surplus: &[Digest],
+    ) -> Result<()> {
+        let mut write = self.write().await?;
+        let rows: Vec<_> = new
+            .iter()
+            .map(|(digest, packed)| {
+                [self.id.into(), digest.into(), Value::Blob(packed.0[..].into())]
+            })
+            .collect();
+        write
+            .insert(
+                "INSERT INTO filings (mailbox, digest, reading) VALUES .. ON CONFLICT DO NOTHING",
+                &rows,
+            )
+            .await?;
+        let surplus: Vec<_> = surplus.iter().map(Value::from).collect();
+        write
+            .execute_in(
+                "DELETE FROM filings WHERE mailbox = $1 AND digest IN (..)",
+                &[self.id.into()],
+                &surplus,
+            )
+            .await?;
+        write.commit().await
     }
 }

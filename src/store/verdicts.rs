@@ -9,7 +9,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use sqlx::Row;
 
-use super::rows::Value;
+use super::maintenance::KEEP;
+use super::value::Value;
 use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{DAY, Time};
 use crate::message::Digest;
@@ -114,7 +115,7 @@ impl Store {
     /// Drops the verdicts that are too old or too many, and old decisions.
     pub async fn prune_kept_verdicts(&self, settings: &Settings, now: Time) -> Result<()> {
         self.prune_to(settings.verdict_horizon(now), [MAX_KEPT, MAX_KEPT_BYTES]).await?;
-        self.execute("DELETE FROM decisions WHERE at < $1", &[(now - super::KEEP).into()]).await?;
+        self.execute("DELETE FROM decisions WHERE at < $1", &[(now - KEEP).into()]).await?;
         Ok(())
     }
 

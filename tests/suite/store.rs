@@ -160,6 +160,7 @@ async fn a_model_from_a_past_generation_is_turned_down(store: Store) {
 async fn add_mailbox(store: &Store, name: &str) -> MailboxId {
     let (name, location) = (name.to_owned(), format!("/mail/{name}"));
     store
+        .mailbox_list()
         .add_mailboxes(&[Mailbox {
             id: 0,
             name: name.clone(),
@@ -170,17 +171,25 @@ async fn add_mailbox(store: &Store, name: &str) -> MailboxId {
         }])
         .await
         .unwrap();
-    store.mailboxes().await.unwrap().into_iter().find(|mailbox| mailbox.name == name).unwrap().id
+    store
+        .mailbox_list()
+        .mailboxes()
+        .await
+        .unwrap()
+        .into_iter()
+        .find(|mailbox| mailbox.name == name)
+        .unwrap()
+        .id
 }
 
 /// A mailbox with one message, which we have moved.
 async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
     let id = add_mailbox(store, name).await;
-    store.seize(id).await.unwrap();
+    store.records(id).seize().await.unwrap();
     let mut folder =
         [Folder { id: 0, name: String::new(), role: Role::Inbox, identity: -1, stamp: 0 }];
-    store.put_folders(id, &mut folder, &[]).await.unwrap();
-    assert_eq!(store.folders(id).await.unwrap(), folder);
+    store.records(id).put_folders(&mut folder, &[]).await.unwrap();
+    assert_eq!(store.records(id).folders().await.unwrap(), folder);
     let (digest, flags) = (lesson(name, ham(), 0).0.digest, Flags::default());
     let sighting = Sighting {
         role: Role::Inbox,
@@ -204,7 +213,7 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
     };
     let moves = vec![Move { digest, at: 100, message_id: "<a\0b>".into() }];
     let changes = Changes { messages: vec![(digest, known)], moves, ..Changes::default() };
-    store.put_changes(id, &changes, 100).await.unwrap();
+    store.records(id).put_changes(&changes, 100).await.unwrap();
     (id, changes)
 }
 
@@ -212,28 +221,28 @@ async fn messages_are_found_by_digest_fingerprint_and_time(store: Store) {
     let (id, mut changes) = fill_mailbox(&store, "ana").await;
     let (digest, known) = changes.messages[0].clone();
     let folder = known.copies[0].folder;
-    assert_eq!(store.messages(id, &[digest]).await.unwrap()[&digest], known);
-    assert_eq!(store.messages_by_fingerprint(id, &[-5, 6]).await.unwrap(), [digest]);
-    assert_eq!(store.messages_unfiled(id, 0, 10).await.unwrap(), [digest]);
-    assert_eq!(store.messages_due(id, 100, 10).await.unwrap(), []);
-    assert_eq!(store.messages_due(id, 30 * DAY, 10).await.unwrap(), [digest]);
-    assert_eq!(store.mailboxes_due(30 * DAY).await.unwrap(), [id].into());
+    assert_eq!(store.records(id).messages(&[digest]).await.unwrap()[&digest], known);
+    assert_eq!(store.records(id).messages_by_fingerprint(&[-5, 6]).await.unwrap(), [digest]);
+    assert_eq!(store.records(id).messages_unfiled(0, 10).await.unwrap(), [digest]);
+    assert_eq!(store.records(id).messages_due(100, 10).await.unwrap(), []);
+    assert_eq!(store.records(id).messages_due(30 * DAY, 10).await.unwrap(), [digest]);
+    assert_eq!(store.mailbox_list().mailboxes_due(30 * DAY).await.unwrap(), [id].into());
     assert_eq!(
-        store.copies(folder, Some(&["1.host"])).await.unwrap()["1.host"],
+        store.records(id).copies(folder, Some(&["1.host"])).await.unwrap()["1.host"],
         ("new".into(), digest)
     );
-    assert_eq!(store.moves(100).await.unwrap()[0].1.message_id, "<a\u{fffd}b>");
+    assert_eq!(store.mailbox_list().moves(100).await.unwrap()[0].1.message_id, "<a\u{fffd}b>");
 
     changes.messages[0].1.copies.clear();
     changes.left.push((folder, "1.host".into()));
-    store.put_changes(id, &changes, 200).await.unwrap();
-    assert!(store.copies(folder, None).await.unwrap().is_empty());
+    store.records(id).put_changes(&changes, 200).await.unwrap();
+    assert!(store.records(id).copies(folder, None).await.unwrap().is_empty());
     store.expire(30 * DAY).await.unwrap();
-    assert_eq!(store.messages(id, &[digest]).await.unwrap().len(), 1);
+    assert_eq!(store.records(id).messages(&[digest]).await.unwrap().len(), 1);
     store.expire(40 * DAY).await.unwrap();
     assert!(
-        store.messages(id, &[digest]).await.unwrap().is_empty()
-            && store.moves(0).await.unwrap().is_empty()
+        store.records(id).messages(&[digest]).await.unwrap().is_empty()
+            && store.mailbox_list().moves(0).await.unwrap().is_empty()
     );
 }
 
@@ -269,7 +278,10 @@ async fn an_erasure_leaves_other_mailboxes_alone(store: Store) {
     assert_eq!(store.lessons_after(0).await.unwrap()[0].mailbox, "ben");
     assert_eq!(store.correspondents(0).await.unwrap(), [(b'b'.into(), 1)]);
     assert_eq!(
-        (store.moves(0).await.unwrap().len(), store.mailboxes().await.unwrap().len()),
+        (
+            store.mailbox_list().moves(0).await.unwrap().len(),
+            store.mailbox_list().mailboxes().await.unwrap().len()
+        ),
         (1, 1)
     );
     assert!(store.models().await.unwrap().is_empty() && !put_model(&store, 1).await);
@@ -278,10 +290,11 @@ async fn an_erasure_leaves_other_mailboxes_alone(store: Store) {
 
 async fn contents(store: &Store) -> String {
     let (lessons, mailboxes) =
-        (store.lessons_after(0).await.unwrap(), store.mailboxes().await.unwrap());
-    let (mailbox, moves) = (mailboxes[0].id, store.moves(0).await.unwrap());
+        (store.lessons_after(0).await.unwrap(), store.mailbox_list().mailboxes().await.unwrap());
+    let (mailbox, moves) = (mailboxes[0].id, store.mailbox_list().moves(0).await.unwrap());
     let known = store
-        .messages(mailbox, &[moves.iter().find(|made| made.0 == mailbox).unwrap().1.digest])
+        .records(mailbox)
+        .messages(&[moves.iter().find(|made| made.0 == mailbox).unwrap().1.digest])
         .await
         .unwrap();
     let parsed_messages = store.parsed_messages(&[lessons[0].id]).await.unwrap();
@@ -315,11 +328,11 @@ async fn only_the_holder_of_a_lease_can_write_to_its_mailbox() {
     assert_eq!((one.renew().await.unwrap(), other.renew().await.unwrap()), (true, false));
     let (id, changes) = fill_mailbox(&one, "ana").await;
     let (none, ana) = (HashSet::new(), HashSet::from([id]));
-    assert_eq!(other.hold(&none, &ana).await.unwrap(), none);
-    assert!(other.put_changes(id, &changes, 1).await.is_err());
-    other.seize(id).await.unwrap();
-    assert!(one.put_changes(id, &changes, 1).await.is_err());
+    assert_eq!(other.mailbox_list().hold(&none, &ana).await.unwrap(), none);
+    assert!(other.records(id).put_changes(&changes, 1).await.is_err());
+    other.records(id).seize().await.unwrap();
+    assert!(one.records(id).put_changes(&changes, 1).await.is_err());
     other.close().await;
-    assert_eq!(one.hold(&ana, &none).await.unwrap(), none);
-    assert_eq!(one.hold(&none, &ana).await.unwrap(), ana);
+    assert_eq!(one.mailbox_list().hold(&ana, &none).await.unwrap(), none);
+    assert_eq!(one.mailbox_list().hold(&none, &ana).await.unwrap(), ana);
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::backend::copy_name;
 use super::connection::{Connection, Fetched, Opened};
 use crate::message::Digest;
-use crate::store::{FolderId, Store};
+use crate::store::{FolderId, MailboxRecords};
 
 /// The same part of a folder, as the server and as the store have it.
 pub(super) struct Listing {
@@ -23,7 +23,7 @@ impl Connection {
     /// Lists the folder that has just been opened. `agreed` is how it was when it last agreed with the store.
     pub async fn list(
         &mut self,
-        store: &Store,
+        store: &MailboxRecords,
         folder: FolderId,
         opened: &Opened,
         agreed: Option<&Opened>,

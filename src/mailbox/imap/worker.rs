@@ -21,7 +21,9 @@ use crate::engine::now;
 use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
 use crate::mailbox::backend::{Appearance, Observed};
 use crate::mailbox::backlog::{self, Waiting};
-use crate::mailbox::task::{HintQueue, Presence, Shared};
+use crate::mailbox::hints::HintQueue;
+use crate::mailbox::shared::Shared;
+use crate::mailbox::status::{State, StatusReporter};
 use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId, MessageCopy};
 
@@ -37,7 +39,7 @@ const SKEW: Time = 5 * MINUTE;
 const AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 /// A copy that the store does not know.
-struct Stranger {
+struct NewCopy {
     copy: MessageCopy,
     fetched: Fetched,
     origin: Origin,
@@ -60,7 +62,7 @@ pub(in crate::mailbox) struct Worker {
 pub(in crate::mailbox) async fn watch(
     account: Account,
     mut tracker: Tracker,
-    mut presence: Presence,
+    mut status: StatusReporter,
     shared: Arc<Shared>,
     queue: Arc<HintQueue>,
     stop: CancellationToken,
@@ -72,7 +74,7 @@ pub(in crate::mailbox) async fn watch(
                 Ok(backend) => {
                     let mut worker = Worker::new(tracker, backend);
                     let (started, outcome) =
-                        (Instant::now(), worker.serve(&shared, &queue, &mut presence).await);
+                        (Instant::now(), worker.serve(&shared, &queue, &mut status).await);
                     tracker = worker.tracker;
                     (started, outcome)
                 }
@@ -80,7 +82,7 @@ pub(in crate::mailbox) async fn watch(
             };
             let cause =
                 outcome.with_context(|| format!("cannot watch {}", account.location())).err();
-            presence.report("failed", cause.as_ref());
+            status.report(State::Failed, cause.as_ref());
             if started.elapsed() < POLL && shared.offer(tracker.mailbox.id).await {
                 break;
             }
@@ -131,7 +133,7 @@ impl Worker {
         self.tracker.match_folders(folders, complete).await.map(|()| stamps)
     }
 
-    fn queue(&self) -> Result<Folder> {
+    fn inbox(&self) -> Result<Folder> {
         self.tracker
             .folders
             .values()
@@ -144,7 +146,7 @@ impl Worker {
         &mut self,
         shared: &Shared,
         queue: &HintQueue,
-        presence: &mut Presence,
+        status: &mut StatusReporter,
     ) -> Result<()> {
         self.tracker.load_folders().await?;
         loop {
@@ -153,14 +155,15 @@ impl Worker {
                 let limit = shared.first_scan_limit(&self.tracker, 1).await?;
                 self.tracker.learn_imported(&mut self.backend, limit).await?;
             }
-            while self.tracker.do_chores(&mut self.backend, queue).await? {}
+            while self.tracker.do_requested_work(&mut self.backend, queue).await? {}
             let can_idle = self.backend.0.can("IDLE");
-            presence.report(if can_idle { "watching" } else { "polling" }, trouble.as_ref());
+            status
+                .report(if can_idle { State::Watching } else { State::Polling }, trouble.as_ref());
             if self.backend.0.has_news {
                 continue;
             }
             // What came while other folders were open has sent no news.
-            let folder = self.queue()?;
+            let folder = self.inbox()?;
             self.backend.0.open_folder(&folder.name, false).await?;
             let newest = self.backend.0.newest_uid().await?;
             self.backend.0.has_news = newest > self.newest;
@@ -191,7 +194,7 @@ impl Worker {
             })
         };
         let mut listed: Vec<_> = self.tracker.folders.values().filter_map(changed).collect();
-        let (mut known, mut strangers, mut refused) =
+        let (mut known, mut new_copies, mut refused) =
             (Observed::default(), Vec::new(), HashMap::new());
         for folder in &listed {
             let compare = async {
@@ -200,7 +203,7 @@ impl Worker {
             };
             match compare.await {
                 Ok((found, opened)) => {
-                    strangers.extend(found);
+                    new_copies.extend(found);
                     self.agreed.insert(folder.id, opened);
                 }
                 Err(cause) if cause.is::<Refused>() => _ = refused.insert(folder.id, cause),
@@ -209,33 +212,33 @@ impl Worker {
         }
         self.tracker.observe(&mut self.backend, known).await?;
 
-        let waiting = |stranger: &Stranger| {
+        let waiting = |new_copy: &NewCopy| {
             let (role, arrived) =
-                (self.tracker.role(stranger.copy.folder), stranger.fetched.arrived.unwrap_or(0));
+                (self.tracker.role(new_copy.copy.folder), new_copy.fetched.arrived.unwrap_or(0));
             Some(Waiting {
                 role,
-                flags: stranger.copy.flags,
+                flags: new_copy.copy.flags,
                 arrived,
-                is_old: matches!(stranger.origin, Origin::FirstScan { .. }),
+                is_old: matches!(new_copy.origin, Origin::FirstScan { .. }),
             })
         };
-        let limit = shared.first_scan_limit(&self.tracker, strangers.len()).await?;
-        let mut strangers = backlog::order(strangers, waiting, limit);
-        for (stranger, is_chosen) in &mut strangers {
-            if let Origin::FirstScan { chosen } = &mut stranger.origin {
+        let limit = shared.first_scan_limit(&self.tracker, new_copies.len()).await?;
+        let mut new_copies = backlog::order(new_copies, waiting, limit);
+        for (new_copy, is_chosen) in &mut new_copies {
+            if let Origin::FirstScan { chosen } = &mut new_copy.origin {
                 *chosen = *is_chosen;
             }
         }
-        let (mut strangers, mut looked) =
-            (strangers.into_iter().map(|(stranger, _)| stranger).peekable(), Instant::now());
+        let (mut new_copies, mut looked) =
+            (new_copies.into_iter().map(|(new_copy, _)| new_copy).peekable(), Instant::now());
         let waited = std::mem::take(&mut self.unclear);
-        while strangers.peek().is_some() {
+        while new_copies.peek().is_some() {
             let (mut batch, mut bytes) = (Vec::new(), 0);
-            while let Some(stranger) =
-                strangers.next_if(|_| batch.len() < BATCH.0 && bytes < BATCH.1)
+            while let Some(new_copy) =
+                new_copies.next_if(|_| batch.len() < BATCH.0 && bytes < BATCH.1)
             {
-                bytes += stranger.fetched.size.min(FETCHED_BYTES);
-                batch.push(stranger);
+                bytes += new_copy.fetched.size.min(FETCHED_BYTES);
+                batch.push(new_copy);
             }
             shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
             self.meet(batch, &waited, &mut refused).await?;
@@ -265,8 +268,8 @@ impl Worker {
         folder: &Folder,
         opened: &Opened,
         known: &mut Observed,
-    ) -> Result<Vec<Stranger>> {
-        let (store, agreed) = (&self.tracker.engine.store, self.agreed.remove(&folder.id));
+    ) -> Result<Vec<NewCopy>> {
+        let (store, agreed) = (&self.tracker.records, self.agreed.remove(&folder.id));
         let Listing { on_server, mut stored } =
             self.backend.0.list(store, folder.id, opened, agreed.as_ref()).await?;
         let mut new = Vec::new();
@@ -280,24 +283,24 @@ impl Worker {
                 None => new.push(uid),
             }
         }
-        let mut strangers = match new.iter().min() {
+        let mut new_copies = match new.iter().min() {
             Some(first) => self.describe_from(folder, opened.validity, *first).await?,
             None => Vec::new(),
         };
         // Under a new UID validity every copy looks new, though none has moved.
         let prefix = format!("{}.", opened.validity);
         if stored.keys().any(|name| !name.starts_with(&prefix)) {
-            for stranger in
-                strangers.iter_mut().filter(|stranger| stranger.origin == Origin::Placed)
+            for new_copy in
+                new_copies.iter_mut().filter(|new_copy| new_copy.origin == Origin::Placed)
             {
-                stranger.origin = Origin::FirstScan { chosen: false };
+                new_copy.origin = Origin::FirstScan { chosen: false };
             }
         }
         known.left.extend(stored.into_iter().map(|(name, (_, digest))| (digest, folder.id, name)));
         new.sort_unstable();
-        Ok(strangers
+        Ok(new_copies
             .into_iter()
-            .filter(|stranger| new.binary_search(&stranger.fetched.uid).is_ok())
+            .filter(|new_copy| new.binary_search(&new_copy.fetched.uid).is_ok())
             .collect())
     }
 
@@ -307,7 +310,7 @@ impl Worker {
         folder: &Folder,
         validity: u32,
         first: u32,
-    ) -> Result<Vec<Stranger>> {
+    ) -> Result<Vec<NewCopy>> {
         let mut found =
             self.backend.0.fetch(&format!("{first}:*"), "FLAGS INTERNALDATE RFC822.SIZE").await?;
         found.retain(|&uid, _| uid >= first);
@@ -319,7 +322,7 @@ impl Worker {
         if folder.role == Role::Inbox {
             self.newest = found.keys().copied().max().unwrap_or(self.newest);
         }
-        let stranger = |fetched: Fetched| {
+        let new_copy = |fetched: Fetched| {
             let origin = match fetched.arrived.unwrap_or(0) {
                 arrived if is_listing && arrived < since + SKEW => {
                     Origin::FirstScan { chosen: false }
@@ -327,25 +330,25 @@ impl Worker {
                 arrived if arrived < self.horizon => Origin::Placed,
                 _ => Origin::Delivered,
             };
-            Stranger {
+            NewCopy {
                 copy: copy(folder.id, validity, fetched.uid, fetched.flags.unwrap_or_default()),
                 fetched,
                 origin,
             }
         };
-        Ok(found.into_values().map(stranger).collect())
+        Ok(found.into_values().map(new_copy).collect())
     }
 
     /// What has reached the Inbox since it was listed, so that a long scan does not hold it up.
-    async fn new_mail(&mut self) -> Result<Vec<Stranger>> {
-        let queue = self.queue()?;
-        let opened = self.backend.0.reopen_folder(&queue.name).await?;
+    async fn new_mail(&mut self) -> Result<Vec<NewCopy>> {
+        let inbox = self.inbox()?;
+        let opened = self.backend.0.reopen_folder(&inbox.name).await?;
         if opened.exists == 0 {
             return Ok(Vec::new());
         }
-        let mut new = self.describe_from(&queue, opened.validity, self.newest + 1).await?;
+        let mut new = self.describe_from(&inbox, opened.validity, self.newest + 1).await?;
         // What a person has moved there waits for the next round, which also sees where it left.
-        new.retain(|stranger| stranger.origin == Origin::Delivered);
+        new.retain(|new_copy| new_copy.origin == Origin::Delivered);
         new.truncate(BATCH.0);
         Ok(new)
     }
@@ -353,25 +356,27 @@ impl Worker {
     /// Fetches copies and hands them to the tracker. A folder that refuses is noted, and stops no other.
     async fn meet(
         &mut self,
-        mut batch: Vec<Stranger>,
+        mut batch: Vec<NewCopy>,
         waited: &HashMap<(FolderId, String), Instant>,
         refused: &mut HashMap<FolderId, anyhow::Error>,
     ) -> Result<()> {
-        batch.sort_by_key(|stranger| stranger.copy.folder);
+        batch.sort_by_key(|new_copy| new_copy.copy.folder);
         let mut observed = Observed::default();
-        for strangers in batch.chunk_by(|a, b| a.copy.folder == b.copy.folder) {
-            let Some(folder) = self.tracker.folders.get(&strangers[0].copy.folder).cloned() else {
+        for new_copies in batch.chunk_by(|a, b| a.copy.folder == b.copy.folder) {
+            let Some(folder) = self.tracker.folders.get(&new_copies[0].copy.folder).cloned() else {
                 continue;
             };
-            let mut bodies = self.bodies(&folder, strangers, refused).await?;
+            let mut bodies = self.bodies(&folder, new_copies, refused).await?;
             // One that is not stored would hide an expunge from the count.
-            if bodies.values().filter(|fetched| fetched.bytes.is_some()).count() < strangers.len() {
+            if bodies.values().filter(|fetched| fetched.bytes.is_some()).count() < new_copies.len()
+            {
                 self.agreed.remove(&folder.id);
             }
-            let appearance = |Stranger { copy, fetched, origin }: &Stranger| {
+            let appearance = |NewCopy { copy, fetched, origin }: &NewCopy| {
                 let (bytes, arrived) =
                     (bodies.remove(&fetched.uid)?.bytes?, fetched.arrived.unwrap_or(0).min(now()));
-                let (started, parsed) = (Instant::now(), self.tracker.read(&bytes, arrived));
+                let (started, parsed) =
+                    (Instant::now(), self.tracker.filter.parse(&bytes, arrived));
                 let sighting = Sighting {
                     role: folder.role,
                     flags: copy.flags,
@@ -397,7 +402,7 @@ impl Worker {
                     started,
                 })
             };
-            block_in_place(|| observed.appeared.extend(strangers.iter().filter_map(appearance)));
+            block_in_place(|| observed.appeared.extend(new_copies.iter().filter_map(appearance)));
         }
         for copy in self.tracker.observe(&mut self.backend, observed).await? {
             let key = (copy.folder, copy.name);
@@ -411,10 +416,10 @@ impl Worker {
     async fn bodies(
         &mut self,
         folder: &Folder,
-        strangers: &[Stranger],
+        new_copies: &[NewCopy],
         refused: &mut HashMap<FolderId, anyhow::Error>,
     ) -> Result<HashMap<u32, Fetched>> {
-        let uids: Vec<_> = strangers.iter().map(|stranger| stranger.fetched.uid).collect();
+        let uids: Vec<_> = new_copies.iter().map(|new_copy| new_copy.fetched.uid).collect();
         let (mut requests, mut bodies) = (vec![&uids[..]], HashMap::new());
         while let Some(uids) = requests.pop() {
             let fetch = async {

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 
 use super::keywords::Keywords;
 use super::names::{self, SUBFOLDERS};
+use super::open::{open_directory, open_regular, optional};
 use super::times::Times;
 use super::uidlist::synced_names;
 use crate::engine::now_nanos;
@@ -62,32 +63,6 @@ pub(in crate::mailbox) struct Directory {
 
 /// The name of the first directory that could not be read, and why.
 type Unread = Option<(String, io::Error)>;
-
-/// A missing name, a symlink and a file where a directory should be are all "not there".
-fn optional<T>(outcome: rustix::io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(Errno::NOENT | Errno::LOOP | Errno::NOTDIR | Errno::NXIO | Errno::NAMETOOLONG) => {
-            Ok(None)
-        }
-        other => Ok(Some(other?)),
-    }
-}
-
-fn open_directory(parent: &File, name: &str) -> io::Result<Option<File>> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(optional(fs::openat(parent, name, flags, Mode::empty()))?.map(File::from))
-}
-
-pub(super) fn open_regular(parent: &File, name: &str) -> io::Result<Option<(File, fs::Stat)>> {
-    // Without NONBLOCK, opening a named pipe would wait for ever.
-    let flags =
-        OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let Some(file) = optional(fs::openat(parent, name, flags, Mode::empty()))? else {
-        return Ok(None);
-    };
-    let stat = fs::fstat(&file)?;
-    Ok(FileType::from_raw_mode(stat.st_mode).is_file().then(|| (file.into(), stat)))
-}
 
 /// The names in a directory that may be of a type.
 fn entries(directory: &File, wanted: FileType) -> io::Result<Vec<String>> {

@@ -9,8 +9,9 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Mutex, RwLock};
 
 use super::names::{self, SUBFOLDERS};
-use crate::engine::{Engine, Part};
-use crate::mailbox::task::HintQueue;
+use crate::engine::Part;
+use crate::mailbox::hints::HintQueue;
+use crate::mailbox::services::Services;
 
 /// With more files than this waiting, listing the folders is quicker.
 const MAX_FILE_HINTS: usize = 20_000;
@@ -55,18 +56,18 @@ pub(in crate::mailbox) struct Events {
 }
 
 impl Events {
-    pub fn new(engine: Arc<Engine>) -> Self {
+    pub fn new(services: Services) -> Self {
         let routes = Routes::default();
         let shared = Arc::clone(&routes);
         let on_event = move |event: notify::Result<notify::Event>| {
             let routes = shared.read();
             let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
-                engine.metrics.overflows.inc();
+                services.metrics().overflows.inc();
                 let cause = anyhow!(
                     "file events were lost, so every mailbox is compared with the store; raise fs.inotify.max_queued_events if this recurs"
                 );
-                engine.problems.note(Part::Events, Some(&cause));
-                engine.problems.mend(&Part::Events);
+                services.problems().note(Part::Events, Some(&cause));
+                services.problems().mend(&Part::Events);
                 return routes
                     .values()
                     .for_each(|queue| queue.hint(|hints| hints.everything = true));

@@ -12,9 +12,10 @@ use super::discovery::{Found, find};
 use super::disk::Maildir;
 use super::names;
 use crate::lessons::Role;
-use crate::mailbox::{Checkup, Settings, is_listed};
+use crate::mailbox::settings::is_listed;
+use crate::mailbox::{Checkup, Settings};
 
-pub(in crate::mailbox) fn examine(settings: &Settings, checkup: &mut Checkup) {
+pub(in crate::mailbox) fn examine_all(settings: &Settings, checkup: &mut Checkup) {
     let Found { maildirs, faults, troubles } = find(&settings.maildirs);
     if maildirs.is_empty()
         && faults.is_empty()

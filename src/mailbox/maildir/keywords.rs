@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::disk::open_regular;
+use super::open::open_regular;
 use crate::lessons::Flags;
 
 const LIST: &str = "dovecot-keywords";

@@ -45,7 +45,7 @@ pub(super) fn renamed(name: &str) -> String {
 }
 
 /// Whether [`renamed`] made this name.
-pub(in crate::mailbox) fn is_ours(name: &str) -> bool {
+pub(in crate::mailbox) fn is_our_name(name: &str) -> bool {
     name.split(',').next().is_some_and(|unique| unique.ends_with(".mailweir"))
 }
 
@@ -114,6 +114,6 @@ mod tests {
     #[test]
     fn a_move_keeps_sizes() {
         let name = renamed("1.M2.host,S=10,U=7,W=12");
-        assert!(name.ends_with(".mailweir,S=10,W=12") && is_ours(&name));
+        assert!(name.ends_with(".mailweir,S=10,W=12") && is_our_name(&name));
     }
 }

@@ -74,7 +74,7 @@ impl NewFile<'_> {
                 && !is_synced
                 && born.zip(listed_at).is_some_and(|(born, at)| born < at && at < changed)
                 && born.zip(folder.made_at()).is_some_and(came_with_folder),
-            has_old_name: names::is_ours(self.name)
+            has_old_name: names::is_our_name(self.name)
                 || names::given_at(self.name).is_some_and(is_of_delivery),
             came_with_index: is_synced
                 || born

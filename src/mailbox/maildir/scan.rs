@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::block_in_place;
 
+use super::candidate::Candidate;
 use super::disk::OpenFolder;
 use super::keywords::Keywords;
 use super::names;
@@ -27,23 +28,6 @@ const WRITING: Duration = Duration::from_millis(20);
 const ABSENCE: Duration = Duration::from_millis(150);
 /// An empty file or an unknown keyword letter gets this long to be filled in.
 const FILLING: Duration = Duration::from_secs(2);
-
-/// A message that may differ from what the store knows.
-#[derive(Clone)]
-pub(super) struct Suspect {
-    pub folder: FolderId,
-    pub name: String,
-    /// The details that it may have now, the likeliest last.
-    pub details: Vec<String>,
-    /// Its detail and digest in the store.
-    pub known: Option<(String, Digest)>,
-    /// Whether it may teach, if it is from before the first scan.
-    pub chosen: bool,
-    /// It has had an event, and was not merely listed.
-    pub has_had_event: bool,
-    /// Since when it has been put off.
-    pub since: Option<Instant>,
-}
 
 /// What one file turned out to be.
 enum Finding {
@@ -65,8 +49,8 @@ type Opened = HashMap<FolderId, Option<(OpenFolder, Keywords)>>;
 
 impl Worker {
     /// The messages of a folder whose names or details differ from the store's.
-    pub(super) async fn differences(&self, folder: &Folder) -> Result<Vec<Suspect>> {
-        let mut known = self.tracker.engine.store.copies(folder.id, None).await?;
+    pub(super) async fn differences(&self, folder: &Folder) -> Result<Vec<Candidate>> {
+        let mut known = self.tracker.records.copies(folder.id, None).await?;
         let list = || -> io::Result<HashMap<String, String>> {
             let Some(open) = self.backend.maildir.folder(&folder.name)? else {
                 return Ok(HashMap::new());
@@ -79,7 +63,7 @@ impl Worker {
         };
         let listed = block_in_place(list)
             .map_err(|cause| self.backend.cannot("read", &folder.name, &cause))?;
-        let suspect = |name, details, known| Suspect {
+        let candidate = |name, details, known| Candidate {
             folder: folder.id,
             name,
             details,
@@ -88,21 +72,22 @@ impl Worker {
             has_had_event: false,
             since: None,
         };
-        let mut suspects = Vec::new();
+        let mut candidates = Vec::new();
         for (name, detail) in listed {
             let known = known.remove(&name);
             if known.as_ref().is_none_or(|(known, _)| *known != detail) {
-                suspects.push(suspect(name, vec![detail], known));
+                candidates.push(candidate(name, vec![detail], known));
             }
         }
         // These were missing from two listings, and need not wait to be missed again.
         let since = Instant::now().checked_sub(ABSENCE);
-        suspects.extend(
-            known
-                .into_iter()
-                .map(|(name, known)| Suspect { since, ..suspect(name, Vec::new(), Some(known)) }),
+        candidates.extend(
+            known.into_iter().map(|(name, known)| Candidate {
+                since,
+                ..candidate(name, Vec::new(), Some(known))
+            }),
         );
-        Ok(suspects)
+        Ok(candidates)
     }
 
     fn open<'a>(
@@ -134,39 +119,42 @@ impl Worker {
         })
     }
 
-    /// Puts suspects in the order in which to handle them, and chooses a first scan's lessons.
-    pub(super) fn prioritise(&self, suspects: Vec<Suspect>, limit: usize) -> Vec<Suspect> {
+    /// Puts candidates in the order in which to handle them, and chooses a first scan's lessons.
+    pub(super) fn prioritise(&self, candidates: Vec<Candidate>, limit: usize) -> Vec<Candidate> {
         let mut opened = Opened::new();
-        let describe = |suspect: &Suspect| {
-            let (open, keywords) = self.open(&mut opened, suspect.folder).ok()??;
-            let detail = suspect.details.last().filter(|_| suspect.known.is_none())?;
-            let times = open.times(&suspect.name, detail).ok()??;
+        let describe = |candidate: &Candidate| {
+            let (open, keywords) = self.open(&mut opened, candidate.folder).ok()??;
+            let detail = candidate.details.last().filter(|_| candidate.known.is_none())?;
+            let times = open.times(&candidate.name, detail).ok()??;
             Some(Waiting {
-                role: self.tracker.role(suspect.folder),
+                role: self.tracker.role(candidate.folder),
                 flags: keywords.flags(names::letters(detail)),
                 arrived: times.written / NANOS,
                 is_old: is_old(times, &self.tracker),
             })
         };
-        backlog::order(suspects, describe, limit)
+        backlog::order(candidates, describe, limit)
             .into_iter()
-            .map(|(suspect, chosen)| Suspect { chosen, ..suspect })
+            .map(|(candidate, chosen)| Candidate { chosen, ..candidate })
             .collect()
     }
 
-    /// Looks at each suspect's file. Returns what was observed, and what to look at again how soon.
-    pub(super) fn inspect(&mut self, suspects: &[Suspect]) -> (Observed, Vec<(Suspect, Duration)>) {
+    /// Looks at each candidate's file. Returns what was observed, and what to look at again how soon.
+    pub(super) fn inspect(
+        &mut self,
+        candidates: &[Candidate],
+    ) -> (Observed, Vec<(Candidate, Duration)>) {
         let (mut opened, mut observed, mut later) =
             (Opened::new(), Observed::default(), Vec::new());
-        for suspect in suspects {
-            let finding = self.open(&mut opened, suspect.folder).and_then(|open| {
-                open.map_or(Ok(Finding::Nothing), |open| self.find(suspect, open))
+        for candidate in candidates {
+            let finding = self.open(&mut opened, candidate.folder).and_then(|open| {
+                open.map_or(Ok(Finding::Nothing), |open| self.find(candidate, open))
             });
             match finding {
                 Ok(Finding::Nothing) => {}
-                Ok(Finding::Wait(delay)) => later.push((suspect.clone(), delay)),
+                Ok(Finding::Wait(delay)) => later.push((candidate.clone(), delay)),
                 Ok(Finding::Left(digest)) => {
-                    observed.left.push((digest, suspect.folder, suspect.name.clone()))
+                    observed.left.push((digest, candidate.folder, candidate.name.clone()))
                 }
                 Ok(Finding::Present { digest, copy, is_reflagged, file }) => {
                     observed.reflagged.extend(is_reflagged.then(|| (digest, copy.clone())));
@@ -174,15 +162,18 @@ impl Worker {
                 }
                 Ok(Finding::Appeared(seen)) => observed.appeared.push(*seen),
                 Err(cause) => {
-                    let folder =
-                        self.tracker.folders.get(&suspect.folder).map_or("", |folder| &folder.name);
+                    let folder = self
+                        .tracker
+                        .folders
+                        .get(&candidate.folder)
+                        .map_or("", |folder| &folder.name);
                     let (subfolder, file) = names::join(
-                        &suspect.name,
-                        suspect.details.last().map_or("", String::as_str),
+                        &candidate.name,
+                        candidate.details.last().map_or("", String::as_str),
                     );
                     let path = format!("./{folder}/{subfolder}/{file}");
                     self.unread
-                        .entry(suspect.folder)
+                        .entry(candidate.folder)
                         .or_insert_with(|| self.backend.cannot("read", &path, &cause));
                 }
             }
@@ -192,18 +183,18 @@ impl Worker {
 
     fn find(
         &self,
-        suspect: &Suspect,
+        candidate: &Candidate,
         (open, keywords): &(OpenFolder, Keywords),
     ) -> io::Result<Finding> {
         let (started, waited) =
-            (Instant::now(), suspect.since.map_or(Duration::ZERO, |since| since.elapsed()));
+            (Instant::now(), candidate.since.map_or(Duration::ZERO, |since| since.elapsed()));
         let mut details =
-            suspect.details.iter().rev().chain(suspect.known.iter().map(|(detail, _)| detail));
+            candidate.details.iter().rev().chain(candidate.known.iter().map(|(detail, _)| detail));
         let present = details.find_map(|detail| {
-            open.times(&suspect.name, detail).map(|times| Some(detail).zip(times)).transpose()
+            open.times(&candidate.name, detail).map(|times| Some(detail).zip(times)).transpose()
         });
         let Some((detail, times)) = present.transpose()? else {
-            return Ok(match suspect.known {
+            return Ok(match candidate.known {
                 Some((_, digest)) if waited >= ABSENCE => Finding::Left(digest),
                 Some(_) => Finding::Wait(ABSENCE),
                 None => Finding::Nothing,
@@ -217,12 +208,12 @@ impl Worker {
             return Ok(Finding::Wait(ABSENCE));
         }
         let copy = MessageCopy {
-            folder: suspect.folder,
-            name: suspect.name.clone(),
+            folder: candidate.folder,
+            name: candidate.name.clone(),
             detail: detail.clone(),
             flags: keywords.flags(letters),
         };
-        if let Some((known, digest)) = &suspect.known {
+        if let Some((known, digest)) = &candidate.known {
             let (is_reflagged, file) = (known != detail, times.identity());
             return Ok(Finding::Present { digest: *digest, copy, is_reflagged, file });
         }
@@ -231,26 +222,26 @@ impl Worker {
         }
         // Dovecot lists a file that dsync has copied just after it puts it in place.
         let may_be_synced = times.age_at_birth() > 0 && times.written % NANOS == 0;
-        if is_fresh && may_be_synced && !open.is_synced(&suspect.name) {
+        if is_fresh && may_be_synced && !open.is_synced(&candidate.name) {
             return Ok(Finding::Wait(ABSENCE));
         }
-        let Some(bytes) = open.read(&suspect.name, detail)? else { return Ok(Finding::Nothing) };
+        let Some(bytes) = open.read(&candidate.name, detail)? else { return Ok(Finding::Nothing) };
         if bytes.is_empty() {
             return Ok(if is_fresh { Finding::Wait(ABSENCE) } else { Finding::Nothing });
         }
         let arrived = times.written.min(times.changed) / NANOS;
-        let parsed = self.tracker.read(&bytes, arrived);
+        let parsed = self.tracker.filter.parse(&bytes, arrived);
         let file = NewFile {
-            name: &suspect.name,
+            name: &candidate.name,
             times,
             is_in_new: detail.starts_with("new"),
-            was_in_new: suspect.details.iter().any(|detail| detail.starts_with("new")),
-            has_had_event: suspect.has_had_event,
+            was_in_new: candidate.details.iter().any(|detail| detail.starts_with("new")),
+            has_had_event: candidate.has_had_event,
         };
-        let origin = file.origin(&self.tracker, parsed.message.date(), suspect.chosen);
+        let origin = file.origin(&self.tracker, parsed.message.date(), candidate.chosen);
         Ok(Finding::Appeared(Box::new(Appearance {
             sighting: Sighting {
-                role: self.tracker.role(suspect.folder),
+                role: self.tracker.role(candidate.folder),
                 flags: copy.flags,
                 origin,
                 arrived,
@@ -262,7 +253,7 @@ impl Worker {
             moved_at: times.changed / NANOS,
             digest: parsed.message.digest(),
             fingerprint: parsed.message.fingerprint(),
-            is_our_file: names::is_ours(&suspect.name),
+            is_our_file: names::is_our_name(&candidate.name),
             waited,
             copy,
             parsed,

@@ -8,10 +8,10 @@ use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::backend::MaildirBackend;
+use super::candidate::Candidate;
 use super::disk::Directory;
 use super::names;
-use super::scan::Suspect;
-use crate::mailbox::task::HintQueue;
+use crate::mailbox::hints::HintQueue;
 use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId};
 
@@ -27,7 +27,7 @@ pub(in crate::mailbox) struct Worker {
     /// A file that is older than this and appears later has been moved.
     pub(super) listed_at: Option<i64>,
     /// Messages to look at again, and when.
-    pub(super) later: HashMap<(FolderId, String), (Suspect, Instant)>,
+    pub(super) later: HashMap<(FolderId, String), (Candidate, Instant)>,
 }
 
 impl Worker {
@@ -53,23 +53,25 @@ impl Worker {
         Ok(directories)
     }
 
-    pub(super) async fn handle(&mut self, suspects: &[Suspect]) -> Result<()> {
-        let (observed, mut later) = block_in_place(|| self.inspect(suspects));
+    pub(super) async fn handle(&mut self, candidates: &[Candidate]) -> Result<()> {
+        let (observed, mut later) = block_in_place(|| self.inspect(candidates));
         for copy in self.tracker.observe(&mut self.backend, observed).await? {
-            let suspect = suspects
+            let candidate = candidates
                 .iter()
-                .find(|suspect| suspect.folder == copy.folder && suspect.name == copy.name);
-            let patience = |suspect: &Suspect| {
-                suspect.since.map_or(Duration::ZERO, |since| since.elapsed() / 4)
+                .find(|candidate| candidate.folder == copy.folder && candidate.name == copy.name);
+            let patience = |candidate: &Candidate| {
+                candidate.since.map_or(Duration::ZERO, |since| since.elapsed() / 4)
             };
-            later.extend(suspect.map(|suspect| {
-                (suspect.clone(), patience(suspect).max(Duration::from_millis(200)))
+            later.extend(candidate.map(|candidate| {
+                (candidate.clone(), patience(candidate).max(Duration::from_millis(200)))
             }));
         }
-        for (mut suspect, delay) in later {
-            suspect.since.get_or_insert_with(std::time::Instant::now);
-            self.later
-                .insert((suspect.folder, suspect.name.clone()), (suspect, Instant::now() + delay));
+        for (mut candidate, delay) in later {
+            candidate.since.get_or_insert_with(std::time::Instant::now);
+            self.later.insert(
+                (candidate.folder, candidate.name.clone()),
+                (candidate, Instant::now() + delay),
+            );
         }
         Ok(())
     }
@@ -83,7 +85,7 @@ impl Worker {
                 queue.hint(|hints| hints.everything = true);
                 continue;
             };
-            let new = Suspect {
+            let new = Candidate {
                 folder: folder.id,
                 name: name.clone(),
                 details: Vec::new(),
@@ -92,24 +94,25 @@ impl Worker {
                 has_had_event: true,
                 since: None,
             };
-            let (suspect, at) = self.later.entry((folder.id, name)).or_insert((new, now));
-            suspect.details.extend(details);
+            let (candidate, at) = self.later.entry((folder.id, name)).or_insert((new, now));
+            candidate.details.extend(details);
             *at = now;
         }
-        let mut suspects: Vec<_> = self
+        let mut candidates: Vec<_> = self
             .later
             .extract_if(|_, (_, at)| *at <= now)
-            .map(|(_, (suspect, _))| suspect)
+            .map(|(_, (candidate, _))| candidate)
             .collect();
-        suspects.sort_by_key(|suspect| suspect.folder);
-        for in_folder in suspects.chunk_by_mut(|a, b| a.folder == b.folder) {
-            let names: Vec<_> = in_folder.iter().map(|suspect| suspect.name.as_str()).collect();
-            let mut known =
-                self.tracker.engine.store.copies(in_folder[0].folder, Some(&names)).await?;
-            in_folder.iter_mut().for_each(|suspect| suspect.known = known.remove(&suspect.name));
+        candidates.sort_by_key(|candidate| candidate.folder);
+        for in_folder in candidates.chunk_by_mut(|a, b| a.folder == b.folder) {
+            let names: Vec<_> = in_folder.iter().map(|candidate| candidate.name.as_str()).collect();
+            let mut known = self.tracker.records.copies(in_folder[0].folder, Some(&names)).await?;
+            in_folder
+                .iter_mut()
+                .for_each(|candidate| candidate.known = known.remove(&candidate.name));
         }
-        suspects.sort_by_key(|suspect| suspect.known.is_none());
-        for batch in suspects.chunks(BATCH) {
+        candidates.sort_by_key(|candidate| candidate.known.is_none());
+        for batch in candidates.chunks(BATCH) {
             self.handle(batch).await?;
         }
         Ok(())

@@ -11,7 +11,7 @@ use sqlx::Row;
 
 use crate::message::{Digest, Message, OldIdentity};
 use crate::store::format_1::key_of;
-use crate::store::rows::{Value, digest_in};
+use crate::store::value::{Value, digest_in};
 use crate::store::{PackedMessage, Store};
 
 /// Texts are not compared if more stored messages than this have the very same headers.
@@ -183,7 +183,7 @@ impl Store {
         let sql = "SELECT digest FROM lessons WHERE mailbox = $1 AND digest IN (..) UNION ALL \
                    SELECT digest FROM messages WHERE digest IN (..) \
                    AND mailbox = (SELECT id FROM mailboxes WHERE name = $1)";
-        let new = crate::store::messages::digests(&self.select_in(sql, &name, &list).await?)?;
+        let new = crate::store::value::digests(&self.select_in(sql, &name, &list).await?)?;
         Ok((found, new.into_iter().collect()))
     }
 

@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, Row};
 use crate::message::OldIdentity;
 use crate::store::blob::decompress;
 use crate::store::format_1::{Reading, Record, key_of};
-use crate::store::rows::{Value, insertion};
+use crate::store::value::{Value, insertion};
 
 const RECORDS: &str = "SELECT m.mailbox AS position, b.name AS mailbox, m.digest, m.alias, m.record AS blob \
     FROM (SELECT mailbox, digest, alias, record FROM messages WHERE (mailbox, digest) > ($1, $2) \

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::maildir::{self, Maildir, MaildirBackend};
 use super::renames::{find_renames, has_vanished};
+use super::services::Services;
 use super::tracker::Tracker;
 use super::{Settings, Undone, imap};
 use crate::engine::Engine;
@@ -15,15 +16,16 @@ use crate::store::{Mailbox, MailboxId, Move};
 
 /// The moves made since a time, in one mailbox or in all, by mailbox.
 pub async fn moves_to_undo(
-    engine: &Engine,
+    engine: &Arc<Engine>,
     mailbox: Option<&str>,
     since: Time,
 ) -> Result<Vec<(Mailbox, Vec<Move>)>> {
+    let list = Services::new(engine).list;
     let mut moves: BTreeMap<MailboxId, Vec<Move>> = BTreeMap::new();
-    for (id, made) in engine.store.moves(since).await? {
+    for (id, made) in list.moves(since).await? {
         moves.entry(id).or_default().push(made);
     }
-    let mut mailboxes = engine.store.mailboxes().await?;
+    let mut mailboxes = list.mailboxes().await?;
     mailboxes.retain(|stored| mailbox.is_none_or(|name| stored.name == name));
     if let Some(name) = mailbox.filter(|_| mailboxes.is_empty()) {
         bail!("no mailbox is named {name:?}; `mailweir status` lists the mailboxes");
@@ -42,16 +44,17 @@ pub async fn undo(
     settings: Arc<Settings>,
     moves: Vec<(Mailbox, Vec<Move>)>,
 ) -> (Vec<Undone>, Option<anyhow::Error>) {
+    let services = &Services::new(engine);
     let (mut undone, mut failure, mut backends) = (Vec::new(), None, Vec::new());
     for (stored, moves) in moves {
-        let stored = match follow_rename(engine, &settings, &stored).await {
+        let stored = match follow_rename(services, &settings, &stored).await {
             Ok(moved) => moved.unwrap_or(stored),
             Err(cause) => {
                 failure.get_or_insert(cause);
                 continue;
             }
         };
-        let tracker = Tracker::new(Arc::clone(engine), Arc::clone(&settings), stored);
+        let tracker = Tracker::new(services, Arc::clone(&settings), stored);
         match undo_in(tracker, moves, &mut backends).await {
             Ok(more) => undone.extend(more),
             Err(cause) => _ = failure.get_or_insert(cause),
@@ -65,7 +68,7 @@ pub async fn undo(
 
 /// The mailbox under its new name, if it was moved while no daemon was running.
 async fn follow_rename(
-    engine: &Arc<Engine>,
+    services: &Services,
     settings: &Settings,
     stored: &Mailbox,
 ) -> Result<Option<Mailbox>> {
@@ -73,17 +76,17 @@ async fn follow_rename(
         return Ok(None);
     }
     let found = maildir::find(&settings.maildirs).maildirs;
-    let renames = find_renames(engine, &Vec::from_iter(&found), |_| false).await?;
+    let renames = find_renames(services, &Vec::from_iter(&found), |_| false).await?;
     let Some(rename) =
         renames.iter().find(|rename| rename.mailbox.id == stored.id && rename.copy.is_none())
     else {
         return Ok(None);
     };
-    rename.apply(engine).await?;
-    Ok(engine.store.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
+    rename.apply(services).await?;
+    Ok(services.list.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
 }
 
-/// A Maildir's backend is left in `shelves`, so that all can wait out their ghosts together.
+/// A Maildir's backend is left in `backends`, so that all can wait out their ghosts together.
 async fn undo_in(
     mut tracker: Tracker,
     moves: Vec<Move>,

@@ -1,4 +1,4 @@
-//! Statements over many rows, since each statement is a round trip.
+//! Values for SQL statements, and how they are bound to statements and read from rows.
 
 use anyhow::{Context, Result};
 use sqlx::any::{AnyArguments, AnyRow};
@@ -6,7 +6,6 @@ use sqlx::query::Query;
 use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr};
 
 use super::blob::{self, Blob};
-use super::{Store, Write};
 use crate::message::Digest;
 
 /// SQLite finds a numbered parameter by searching, so very long statements are slower.
@@ -69,7 +68,7 @@ pub(super) fn digest_in(row: &AnyRow, column: &str) -> Result<Digest> {
     Ok(Digest(row.try_get::<&[u8], _>(column)?.try_into().context("the store is damaged")?))
 }
 
-fn bound<'a, 'q>(
+pub(super) fn bound<'a, 'q>(
     sql: impl SqlSafeStr,
     values: impl IntoIterator<Item = &'a Value<'a>>,
 ) -> Query<'q, Any, AnyArguments> {
@@ -91,7 +90,7 @@ fn placeholders(first: usize, count: usize) -> String {
 }
 
 /// The statements that run `sql` for all of `list`, which stands in for its `..`.
-fn over_list<'a>(
+pub(super) fn over_list<'a>(
     sql: &'static str,
     fixed: &'a [Value<'a>],
     list: &'a [Value<'a>],
@@ -114,68 +113,7 @@ pub(super) fn insertion<'a, 'q>(
     bound(AssertSqlSafe(sql.replace("..", &tuples.join(","))), values)
 }
 
-impl Store {
-    pub(super) async fn select(
-        &self,
-        sql: &'static str,
-        values: &[Value<'_>],
-    ) -> Result<Vec<AnyRow>> {
-        self.attend(bound(sql, values).fetch_all(&self.pool()?)).await
-    }
-
-    /// Runs a query that has `IN (..)`, after the `fixed` parameters, for all of `list`.
-    pub(super) async fn select_in(
-        &self,
-        sql: &'static str,
-        fixed: &[Value<'_>],
-        list: &[Value<'_>],
-    ) -> Result<Vec<AnyRow>> {
-        let mut rows = Vec::new();
-        for query in over_list(sql, fixed, list) {
-            rows.extend(self.attend(query.fetch_all(&self.pool()?)).await?);
-        }
-        Ok(rows)
-    }
-}
-
-impl Write<'_> {
-    pub(super) async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
-        let done = self.store.attend(bound(sql, values).execute(&mut *self.transaction)).await?;
-        Ok(done.rows_affected())
-    }
-
-    pub(super) async fn select(
-        &mut self,
-        sql: &'static str,
-        values: &[Value<'_>],
-    ) -> Result<Vec<AnyRow>> {
-        self.store.attend(bound(sql, values).fetch_all(&mut *self.transaction)).await
-    }
-
-    /// Runs a statement that has `IN (..)`, after the `fixed` parameters, for all of `list`.
-    pub(super) async fn execute_in(
-        &mut self,
-        sql: &'static str,
-        fixed: &[Value<'_>],
-        list: &[Value<'_>],
-    ) -> Result<()> {
-        for query in over_list(sql, fixed, list) {
-            self.store.attend(query.execute(&mut *self.transaction)).await?;
-        }
-        Ok(())
-    }
-
-    /// Runs a statement that has `VALUES ..` for all of `rows`.
-    pub(super) async fn insert<const N: usize>(
-        &mut self,
-        sql: &'static str,
-        rows: &[[Value<'_>; N]],
-    ) -> Result<()> {
-        self.has_blob |= rows.as_flattened().iter().any(|value| matches!(value, Value::Blob(_)));
-        for chunk in rows.chunks(Value::rows_at_once(N)) {
-            let query = insertion(sql, N, chunk.as_flattened());
-            self.store.attend(query.execute(&mut *self.transaction)).await?;
-        }
-        Ok(())
-    }
+/// The column `digest` of each row.
+pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
+    rows.iter().map(|row| digest_in(row, "digest")).collect()
 }

@@ -15,13 +15,15 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::backend::MaildirBackend;
+use super::candidate::Candidate;
 use super::disk::{Directory, Maildir};
 use super::provenance::is_old;
-use super::scan::Suspect;
 use super::worker::{BATCH, Worker};
 use crate::engine::now_nanos;
 use crate::lessons::Role;
-use crate::mailbox::task::{HintQueue, Presence, Shared};
+use crate::mailbox::hints::HintQueue;
+use crate::mailbox::shared::Shared;
+use crate::mailbox::status::{State, StatusReporter};
 use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId};
 
@@ -45,14 +47,14 @@ struct Watch {
     is_polled: bool,
     /// It has compared all folders with the store since the start.
     has_looked: bool,
-    presence: Presence,
+    status: StatusReporter,
 }
 
 /// Works until it is stopped.
 pub(in crate::mailbox) async fn watch(
     maildir: Maildir,
     tracker: Tracker,
-    presence: Presence,
+    status: StatusReporter,
     shared: Arc<Shared>,
     queue: Arc<HintQueue>,
     stop: CancellationToken,
@@ -67,10 +69,10 @@ pub(in crate::mailbox) async fn watch(
         watched: HashSet::new(),
         is_polled: false,
         has_looked: false,
-        presence,
+        status,
     };
     while let Err(cause) = watch.serve().await {
-        watch.presence.report("failed", Some(&cause));
+        watch.status.report(State::Failed, Some(&cause));
         if watch.shared.offer(watch.worker.tracker.mailbox.id).await
             || watch.stop.run_until_cancelled(watch.shared.back_off(BACK_OFF)).await.is_none()
         {
@@ -99,7 +101,7 @@ impl Watch {
             self.worker.look_at_files(&queue).await?;
             self.worker.backend.touch();
             self.report();
-            let has_chores = {
+            let has_work = {
                 let mut hints = queue.hints.lock();
                 hints.everything |= sweep_at <= Instant::now();
                 self.worker.tracker.imports.is_due()
@@ -108,7 +110,7 @@ impl Watch {
                     || hints.due
                     || hints.pending_moves
             };
-            if has_chores && turn.is_none() {
+            if has_work && turn.is_none() {
                 let turns = if self.worker.tracker.mailbox.scanned {
                     &shared.short_turns
                 } else {
@@ -123,8 +125,8 @@ impl Watch {
                 .map(|&(_, at)| at)
                 .chain(self.worker.backend.next_touch());
             let wake_at = put_off
-                .chain(self.worker.tracker.imports.due.filter(|_| !has_chores))
-                .fold(if has_chores { Instant::now() + SWEEP } else { sweep_at }, Instant::min);
+                .chain(self.worker.tracker.imports.due.filter(|_| !has_work))
+                .fold(if has_work { Instant::now() + SWEEP } else { sweep_at }, Instant::min);
             let _permit = tokio::select! {
                 () = stop.cancelled() => return Ok(()),
                 () = queue.wake.notified() => continue,
@@ -143,17 +145,17 @@ impl Watch {
                 let Worker { tracker, backend, .. } = &mut self.worker;
                 tracker.learn_imported(backend, shared.first_scan_limit(tracker, 1).await?).await?;
             }
-            self.worker.tracker.do_chores(&mut self.worker.backend, &queue).await?;
+            self.worker.tracker.do_requested_work(&mut self.worker.backend, &queue).await?;
         }
     }
 
     fn report(&mut self) {
         let state = match (self.has_looked, self.is_polled) {
-            (false, _) => "scanning",
-            (true, true) => "polling",
-            (true, false) => "watching",
+            (false, _) => State::Scanning,
+            (true, true) => State::Polling,
+            (true, false) => State::Watching,
         };
-        self.presence.report(state, self.worker.unread.values().next());
+        self.status.report(state, self.worker.unread.values().next());
     }
 
     /// Starts watching, and hints at the mail that came before the watches were in place.
@@ -221,24 +223,25 @@ impl Watch {
             .map(|found| (found.name, found.stamp))
             .collect();
         let worker = &mut self.worker;
-        let (mut listed, mut suspects) = (Vec::new(), Vec::new());
+        let (mut listed, mut candidates) = (Vec::new(), Vec::new());
         for folder in worker.tracker.folders.values().cloned().collect::<Vec<_>>() {
             if let Some(&stamp) =
                 stamps.get(&folder.name).filter(|&&stamp| stamp == 0 || stamp != folder.stamp)
             {
                 worker.unread.remove(&folder.id);
                 match worker.differences(&folder).await {
-                    Ok(found) => suspects.extend(found),
+                    Ok(found) => candidates.extend(found),
                     Err(cause) => _ = worker.unread.insert(folder.id, cause),
                 }
                 listed.push((folder, stamp));
             }
         }
-        suspects
-            .retain(|suspect| !worker.later.contains_key(&(suspect.folder, suspect.name.clone())));
-        let limit = self.shared.first_scan_limit(&worker.tracker, suspects.len()).await?;
-        let suspects = block_in_place(|| worker.prioritise(suspects, limit));
-        if !self.work_through(&suspects).await? {
+        candidates.retain(|candidate| {
+            !worker.later.contains_key(&(candidate.folder, candidate.name.clone()))
+        });
+        let limit = self.shared.first_scan_limit(&worker.tracker, candidates.len()).await?;
+        let candidates = block_in_place(|| worker.prioritise(candidates, limit));
+        if !self.work_through(&candidates).await? {
             return Ok(());
         }
         let Worker { tracker, unread, later, listed_at, .. } = &mut self.worker;
@@ -261,9 +264,9 @@ impl Watch {
     }
 
     /// Handles a backlog, and between its batches whatever has had an event. Returns whether it finished.
-    async fn work_through(&mut self, suspects: &[Suspect]) -> Result<bool> {
-        let backlog = self.shared.engine.metrics.backlog.clone();
-        let (mut left, mut outcome) = (suspects, Ok(()));
+    async fn work_through(&mut self, candidates: &[Candidate]) -> Result<bool> {
+        let backlog = self.shared.services.metrics().backlog.clone();
+        let (mut left, mut outcome) = (candidates, Ok(()));
         backlog.add(left.len() as i64);
         while !left.is_empty() && outcome.is_ok() && !self.stop.is_cancelled() {
             let batch = left.split_off(..BATCH.min(left.len())).unwrap_or_default();

@@ -1,0 +1,198 @@
+//! Everything that watching mailboxes needs from the rest of the daemon.
+//!
+//! No other file in this folder holds the engine or the store.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use tokio::sync::broadcast::Receiver;
+
+use crate::engine::{
+    Delivered, Engine, Entrance, Event, Mark, Metrics, Problems, STAYS, Teaching, Verdict,
+};
+use crate::features::{Envelope, ParsedMessage};
+use crate::lessons::Time;
+use crate::message::{Digest, Message};
+use crate::model::Score;
+use crate::store::{Folder, FolderId, Mailbox, MailboxList, Spared, StoredLesson};
+
+/// What is the same for all mailboxes.
+#[derive(Clone)]
+pub(super) struct Services {
+    engine: Arc<Engine>,
+    pub list: MailboxList,
+}
+
+impl Services {
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        Self { engine: Arc::clone(engine), list: engine.store.mailbox_list() }
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.engine.metrics
+    }
+
+    pub fn problems(&self) -> &Problems {
+        &self.engine.problems
+    }
+
+    pub fn subscribe(&self) -> Receiver<Event> {
+        self.engine.subscribe()
+    }
+
+    /// The time, without jumps of the system's clock that are still in doubt.
+    pub fn steady_now(&self) -> Time {
+        self.engine.steady_now()
+    }
+
+    /// The fingerprint of a message that belongs to no mailbox yet.
+    pub fn fingerprint(&self, bytes: &[u8]) -> i64 {
+        self.engine.read(bytes, &Envelope::default(), "", 0).message.fingerprint()
+    }
+
+    /// Lets mail in transit and local users be matched with a mailbox.
+    pub fn introduce_mailbox(&self, name: &str, location: &str) {
+        self.engine.know_mailbox(name);
+        self.engine.locate_mailbox(name, location);
+    }
+
+    /// Gives a mailbox a new name and location. `copy` was watched there meanwhile, and is merged into it.
+    pub async fn rename_mailbox(
+        &self,
+        mailbox: &Mailbox,
+        name: &str,
+        location: &str,
+        copy: Option<&Mailbox>,
+    ) -> Result<()> {
+        self.engine.rename_mailbox(mailbox, [name, location], copy).await
+    }
+
+    pub fn filter(&self, mailbox: &Mailbox) -> MailboxFilter {
+        let entrance =
+            if mailbox.location.starts_with('/') { Entrance::Maildir } else { Entrance::Imap };
+        MailboxFilter { engine: Arc::clone(&self.engine), name: mailbox.name.clone(), entrance }
+    }
+}
+
+/// Scores, learns and sorts mail on behalf of one mailbox.
+pub(super) struct MailboxFilter {
+    engine: Arc<Engine>,
+    name: String,
+    entrance: Entrance,
+}
+
+impl MailboxFilter {
+    pub fn parse(&self, bytes: &[u8], arrived: Time) -> ParsedMessage {
+        self.engine.read(bytes, &Envelope::default(), &self.name, arrived)
+    }
+
+    /// Gives messages that 0.1.0 stored the digests that they have in the store. Each comes with its copy's stamp.
+    pub async fn recognise(&self, messages: Vec<(&mut Message, Option<i64>)>) -> Result<()> {
+        self.engine.store.recognise(&self.name, messages).await
+    }
+
+    pub fn score(&self, parsed: &ParsedMessage) -> Verdict {
+        self.engine.score(parsed, &self.name)
+    }
+
+    /// Writes a verdict to the log, and counts it in the metrics.
+    pub fn log_verdict(&self, parsed: &ParsedMessage, score: Score, started: Instant) {
+        self.engine.announce(parsed, &self.name, score, self.entrance, started);
+    }
+
+    /// Keeps a verdict for the console.
+    pub fn keep_verdict(
+        &self,
+        parsed: &ParsedMessage,
+        score: Score,
+        digest: Digest,
+        arrived: Time,
+    ) {
+        let delivered = Some(Delivered { digest, arrived });
+        self.engine.keep(parsed, &self.name, score, self.entrance, delivered);
+    }
+
+    /// Those of these fingerprints whose messages we called spam on their way here.
+    pub async fn tagged_in_transit(&self, fingerprints: &[i64]) -> Result<HashSet<i64>> {
+        self.engine.tagged_in(&self.name, fingerprints).await
+    }
+
+    /// For each fingerprint and folder, whether we suggested that folder while the message was on its way here.
+    pub async fn suggested_in_transit(&self, filed: &[(i64, &str)]) -> Result<Vec<bool>> {
+        let mark = |folder| Mark::Suggested { mailbox: &self.name, folder };
+        let asked = filed.iter().map(|&(fingerprint, folder)| (fingerprint, mark(folder)));
+        self.engine.are_marked(&asked.collect::<Vec<_>>()).await
+    }
+
+    pub async fn learn(&self, teachings: Vec<Teaching>) -> Result<()> {
+        self.engine.learn_from_owner(&self.name, teachings).await
+    }
+
+    pub async fn lessons_on(&self, digests: &[Digest]) -> Result<Vec<StoredLesson>> {
+        self.engine.store.lessons_on(&self.name, digests).await
+    }
+
+    /// Notes whom the owner has written to, and when.
+    pub async fn note_sent(&self, sent: &[(&Message, Time)]) -> Result<()> {
+        self.engine.note_sent(&self.name, sent).await
+    }
+
+    pub async fn was_erased(&self) -> Result<bool> {
+        self.engine.was_erased(&self.name).await
+    }
+
+    /// Mail that arrived before this time is not scored again after a retrain.
+    pub async fn rescoring_horizon(&self) -> Result<Time> {
+        self.engine.rescoring_horizon().await
+    }
+
+    /// The newest messages that came since a time, and may be moved to Junk if they now score as spam.
+    pub async fn rescorable(&self, since: Time) -> Result<Vec<Digest>> {
+        Ok(self.engine.store.rescorable(&self.name, since).await?.into_keys().collect())
+    }
+
+    /// Those of these messages that someone wants, and that must not follow a near-copy to Junk.
+    pub async fn spared(&self, among: &[Digest]) -> Result<HashMap<Digest, Spared>> {
+        self.engine.store.spared(&self.name, among).await
+    }
+
+    /// A test for near-copies of messages that were corrected to spam, unless there can be none.
+    pub async fn near_copy_test(
+        &self,
+        corrected: &[Digest],
+    ) -> Result<Option<impl Fn(&Message) -> bool + use<>>> {
+        let campaign = self.engine.campaign_of(&self.name, corrected).await?;
+        Ok((!campaign.is_empty()).then_some(move |message: &Message| campaign.includes(message)))
+    }
+
+    /// Notes that what the sorter learns from has changed.
+    pub fn note_refiled(&self) {
+        self.engine.note_refiled(&self.name);
+    }
+
+    /// Lets the sorter learn all that has changed.
+    pub async fn refresh_sorter(&self) -> Result<()> {
+        self.engine.refresh_sorter(&self.name).await
+    }
+
+    /// The number and name of the folder that a message belongs in, if the sorter is sure of one.
+    pub fn sure_folder(&self, parsed: &ParsedMessage) -> Option<(FolderId, String)> {
+        let suggestion = self.engine.suggest(parsed, &self.name)?;
+        (suggestion.folder_sure && suggestion.id != STAYS)
+            .then_some((suggestion.id, suggestion.folder))
+    }
+
+    /// Those of these messages that the sorter should learn from, oldest first. `since` leaves out older mail.
+    pub async fn filings_among(
+        &self,
+        mailbox: &Mailbox,
+        folders: &HashMap<FolderId, Folder>,
+        digests: &[Digest],
+        since: Time,
+    ) -> Result<Vec<Digest>> {
+        let filings = self.engine.filings_among(mailbox, folders, digests, since).await?;
+        Ok(filings.into_iter().map(|(digest, _)| digest).collect())
+    }
+}
