@@ -36,7 +36,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// How many lessons a store has, and how many nodes are using it.
-async fn census(store: Store) -> Result<(u64, u64)> {
+async fn count_lessons_and_nodes(store: Store) -> Result<(u64, u64)> {
     store.reach().await?;
     let counts =
         (store.count_lessons().await?.as_flattened().iter().sum(), store.count_nodes().await?);
@@ -114,7 +114,7 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");
         // A damaged SQLite store cannot be asked, and is what one most wants to replace.
         if database.is_shared() || (state.exists()? && !replace) {
-            let (lessons, nodes) = census(Store::new(database.clone())?).await?;
+            let (lessons, nodes) = count_lessons_and_nodes(Store::new(database.clone())?).await?;
             ensure!(
                 nodes == 0,
                 "{nodes} nodes are using {database}; stop them first (one that was killed counts for {LEASE_SECONDS} seconds)"
@@ -144,7 +144,7 @@ async fn load(file: &Path, config: &Config, progress: impl Fn(u64)) -> Result<u6
     restored.reach().await?;
     // Other nodes have copies of what is being replaced, under numbers that will be given again.
     restored.set(Counter::Erasures, fastrand::i64(1 << 32..1 << 62)).await?;
-    let (lessons, _) = census(restored).await?;
+    let (lessons, _) = count_lessons_and_nodes(restored).await?;
     if database.is_shared() {
         database.load(&draft, progress).await?;
     }
@@ -166,11 +166,12 @@ pub(super) async fn move_to_server(config: &Config) -> Result<()> {
     }
     let name = file.display();
     let take = async {
-        if census(Store::new(server)?).await? == (0, 0) {
+        if count_lessons_and_nodes(Store::new(server)?).await? == (0, 0) {
             info!("moving {name} into PostgreSQL");
             return load(&file, config, drop).await.map(drop);
         }
-        let (lessons, _) = census(Store::new(Database::File(file.clone()))?).await?;
+        let (lessons, _) =
+            count_lessons_and_nodes(Store::new(Database::File(file.clone()))?).await?;
         ensure!(
             lessons == 0,
             "that is in use already; to keep what it holds, delete the file and its {lessons} lessons, \

@@ -26,7 +26,7 @@ pub(super) struct Config {
     pub rules: engine::Rules,
 }
 
-/// The parser's complaint, with the line at fault unless a URL there may hold a password.
+/// The parser's error, with the faulty line. A line with a URL is left out, since it may hold a password.
 fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
     let before = &text[..cause.span().map_or(0, |span| span.start)];
     let (number, said) = (before.matches('\n').count(), quoted(cause.message().trim()));
@@ -105,8 +105,8 @@ impl Config {
         Ok(config)
     }
 
-    /// The system service's state wherever there is such a service, so that nobody makes a second one
-    /// by mistake.
+    /// The state folder. If a system service is installed, its folder is the default for every user, so that
+    /// nobody creates a second one by mistake.
     pub fn state(&self) -> StateDir {
         let is_system = || {
             rustix::process::geteuid().is_root()

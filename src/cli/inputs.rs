@@ -14,9 +14,9 @@ use super::mail_file::{self, Content, is_maildir, name_of};
 use crate::lessons::FolderNames;
 use crate::model::Class;
 
-/// A batch ends at this many messages,
+/// A batch ends at this many messages.
 const BATCH: usize = 256;
-/// or, in an mbox, at this many bytes.
+/// In an mbox, a batch also ends at this many bytes.
 const BATCH_BYTES: usize = 8 << 20;
 /// Folders nested deeper are not entered.
 const MAX_DEPTH: usize = 20;

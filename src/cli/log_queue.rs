@@ -1,4 +1,4 @@
-//! Stands between the daemon and a reader of its log that may stall.
+//! Queues the daemon's log, so that a stalled reader of it blocks nothing.
 //!
 //! Lines wait in memory for a thread that writes them. When too many wait, new ones are dropped and
 //! counted, and the log says so once the reader is back.
@@ -17,9 +17,9 @@ use crate::engine::DROPPED_LOG_LINES;
 const MAX_WAITING_BYTES: usize = 4 << 20;
 /// A pipe takes this much at once, with no other writer's bytes in between.
 const WRITE_BYTES: usize = 4096;
-/// At a stop, a reader that takes nothing for this long has stalled,
+/// At shutdown, a reader that takes nothing for this long counts as stalled.
 const STALLED: Duration = Duration::from_secs(2);
-/// and a slow one gets this long in all.
+/// At shutdown, a slow reader gets this long in all.
 const MAX_FLUSH: Duration = Duration::from_secs(10);
 
 #[derive(Default)]

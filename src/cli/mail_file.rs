@@ -1,6 +1,6 @@
 //! The messages in one file or stream, as mail programs and people save them.
 //!
-//! A file that is known to be something else is refused by name. Anything unknown counts as a message.
+//! A file that is known to be something else is refused, with an error that names its format. Anything unknown counts as a message.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -16,7 +16,7 @@ const SMALL_BYTES: usize = 1 << 20;
 const START_BYTES: u64 = 8 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// What is not mail: where its mark is, the mark, and what to say.
+/// File formats that are not mail: the offset of the signature, the signature, and the error message.
 const FOREIGN: [(usize, &[u8], &str); 10] = [
     (0, b"PK\x03\x04", "a zip archive; unpack it first"),
     (257, b"ustar", "a tar archive; unpack it first"),
@@ -40,7 +40,7 @@ pub(super) type Named = (String, Vec<u8>);
 /// What a file turned out to hold.
 pub(super) enum Content<T> {
     Small(Vec<T>),
-    /// More than is wise to read alongside other files. One that cannot be opened twice comes along.
+    /// Too large to read in parallel with other files. If it cannot be opened again, this holds the open file.
     Large(Option<File>),
 }
 

@@ -8,8 +8,10 @@ use rustix::thread::{CapabilitySets, capabilities, set_capabilities, set_thread_
 
 use super::config::Config;
 
-/// If we are root and the store's user on a local socket is the state's owner, this thread and those that it
-/// starts go by that user from now on. They keep root's access to files.
+/// Switches this thread, and those that it starts, to the service's Unix user, so that PostgreSQL's peer
+/// authentication accepts them. They keep root's access to files.
+///
+/// It does nothing unless we are root, the store is on a local socket, and its user owns the state folder.
 pub(super) fn speak_for_the_service(config: &Config) -> Result<()> {
     let user =
         config.store.url.as_ref().and_then(|url| url.local_user()).filter(|_| geteuid().is_root());

@@ -3,7 +3,7 @@
 //! | Threat | Guard |
 //! |---|---|
 //! | A name that is rebound to our address | The `Host` must be `localhost`, an address or a name that the admin gave. |
-//! | A form or script on another site, or on another port of this host | The browser's word on the request's origin, and a token in each form. |
+//! | A form or script on another site, or on another port of this host | The origin that the browser reports, and a token in each form. |
 //! | Framing, or loading a page as a script or picture | Policies in each response. |
 //! | Markup in mail | Escaping, and a policy that allows no inline code and no other host. |
 
@@ -101,7 +101,7 @@ pub(super) async fn keep_others_out(
     response
 }
 
-/// Lets through who has signed in, or gives the password in a header as other clients do.
+/// Lets a request through if it has a session, or gives the password in a header as other clients do.
 pub(super) async fn require_password(
     State(console): Shared,
     mut request: Request,

@@ -20,7 +20,7 @@ impl Fields {
         self.0.iter().filter(move |field| field.0 == name).map(|field| field.1.as_str())
     }
 
-    /// The first with this name, or nothing.
+    /// The first field with this name, or an empty string.
     pub fn get(&self, name: &str) -> &str {
         self.all(name).next().unwrap_or_default()
     }
@@ -46,7 +46,7 @@ impl Fields {
         if is_ours { back } else { HOME }
     }
 
-    /// A link to a path with these fields but one. It ends in `?` or `&`, so that another can follow.
+    /// A link to a path with these fields, except one. It ends in `?` or `&`, so that another can follow.
     pub fn link(&self, path: &str, without: &str) -> String {
         let kept =
             self.0.iter().filter(|(name, _)| ![without, "done", "again"].contains(&name.as_str()));
@@ -56,10 +56,10 @@ impl Fields {
     }
 }
 
-/// What surrounds a page for someone who is signed in.
+/// What every page needs for a user who is signed in.
 #[derive(Clone)]
 pub(super) struct Frame {
-    /// What each form must carry.
+    /// The token against cross-site requests, which each form must carry.
     pub token: String,
     /// The page's own link, to come back to.
     pub here: String,
@@ -79,7 +79,7 @@ pub(super) struct Notice {
     pub near_copies: Vec<Listed>,
 }
 
-/// Why there is no page.
+/// An error, shown in place of a page.
 pub(super) struct Failure(pub StatusCode, pub String);
 
 impl From<anyhow::Error> for Failure {

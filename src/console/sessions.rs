@@ -15,11 +15,11 @@ use crate::engine::StateDir;
 use crate::server::{Service, header_text};
 
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
-/// One more ends the oldest.
+/// Beyond this many sessions, the oldest is ended.
 const MAX_SESSIONS: usize = 100;
 
 struct Session {
-    /// Of its cookie. Hashes are compared in constant time.
+    /// The hash of its cookie. Hashes are compared in constant time.
     hash: blake3::Hash,
     /// What its forms carry, which no other site can know.
     token: String,
@@ -34,7 +34,8 @@ pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
     header_text(headers, "host")?.parse().ok()
 }
 
-/// Cookies know no ports, so two daemons on one host would take each other's.
+/// The name includes the port. Browsers share cookies between ports, so two daemons on one host would
+/// otherwise overwrite each other's.
 fn cookie_name(headers: &HeaderMap) -> String {
     format!("mailweir{}", host(headers).and_then(|host| host.port_u16()).unwrap_or(0))
 }
@@ -47,7 +48,7 @@ fn cookies(headers: &HeaderMap) -> Vec<blake3::Hash> {
     pairs.filter(|pair| pair.0 == name).map(|(_, value)| blake3::hash(value.as_bytes())).collect()
 }
 
-/// Sends the browser on, with this cookie.
+/// Redirects the browser, and sets this cookie.
 pub(super) fn with_cookie(headers: &HeaderMap, value: &str, to: &str) -> Response {
     let is_secure =
         header_text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"));

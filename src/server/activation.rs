@@ -1,6 +1,6 @@
 //! Takes the sockets that systemd has opened for the daemon (sd_listen_fds(3)).
 //!
-//! They stay open while it restarts, and can lie where it could not make them, as in Postfix's chroot.
+//! They stay open while it restarts, and can be in places where it could not create them, such as Postfix's chroot.
 
 use anyhow::{Context, Result, bail};
 use listenfd::ListenFd;
@@ -25,8 +25,8 @@ impl Inherited {
         }
     }
 
-    /// A socket serves the protocol that it is named for, or else the one that has its address in the
-    /// settings. A single one that is neither serves HTTP.
+    /// A socket serves the protocol that its name gives, or else the protocol that the settings put at
+    /// its address. If neither applies and it is the only socket, it serves HTTP.
     pub(super) fn listeners(mut self, settings: &Settings) -> Result<Vec<Listener>> {
         let (mut listeners, count) = (Vec::new(), self.sockets.len());
         for index in 0..count {

@@ -1,7 +1,7 @@
 //! Keeps a listener open to new clients, however many connections stay silent.
 //!
-//! A full listener closes the connection that has been silent longest. Other clients' connections go
-//! before the mail server's, and the mail server's never goes to make room for one of theirs.
+//! A full listener closes the connection that has been silent longest. Other clients' connections are closed
+//! first. A connection of the mail server is never closed to make room for another client.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,14 +15,14 @@ use crate::engine::{Engine, Part};
 
 /// A listener with this many connections is full.
 pub(super) const MAX_CONNECTIONS: usize = 2000;
-/// Other clients have this many places even in a listener that the mail server has filled.
-const SPARE_PLACES: usize = 50;
+/// Other clients can open this many connections even to a listener that the mail server has filled.
+const RESERVED_CONNECTIONS: usize = 50;
 /// Once a listener's messages take this much disk, stalled uploads are dropped.
 const MAX_SPOOLED_BYTES: u64 = 1 << 30;
 /// The mail server's upload has stalled once it has been silent for this long.
 const STALLED: Duration = Duration::from_secs(30);
 
-/// How many connections each of so many listeners can have, given the limit on open files.
+/// How many connections each listener can have, given the limit on open files.
 pub(super) fn capacity(listeners: usize) -> usize {
     // A connection may also have a spool file and a next hop. A quarter is left for the rest of the daemon.
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
@@ -39,10 +39,10 @@ pub(super) struct Admission {
     open: Mutex<BTreeMap<u64, Arc<Connection>>>,
 }
 
-/// A connection's place in its listener. Dropping it frees the place.
-pub(super) struct Place(Arc<Admission>, u64);
+/// A connection's slot in its listener. Dropping it frees the slot.
+pub(super) struct Slot(Arc<Admission>, u64);
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.0.open.lock().remove(&self.1);
     }
@@ -57,13 +57,13 @@ impl Admission {
         self.open.lock().len()
     }
 
-    /// Gives a new connection a place, unless it has to be turned away. `number` rises with each.
-    pub async fn admit(self: &Arc<Self>, number: u64, new: &Arc<Connection>) -> Option<Place> {
+    /// Gives a new connection a slot, or refuses it. Connections are numbered in order of arrival.
+    pub async fn admit(self: &Arc<Self>, number: u64, new: &Arc<Connection>) -> Option<Slot> {
         while self.count() >= self.capacity {
             self.identify_all().await;
             let is_mail_server = new.identify().await.is_trusted();
             let others = self.open.lock().values().filter(|one| !one.is_mail_server()).count();
-            if !is_mail_server && others < SPARE_PLACES.min(self.capacity / 8) {
+            if !is_mail_server && others < RESERVED_CONNECTIONS.min(self.capacity / 8) {
                 break;
             }
             match self.longest_silent(number, is_mail_server) {
@@ -80,7 +80,7 @@ impl Admission {
         if self.count() >= self.capacity {
             self.report();
         }
-        Some(Place(Arc::clone(self), number))
+        Some(Slot(Arc::clone(self), number))
     }
 
     async fn identify_all(&self) {
@@ -99,8 +99,8 @@ impl Admission {
             false => is_for_mail_server || one.silent_since().is_some(),
         });
         let rank = |&(&number, one): &(&u64, &Arc<Connection>)| {
-            // A milter connection is silent while its sender is slow. One that never spoke goes first,
-            // unless it has only just come.
+            // A milter connection is silent while its sender is slow. One that never sent anything is closed first,
+            // unless it has only just connected.
             let is_unused = !one.has_spoken() && newest - number > self.capacity as u64 / 8;
             (one.is_mail_server(), !is_unused, one.silent_since().unwrap_or(u64::MAX))
         };
@@ -114,7 +114,8 @@ impl Admission {
         }
     }
 
-    /// Drops uploads, the longest silent first, while they take too much disk. The mail server's must have stalled.
+    /// Drops uploads while they take too much disk, starting with the one that has been silent longest.
+    /// An upload from the mail server is dropped only if it has stalled.
     pub async fn trim_spool(&self) {
         let size = |connection: &Arc<Connection>| connection.spooled.load(Ordering::Relaxed);
         if self.open.lock().values().map(size).sum::<u64>() <= MAX_SPOOLED_BYTES {
@@ -142,7 +143,7 @@ impl Admission {
         metrics.connections.with_label_values(&[name]).set(count as i64);
         metrics.shed_connections.with_label_values(&[name]);
         let saturated = metrics.saturated.with_label_values(&[name]);
-        // It stays saturated until a tenth is free, so that one client's coming and going is no news.
+        // It stays saturated until a tenth is free, so that the state does not flap with each connection.
         let limit = if saturated.get() == 1 { self.capacity * 9 / 10 } else { self.capacity };
         if i64::from(count >= limit) != saturated.get() {
             let cause = anyhow::anyhow!(

@@ -28,12 +28,13 @@ const MAIL_USERS: [&str; 16] = [
     "postfix", "Debian-exim", "exim", "opensmtpd", "_smtpd", "smtpd", "smmta", "smmsp", "courier",
     "dovecot", "vmail", "mail", "cyrus", "debian-spamd", "spamd", "spamass-milter",
 ];
-/// The numbers of people: from `UID_MIN` of login.defs, but for `nobody` and systemd's dynamic users.
+/// User ids from this one up belong to people (`UID_MIN` in login.defs), except `nobody` and
+/// systemd's dynamic users.
 const FIRST_PERSON: u32 = 1000;
 const NO_PERSONS: std::ops::RangeInclusive<u32> = 61184..=65535;
 /// A user's name is looked up again after this long.
-const FRESH_FOR: Duration = Duration::from_secs(60);
-/// Clients beyond this many that are not the mail server are not mentioned in the log.
+const NAME_CACHE_TIME: Duration = Duration::from_secs(60);
+/// The log names at most this many clients that do not count as the mail server.
 const MAX_MENTIONED: usize = 20;
 
 /// A client that the admin counts as the mail server.
@@ -120,7 +121,7 @@ impl Callers {
             return Asker::MailServer;
         }
         let mut users = self.users.lock().await;
-        if let Some((asker, _)) = users.get(&uid).filter(|(_, at)| at.elapsed() < FRESH_FOR) {
+        if let Some((asker, _)) = users.get(&uid).filter(|(_, at)| at.elapsed() < NAME_CACHE_TIME) {
             return asker.clone();
         }
         let look_up = move || uzers::get_user_by_uid(uid)?.name().to_str().map(str::to_owned);
@@ -135,12 +136,13 @@ impl Callers {
                 let is_person = uid >= FIRST_PERSON && !NO_PERSONS.contains(&uid);
                 Asker::User { uid, login: name.filter(|_| is_person) }
             };
-        users.retain(|_, (_, at)| at.elapsed() < FRESH_FOR);
+        users.retain(|_, (_, at)| at.elapsed() < NAME_CACHE_TIME);
         users.insert(uid, (asker.clone(), Instant::now()));
         asker
     }
 
-    /// Tells the admin of a service or a host that sends mail, in case that is their mail server.
+    /// Logs a service or a host that asks for verdicts and does not count as the mail server, in case
+    /// the admin has forgotten to list it.
     pub fn mention(&self, peer: Peer, asker: &Asker) {
         let client = match (asker, peer) {
             (Asker::User { uid, login: None }, _) => format!("the user with the number {uid}"),

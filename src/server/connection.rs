@@ -60,7 +60,7 @@ impl Connection {
         self.asker.get_or_init(|| self.callers.identify(self.peer)).await
     }
 
-    /// The same, for a client that has sent a message.
+    /// Identifies a client that has sent a message, and logs it if it may be an unlisted mail server.
     pub async fn asker(&self) -> Asker {
         let asker = self.identify().await;
         self.callers.mention(self.peer, asker);
@@ -80,7 +80,7 @@ impl Connection {
         self.has_spoken.load(Relaxed)
     }
 
-    /// Since when it has been silent, for comparing with others. Nothing while it waits for our answer.
+    /// Since when it has been silent, for comparing with others. `None` while it waits for our answer.
     pub fn silent_since(&self) -> Option<u64> {
         (!self.is_waiting_for_us.load(Relaxed)).then(|| self.active_at.load(Relaxed))
     }

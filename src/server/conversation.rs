@@ -25,7 +25,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin, D: Decoder<Error = io::Error> + Default>
         Self { stream, input: BytesMut::new(), decoder: D::default(), idle: IDLE }
     }
 
-    /// The next event, or nothing once the client has closed its side.
+    /// The next event, or `None` once the client has closed its side.
     pub async fn next(&mut self) -> io::Result<Option<D::Item>> {
         loop {
             if let Some(event) = self.decoder.decode(&mut self.input)? {

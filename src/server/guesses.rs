@@ -10,21 +10,21 @@ use tracing::warn;
 
 use crate::engine::RateLimiter;
 
-/// This many different wrong passwords may be tried at once,
+/// This many different wrong passwords may be tried in a burst.
 const BURST: u32 = 10;
-/// and from then on one in five seconds.
+/// After that, one attempt is allowed every five seconds.
 const PER_SECOND: f64 = 0.2;
-/// A password of this many bytes is long.
-const LONG: usize = 20;
+/// A password of this many bytes cannot be guessed, and is exempt from the limit.
+const LONG_PASSWORD_BYTES: usize = 20;
 
-/// What became of a password.
+/// The result of checking a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attempt {
-    /// It opens what is behind the password.
+    /// The password is right.
     Right,
-    /// It does not.
+    /// The password is wrong.
     Wrong,
-    /// It was not looked at, after too many wrong ones.
+    /// It was refused because of too many wrong attempts.
     TooSoon,
 }
 
@@ -42,7 +42,7 @@ impl Default for Guesses {
 
 impl Guesses {
     pub fn judge(&mut self, given: &[u8], is_right: bool, now: Instant) -> Attempt {
-        if is_right && (given.len() >= LONG || self.rate_limiter.has_any(now)) {
+        if is_right && (given.len() >= LONG_PASSWORD_BYTES || self.rate_limiter.has_any(now)) {
             return Attempt::Right;
         }
         let hash = blake3::hash(given);
@@ -73,7 +73,7 @@ mod tests {
         }
         assert_eq!(guesses.judge(b"other", false, now), Attempt::TooSoon);
         assert_eq!(guesses.judge(b"sesame", true, now), Attempt::TooSoon);
-        assert_eq!(guesses.judge(&[b'x'; LONG], true, now), Attempt::Right);
+        assert_eq!(guesses.judge(&[b'x'; LONG_PASSWORD_BYTES], true, now), Attempt::Right);
         assert_eq!(guesses.judge(b"sesame", true, now + Duration::from_secs(6)), Attempt::Right);
     }
 

@@ -20,7 +20,7 @@ use crate::engine::Asker;
 pub(super) type Shared = State<Arc<Service>>;
 pub(super) type Caller = Extension<Arc<Connection>>;
 
-/// A refusal, in the shape that Rspamd gives one.
+/// An error reply, in Rspamd's format.
 pub struct Refusal(pub StatusCode, pub String);
 
 impl IntoResponse for Refusal {
@@ -60,7 +60,7 @@ impl Service {
         Err(Refusal(StatusCode::UNAUTHORIZED, format!("{cause}; {remedy}")))
     }
 
-    /// Who sent a request. The right password outranks what is known of the connection.
+    /// Who sent a request. A client with the right password is the admin, whoever opened the connection.
     pub(super) async fn asker(&self, headers: &HeaderMap, connection: &Connection) -> Asker {
         if headers.contains_key("password") && self.authorise(headers).is_ok() {
             return Asker::Admin;

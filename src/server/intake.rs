@@ -15,11 +15,11 @@ use crate::message::limits::{MAX_BYTES, MAX_WHOLE_BYTES};
 
 /// Every message may have this much in memory, whatever the others do.
 const FREE_BYTES: usize = 32 << 10;
-/// It may have up to this much,
+/// A message may have up to this much in memory while the shared pool lasts.
 const MAX_HELD_BYTES: usize = 1 << 20;
-/// while all messages together have no more than this beyond their free bytes.
+/// The pool that all messages share, beyond the [`FREE_BYTES`] of each.
 const SHARED_BYTES: usize = 32 << 20;
-/// What they may have together while no temporary file can be written.
+/// The size of the pool while no temporary file can be written.
 const EMERGENCY_BYTES: usize = 512 << 20;
 /// Messages are decompressed and handed back in pieces of this size.
 const PIECE_BYTES: usize = 64 << 10;
@@ -124,8 +124,8 @@ impl Intake {
         self.spooled == 0 && self.end.is_empty() && self.failure.is_none()
     }
 
-    /// The same, filled from a decompressor. What it does not keep is not decompressed. A message that
-    /// is only scored may end in damage, since its compressed form may have been cut at the limit.
+    /// Fills it from a decompressor, and stops decompressing at its limit. An error at the end is ignored
+    /// for a message that is only scored, since its compressed form may have been cut at the limit.
     pub fn inflated(mut self, mut source: impl Read) -> io::Result<Self> {
         let mut piece = vec![0; PIECE_BYTES];
         while self.length < self.limit && self.failure.is_none() {

@@ -23,11 +23,11 @@ use super::conversation::report;
 use super::settings::Protocol;
 use super::workers::Workers;
 
-/// At a stop, connections get this long to finish what they have begun.
+/// At shutdown, connections get this long to finish what they have begun.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// All that is said on one connection.
-pub(super) type Talk = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
+/// The task that serves one connection to its end.
+pub(super) type ConnectionTask = Pin<Box<dyn Future<Output = io::Result<()>> + Send>>;
 
 pub(super) struct Listener {
     pub protocol: Protocol,
@@ -79,7 +79,7 @@ impl Listener {
         }
     }
 
-    /// The next connection, free of this runtime so that another can take it.
+    /// The next connection, detached from this runtime so that a worker thread can take it.
     async fn accept(&self) -> io::Result<(Either<net::TcpStream, unix::UnixStream>, Peer)> {
         match &self.socket {
             Either::Left(socket) => {
@@ -105,7 +105,7 @@ impl Listener {
         callers: Arc<Callers>,
         admission: Arc<Admission>,
         stop: CancellationToken,
-        talk: Arc<impl Fn(Client, CancellationToken) -> Talk + Send + Sync + 'static>,
+        handler: Arc<impl Fn(Client, CancellationToken) -> ConnectionTask + Send + Sync + 'static>,
     ) {
         admission.report();
         info!(on = %self.protocol.name(), address = %self.address, "listening");
@@ -121,16 +121,17 @@ impl Listener {
                 };
                 let connection = Connection::new(peer, Arc::clone(&callers));
                 let Some(place) = admission.admit(number, &connection).await else { continue };
-                let (name, talk, stop) =
-                    (self.protocol.name(), Arc::clone(&talk), stop.child_token());
+                let (name, handler, stop) =
+                    (self.protocol.name(), Arc::clone(&handler), stop.child_token());
                 workers.spawn(async move {
                     let shed = connection.shed.clone();
                     let stream = match stream {
                         Either::Left(stream) => TcpStream::from_std(stream).map(Either::Left),
                         Either::Right(stream) => UnixStream::from_std(stream).map(Either::Right),
                     };
-                    let talk = async { talk(Client { stream: stream?, connection }, stop).await };
-                    report(name, shed.run_until_cancelled(talk).await.unwrap_or(Ok(())));
+                    let handler =
+                        async { handler(Client { stream: stream?, connection }, stop).await };
+                    report(name, shed.run_until_cancelled(handler).await.unwrap_or(Ok(())));
                     drop(place);
                 });
             }

@@ -11,7 +11,7 @@ use super::address::Address;
 use super::admission::{self, Admission};
 use super::caller::Callers;
 use super::connection::Client;
-use super::listener::{Listener, Talk};
+use super::listener::{ConnectionTask, Listener};
 use super::service::Service;
 use super::settings::{Protocol, Settings};
 use super::workers::Workers;
@@ -75,7 +75,7 @@ impl Listeners {
             let admission = Admission::new(protocol.name(), capacity, Arc::clone(service.engine()));
             let (service, routes, monitoring) =
                 (service.clone(), routes.clone(), monitoring.clone());
-            let talk = move |client: Client, stop| -> Talk {
+            let handler = move |client: Client, stop| -> ConnectionTask {
                 match (protocol, next_hop) {
                     (Protocol::Http, _) => {
                         Box::pin(http::serve_either(client, service.clone(), routes.clone(), stop))
@@ -104,7 +104,7 @@ impl Listeners {
                 Arc::clone(&callers),
                 admission,
                 stop.clone(),
-                Arc::new(talk),
+                Arc::new(handler),
             ));
         }
         tasks.join_all().await;

@@ -29,7 +29,7 @@ pub struct Settings {
     pub allow_tell: bool,
     /// The SMTP content filter.
     pub smtp: Option<Address>,
-    /// Where that hands mail on.
+    /// Where the SMTP content filter sends mail on to.
     pub smtp_next_hop: Option<Address>,
 }
 
@@ -57,7 +57,7 @@ impl Settings {
         all.filter_map(|(protocol, address)| Some((protocol, address?)))
     }
 
-    /// Makes the paths of Unix sockets whole.
+    /// Makes the paths of Unix sockets absolute.
     pub fn resolve_sockets(&mut self, resolve: impl Fn(&Path) -> PathBuf) {
         let others = [&mut self.metrics, &mut self.milter, &mut self.spamd, &mut self.smtp];
         for address in others.into_iter().flatten().chain([&mut self.http]) {
@@ -67,7 +67,7 @@ impl Settings {
         }
     }
 
-    /// Says whether these settings can be used.
+    /// Returns an error if two listeners share an address, or if `smtp` has no usable next hop.
     pub fn check(&self) -> Result<()> {
         let is_fixed =
             |address: &Address| !matches!(address, Address::Tcp(port) if port.port() == 0);
@@ -97,7 +97,7 @@ impl Settings {
     }
 }
 
-/// What a listener speaks.
+/// The protocol of a listener.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Protocol {

@@ -11,7 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 /// Each scores thousands of messages a second, so no mail server needs more.
 const MAX_THREADS: usize = 8;
 
-/// Each runtime, with a token of which every connection that it serves holds a clone.
+/// Each runtime, with an `Arc` whose reference count is the number of its connections, plus one.
 pub(super) struct Workers(Vec<(Runtime, Arc<()>)>);
 
 impl Workers {

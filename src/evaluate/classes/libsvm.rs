@@ -17,7 +17,7 @@ fn fields(line: &str) -> impl Iterator<Item = &str> {
     line.split_whitespace().filter(|field| !field.starts_with("qid:"))
 }
 
-/// Whether these lines, each with its number, are meant as a LIBSVM file.
+/// Whether these lines, each with its number, look like a LIBSVM file.
 pub fn is_meant(lines: &[(usize, &str)]) -> bool {
     let pair = lines.iter().find_map(|(_, line)| fields(line).nth(1)?.into());
     pair.and_then(|pair: &str| pair.split_once(':'))
