@@ -3,6 +3,7 @@
 //! Its interfaces are its commands, its configuration and the protocols that it serves. The library
 //! offers only [`main`]. `docs/architecture.md` says what each module is for, and which others it may use.
 
+mod admin;
 mod cli;
 mod console;
 mod engine;

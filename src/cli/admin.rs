@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
+use crate::admin::Undoing;
 use crate::engine::{Retrained, Status, now};
 use crate::lessons::Time;
 use crate::message::printable;
@@ -211,8 +212,9 @@ pub(super) fn models(args: &ModelsArgs, config: &Config) -> Result<()> {
 
 pub(super) fn undo(args: &UndoArgs, config: &Config) -> Result<()> {
     let since = now().saturating_sub_unsigned(args.since.as_secs());
-    let request = Request::Undo { mailbox: args.mailbox.clone().unwrap_or_default(), since };
-    let Reply::Undone(undone, failure) = ask("moving mail back", config, request)? else {
+    let request = Request::Undo { mailbox: args.mailbox.clone(), since };
+    let Reply::Undone(Undoing { undone, failure }) = ask("moving mail back", config, request)?
+    else {
         return Err(unexpected());
     };
     let mut out = stdout().lock();

@@ -10,10 +10,11 @@ use serde_bytes::ByteBuf;
 use super::config::Config;
 use super::inputs::Inputs;
 use super::session::{IfMissing, Session, unexpected};
+use crate::engine::{Reader, StandalonePipeline};
 use crate::features::{Envelope, Key};
 use crate::message::printable;
 use crate::model::sorter::{FolderSorter, Suggestion};
-use crate::model::{Class, Explanation, Model, OnlineModel, Reason, SPAM_POINTS, Score};
+use crate::model::{Class, Explanation, OnlineModel, Reason, SPAM_POINTS, Score};
 use crate::server::{Reply, Request};
 
 /// `explain` shows this many reasons in each direction.
@@ -78,16 +79,16 @@ fn open_sorter(config: &Config, mailbox: Option<&str>) -> Option<FolderSorter> {
     if mailbox.is_none() && !state.has_sorters() && state.daemon().ok()?.is_none() {
         return None;
     }
-    let request = Request::Sorter { mailbox: mailbox.unwrap_or_default().into() };
+    let request = Request::Sorter { mailbox: mailbox.map(Into::into) };
     let session = state.exists().ok()?.then(|| Session::open(config, IfMissing::Refuse))?.ok()?;
-    let Reply::Sorter(id) = session.ask_once(request).ok()? else { return None };
+    let Reply::Sorter(Some(id)) = session.ask_once(request).ok()? else { return None };
     state.sorter(id)
 }
 
 /// What scores messages for a command.
 pub(super) enum Scorer {
     /// The model's file, which opens at once and is shared by all threads.
-    File(Box<Model>),
+    File(Box<StandalonePipeline>),
     /// The engine: for one mailbox's verdict, or when the file is private, damaged or behind.
     Engine(Session),
 }
@@ -95,11 +96,12 @@ pub(super) enum Scorer {
 impl Scorer {
     pub fn open(config: &Config, mailbox: Option<&str>) -> Result<Self> {
         let state = config.state();
+        let with = |model| Self::File(Box::new(StandalonePipeline::new(model, config.engine())));
         match state.exists() {
             Ok(false) => {
-                return Ok(Self::File(Box::new(
+                return Ok(with(
                     OnlineModel::untrained(Key::from_seed(0), config.model.clone()).model,
-                )));
+                ));
             }
             Ok(true) if mailbox.is_none() && !state.is_model_behind()? => {
                 if state.daemon()?.is_some() {
@@ -108,7 +110,7 @@ impl Scorer {
                         .and_then(|session| session.ask_once(Request::Save));
                 }
                 if let Some(model) = state.mapped_model(&config.model)? {
-                    return Ok(Self::File(Box::new(model)));
+                    return Ok(with(model));
                 }
             }
             Err(cause) if cause.kind() != ErrorKind::PermissionDenied => {
@@ -126,7 +128,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     let (mut inputs, mut out) =
         (Inputs::list(&args.paths)?, BufWriter::new(std::io::stdout().lock()));
     let sorter = args.json.then(|| open_sorter(config, args.mailbox.as_deref())).flatten();
-    let read = |bytes: &[u8]| config.trust.read(bytes, &Envelope::default());
+
     // On a terminal the lines themselves show the progress.
     let is_silent = !std::io::stdout().is_terminal();
     let mut counter = None;
@@ -156,12 +158,12 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
         Ok(out.flush()?)
     };
     match Scorer::open(config, args.mailbox.as_deref())? {
-        Scorer::File(mut model) => {
+        Scorer::File(mut pipeline) => {
             if inputs.files.len() > MANY_FILES {
-                model.load();
+                pipeline.model.load();
                 inputs.at_once = 4 * MANY_FILES;
             }
-            if model.summary.threshold.is_none() {
+            if pipeline.model.summary.threshold.is_none() {
                 let state = config.state();
                 eprintln!(
                     "mailweir: nothing can score as spam until {} has lessons of both spam and ham",
@@ -170,15 +172,16 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
             }
             inputs.read(
                 |_, path, bytes| {
-                    let parsed = read(&bytes);
-                    let score =
-                        config.rules.verdict(&parsed, model.score(&parsed, None), true).score;
+                    let parsed = pipeline.read(&bytes);
+                    let score = pipeline.score(&parsed).score;
                     (path, score, sorter.as_ref().and_then(|sorter| sorter.suggest(&parsed)))
                 },
                 print,
             )
         }
         Scorer::Engine(session) => {
+            let reader = Reader::standalone(config.engine(), Key::from_seed(0));
+            let read = |bytes: &[u8]| reader.read(bytes, &Envelope::default());
             let outcome = inputs.read(
                 |_, path, bytes| (path, bytes),
                 |batch| {
@@ -212,9 +215,10 @@ pub(super) fn explain(args: &ExplainArgs, config: &Config) -> Result<()> {
         },
     )?;
     let Some(message) = message else { bail!("{} holds no message", args.path.display()) };
-    let parsed = config.trust.read(&message, &Envelope::default());
+    let parsed =
+        Reader::standalone(config.engine(), Key::from_seed(0)).read(&message, &Envelope::default());
     let explanation = match Scorer::open(config, args.mailbox.as_deref())? {
-        Scorer::File(model) => config.rules.explain(&parsed, model.explain(&parsed, None)),
+        Scorer::File(pipeline) => pipeline.explain(&pipeline.read(&message)),
         Scorer::Engine(session) => {
             let request = Request::Explain {
                 mailbox: args.mailbox.clone(),

@@ -2,21 +2,26 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::config::{Config, resolve};
+use super::config::Config;
+use super::corpus_index::{Entry, SENT, read_index};
 use super::inputs::Inputs;
-use super::text_file::{quoted, read_text};
+use super::text_file::read_text;
+use crate::engine::Reader;
 use crate::evaluate::classes::{Dataset, Rows, libsvm};
 use crate::evaluate::{self, Sample};
 use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::{INBOX, Time, is_archive};
-use crate::mailbox::labelled_files;
+use crate::mailbox::{MaildirMail, labelled_files};
+use crate::message::Message;
 use crate::message::mbox::is_mbox;
-use crate::model::{Class, sorter};
+use crate::model::{Class, Owner, sorter};
+use crate::store::MailboxName;
 
 #[derive(clap::Args)]
 pub(super) struct Source {
@@ -25,6 +30,9 @@ pub(super) struct Source {
     /// The labels are spam and ham, or the names of folders
     #[arg(value_name = "INDEX", required_unless_present = "ham", conflicts_with_all = ["ham", "spam"])]
     pub path: Option<PathBuf>,
+    /// Further Maildirs. Each is a mailbox of its own
+    #[arg(value_name = "MAILDIR")]
+    more: Vec<PathBuf>,
     /// Files, folders or mboxes of wanted mail, in place of an index
     #[arg(long, value_name = "PATH", num_args = 1.., requires = "spam")]
     ham: Vec<PathBuf>,
@@ -46,48 +54,9 @@ pub(super) enum Corpus {
 
 /// Files of mail with their labels.
 pub(super) struct Listing {
-    files: Vec<(PathBuf, String)>,
+    files: Vec<Entry>,
     /// Whether they stand in order of arrival.
     is_ordered: bool,
-}
-
-/// A line's label, in lower case, and its path. A label with spaces is quoted or ends at a tab.
-fn split_entry(line: &str) -> (String, &str) {
-    let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
-    let in_quotes = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-    let split = in_quotes.or_else(|| line.split_once('\t')).or_else(|| line.split_once(is_gap));
-    let (label, path) = split.unwrap_or((line, ""));
-    let label = label.trim_matches(is_gap).trim_end_matches(':');
-    (label.to_lowercase(), path.trim_matches(is_gap).trim_matches(['"', '\'']))
-}
-
-/// The files that an index lists, in its order.
-fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<(PathBuf, String)>> {
-    // Among spam and ham, a stray label is a slip of the finger and no third class.
-    let plain =
-        lines.iter().filter(|(_, line)| Class::named(&split_entry(line).0).is_some()).count();
-    let is_plain =
-        plain > 0 && lines.len() - plain <= (lines.len() / 20).max(lines.len().min(30) / 10).max(1);
-    let entry = |&(number, line): &(usize, &str)| {
-        let (label, path) = split_entry(line);
-        if label.is_empty() || path.is_empty() || (is_plain && Class::named(&label).is_none()) {
-            let expected = if is_plain { "`spam PATH` or `ham PATH`" } else { "`LABEL PATH`" };
-            bail!("line {number}: expected {expected}, found {:?}", quoted(line));
-        }
-        let beside = |path: &str| resolve(index.parent().unwrap_or(Path::new("")), Path::new(path));
-        let found = [beside(path), beside(&path.replace('\\', "/"))]
-            .into_iter()
-            .find(|path| path.is_file());
-        let missing = || {
-            let file = beside(quoted(path));
-            format!(
-                "line {number}: there is no file {}; a line is `LABEL PATH`, or in a LIBSVM file `1 3:0.25 7:1`",
-                file.display()
-            )
-        };
-        Ok((found.with_context(missing)?, label))
-    };
-    lines.iter().map(entry).collect()
 }
 
 fn read_file(path: &Path) -> Result<Corpus> {
@@ -112,45 +81,85 @@ impl Source {
         self.path.as_ref().map_or("your folders".into(), |path| path.display().to_string())
     }
 
+    /// The mail in a Maildir that has a label, and the letters in its Sent folder.
+    fn list_maildir(&self, maildir: &Path, config: &Config) -> Result<Vec<Entry>> {
+        let MaildirMail { mailbox, files, sent } = labelled_files(maildir, &config.watch.folders)?;
+        // Folders are told apart within one mailbox, so neither its name nor its letters matter there.
+        let (mailbox, mut entries) =
+            (MailboxName::new(&mailbox).filter(|_| !self.by_folder), Vec::new());
+        let entry =
+            |path, label: &str| Entry { mailbox: mailbox.clone(), ..Entry::new(path, label) };
+        for (path, class, folder) in files {
+            match (self.by_folder, class) {
+                (false, _) => entries.push(entry(path, class.name())),
+                (true, Class::Ham) if is_archive(&folder) => entries.push(entry(path, INBOX)),
+                (true, Class::Ham) => entries.push(entry(path, &folder)),
+                (true, Class::Spam) => {}
+            }
+        }
+        ensure!(!entries.is_empty(), "{} holds no mail that is read or filed", maildir.display());
+        entries.extend(sent.into_iter().map(|path| entry(path, SENT)).filter(Entry::is_sent));
+        Ok(entries)
+    }
+
     pub fn open(&self, config: &Config) -> Result<Corpus> {
         let mut files = Vec::new();
         match &self.path {
             Some(maildir) if maildir.is_dir() => {
-                for (path, class, folder) in labelled_files(maildir, &config.watch.folders)? {
-                    match (self.by_folder, class) {
-                        (false, _) => files.push((path, class.name().into())),
-                        (true, Class::Ham) if is_archive(&folder) => {
-                            files.push((path, INBOX.into()))
-                        }
-                        (true, Class::Ham) => files.push((path, folder)),
-                        (true, Class::Spam) => {}
-                    }
+                for maildir in std::iter::once(maildir).chain(&self.more) {
+                    files.extend(self.list_maildir(maildir, config)?);
                 }
                 // A copy in another fold would give the answer away.
                 let (_spinner, mut seen) =
                     (super::progress::spinner("looking for copies"), HashSet::new());
-                let hash =
-                    |(path, _): &(PathBuf, String)| Some(blake3::hash(&std::fs::read(path).ok()?));
+                let hash = |entry: &Entry| {
+                    let bytes = (!entry.is_sent()).then(|| std::fs::read(&entry.path).ok())??;
+                    Some(blake3::hash(&bytes))
+                };
                 let mut hashes = files.par_iter().map(hash).collect::<Vec<_>>().into_iter();
                 files.retain(|_| hashes.next().flatten().is_none_or(|hash| seen.insert(hash)));
-                ensure!(
-                    !files.is_empty(),
-                    "{} holds no mail that is read or filed",
-                    maildir.display()
-                );
             }
             Some(path) => {
+                ensure!(
+                    self.more.is_empty(),
+                    "{} is not a Maildir, and only Maildirs can be named together",
+                    path.display()
+                );
                 return read_file(path).with_context(|| format!("cannot use {}", path.display()));
             }
             None => {
                 for (class, paths) in Class::BOTH.into_iter().zip([&self.ham, &self.spam]) {
                     let listed = Inputs::list_as(paths, class, &config.watch.folders)?.files;
-                    files.extend(listed.into_iter().map(|path| (path, class.name().into())));
+                    files.extend(listed.into_iter().map(|path| Entry::new(path, class.name())));
                 }
             }
         }
         Ok(Corpus::Mail(Listing { files, is_ordered: false }))
     }
+}
+
+/// A message that has been read, with its evidence.
+struct Labelled<'a> {
+    name: String,
+    parsed: &'a ParsedMessage,
+    label: &'a str,
+    owner: Option<Owner>,
+    arrived: Option<Time>,
+}
+
+impl Labelled<'_> {
+    /// Its sample, if it is spam or ham.
+    fn sample(self, config: &Config) -> Option<Sample> {
+        let sample =
+            Sample::under_rules(self.name, self.parsed, Class::named(self.label)?, &config.rules);
+        Some(Sample { owner: self.owner, arrived: self.arrived, ..sample })
+    }
+}
+
+/// When a message came. Files that were copied have lost their times, so its headers are asked first.
+fn arrival(message: &Message, path: &Path) -> Time {
+    let written = || path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
+    message.date().or_else(|| Some(written()?.as_secs() as Time)).unwrap_or(0)
 }
 
 impl Corpus {
@@ -161,11 +170,9 @@ impl Corpus {
             Self::Mail(listing) => listing,
         };
         let (language, is_plain) = (config.model.sorting.language, listing.is_spam_and_ham());
-        let messages = listing.read(config, |name, parsed, label| {
-            let sample = Class::named(label)
-                .filter(|_| is_plain)
-                .map(|class| Sample::new(name, parsed, class));
-            (label.to_owned(), sorter::count_terms(parsed, evaluate::key(), language), sample)
+        let messages = listing.read(config, |message| {
+            let terms = sorter::count_terms(message.parsed, evaluate::key(), language);
+            (message.label.to_owned(), terms, is_plain.then(|| message.sample(config)).flatten())
         })?;
         let (labels, terms, samples): (Vec<_>, _, Vec<_>) = messages.into_iter().collect();
         Dataset::new(
@@ -177,14 +184,12 @@ impl Corpus {
 
 impl Listing {
     pub fn is_spam_and_ham(&self) -> bool {
-        self.files.iter().all(|(_, label)| Class::named(label).is_some())
+        self.files.iter().all(|entry| entry.is_sent() || Class::named(&entry.label).is_some())
     }
 
     /// The filter's samples of spam and ham.
     pub fn samples(&self, config: &Config) -> Result<Vec<Sample>> {
-        let sample = |name: String, parsed: &ParsedMessage, label: &str| {
-            Some(Sample::new(name, parsed, Class::named(label)?))
-        };
+        let sample = |message: Labelled<'_>| message.sample(config);
         let samples: Vec<_> = self.read(config, sample)?.into_iter().flatten().collect();
         for class in Class::BOTH {
             ensure!(
@@ -196,34 +201,51 @@ impl Listing {
         Ok(samples)
     }
 
-    /// What `keep` makes of each message's name, reading and label, in order of arrival.
+    /// A reader that knows the mailboxes, and when each first wrote to whom.
+    fn reader(&self, config: &Config) -> Result<Arc<Reader>> {
+        let reader = Reader::standalone(config.engine(), evaluate::key());
+        let directory = &reader.directory;
+        self.files
+            .iter()
+            .flat_map(|entry| &entry.mailbox)
+            .for_each(|name| directory.mailboxes.add(name));
+        let letters: Vec<_> = self.files.iter().filter(|entry| entry.is_sent()).collect();
+        let note = |number: usize, _, bytes: Vec<u8>| {
+            let (Entry { path, mailbox, .. }, letter) =
+                (letters[number], reader.read(&bytes, &Envelope::default()).message);
+            mailbox
+                .iter()
+                .for_each(|name| directory.note_sent(name, &letter, arrival(&letter, path)));
+        };
+        Inputs::of(letters.iter().map(|entry| entry.path.clone()).collect())
+            .read(note, |_| Ok(()))?;
+        Ok(reader)
+    }
+
+    /// What `keep` makes of each message that was received, in order of arrival.
     fn read<T: Send>(
         &self,
         config: &Config,
-        keep: impl Fn(String, &ParsedMessage, &str) -> T + Sync,
+        keep: impl Fn(Labelled<'_>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (bar, mut kept) = (super::progress::counter("messages read"), Vec::new());
+        let reader = self.reader(config)?;
+        let received: Vec<_> = self.files.iter().filter(|entry| !entry.is_sent()).collect();
         let read = |number: usize, name: String, bytes: Vec<u8>| {
-            let ((path, label), parsed) =
-                (&self.files[number], config.trust.read(&bytes, &Envelope::default()));
-            let written = || {
-                Some(
-                    path.metadata()
-                        .ok()?
-                        .modified()
-                        .ok()?
-                        .duration_since(UNIX_EPOCH)
-                        .ok()?
-                        .as_secs() as Time,
-                )
-            };
-            // Files that were copied have lost their times, so the newest `Received` is asked first.
-            let order = (!self.is_ordered).then(|| {
-                (parsed.message.date().or_else(written).unwrap_or(0), parsed.message.digest())
-            });
-            (order, keep(name, &parsed, label))
+            let Entry { path, label, mailbox, envelope } = received[number];
+            let recipients = mailbox.iter().map(ToString::to_string).collect();
+            let mut parsed = reader
+                .read(&bytes, &Envelope { recipients, ..envelope.clone().unwrap_or_default() });
+            let (mailbox, time) = (mailbox.as_deref(), arrival(&parsed.message, path));
+            reader.gather_evidence(&mut parsed, mailbox, time);
+            let order = (!self.is_ordered).then(|| (time, parsed.message.digest()));
+            // An index of only labels and paths gives an order, and no times.
+            let arrived =
+                (!self.is_ordered || mailbox.is_some() || envelope.is_some()).then_some(time);
+            let owner = reader.directory.mailboxes.owner(mailbox);
+            (order, keep(Labelled { name, parsed: &parsed, label, owner, arrived }))
         };
-        Inputs::of(self.files.iter().map(|(path, _)| path.clone()).collect()).read(
+        Inputs::of(received.iter().map(|entry| entry.path.clone()).collect()).read(
             read,
             |batch| {
                 bar.inc(batch.len() as u64);

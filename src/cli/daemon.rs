@@ -13,9 +13,10 @@ use tracing::{info, warn};
 
 use super::config::{Config, Paths, password_from_environment, resolve};
 use super::lock::lock_unless;
-use crate::engine::{Daemon, Engine, Part, StateDir};
+use crate::admin::{Admin, Keeper};
+use crate::engine::{Daemon, Engine, Part, StateDir, maintain};
 use crate::mailbox::Watcher;
-use crate::server::{Address, Control, Inherited, Keeper, Listeners, Service};
+use crate::server::{Address, Inherited, Listeners, Service};
 
 /// The main runtime has no more threads than this, since its tasks do long work on others.
 const MAX_THREADS: usize = 4;
@@ -117,9 +118,9 @@ async fn serve(args: &Args, paths: &Paths, config: Config, inherited: Inherited)
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = CancellationToken::new();
     let mut tasks = tokio::task::JoinSet::new();
-    tasks.spawn(Arc::clone(&engine).maintain(stop.clone()));
+    tasks.spawn(maintain(Arc::clone(&engine), stop.clone()));
     let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await;
-    let service = Service::new(Control {
+    let service = Service::new(Admin {
         engine: Arc::clone(&engine),
         keeper: Keeper::Watcher(Arc::clone(&watcher)),
     });

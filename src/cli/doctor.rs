@@ -12,6 +12,7 @@ use anyhow::Result;
 
 use super::config::{Config, Paths};
 use super::session::{IfMissing, Session, unexpected};
+use crate::admin::Examination;
 use crate::engine::{StateDir, Status, local_model};
 use crate::mailbox::Checkup;
 use crate::message::printable;
@@ -79,7 +80,9 @@ fn examine(config: &Config, paths: &Paths, report: &mut Report) -> Result<()> {
         let session = Session::open(config, IfMissing::Refuse)?;
         let is_running = session.daemon().is_some();
         match session.ask_once(Request::Examine)? {
-            Reply::Examined(status, checkup, damage) => Ok((is_running, status, checkup, damage)),
+            Reply::Examined(Examination { status, checkup, damage }) => {
+                Ok((is_running, status, checkup, damage))
+            }
             _ => Err(unexpected()),
         }
     };

@@ -13,8 +13,8 @@ use anyhow::{Result, anyhow};
 use super::config::{Config, Paths};
 use super::lock::lock_unless;
 use super::session::{IfMissing, Session, unexpected};
-use crate::engine::{Decision, Entrance, HeaderChanges, StateDir};
-use crate::features::Envelope;
+use crate::engine::{Disposition, StandalonePipeline, StateDir};
+
 use crate::message::limits::MAX_BYTES;
 use crate::server::{Reply, Request};
 
@@ -45,10 +45,10 @@ fn pass_on(args: &Args, paths: &Paths) -> io::Result<()> {
     let (mut input, mut output, mut start) = (io::stdin().lock(), io::stdout().lock(), Vec::new());
     input.by_ref().take(MAX_BYTES as u64).read_to_end(&mut start)?;
     let start = Arc::new(start);
-    let decision = ask(args, paths, Arc::clone(&start)).inspect_err(|cause| {
+    let disposition = ask(args, paths, Arc::clone(&start)).inspect_err(|cause| {
         super::log::print_error(&anyhow!("the message passes unchanged: {cause:#}"))
     });
-    let (headers, replaced) = decision.unwrap_or_default().headers.apply(&start);
+    let (headers, replaced) = disposition.unwrap_or_default().headers.apply(&start);
     output.write_all(&headers)?;
     output.write_all(&start[replaced..])?;
     io::copy(&mut input, &mut output)?;
@@ -56,11 +56,9 @@ fn pass_on(args: &Args, paths: &Paths) -> io::Result<()> {
 }
 
 /// The verdict of the model's file, which needs no lock but knows no mailbox.
-fn from_file(config: &Config, message: &[u8]) -> Option<Decision> {
+fn from_file(config: &Config, message: &[u8]) -> Option<Disposition> {
     let model = config.state().mapped_model(&config.model).ok()??;
-    let parsed = config.trust.read(message, &Envelope::default());
-    let verdict = config.rules.verdict(&parsed, model.score(&parsed, None), model.is_ready());
-    Some(Decision::new(&verdict, Entrance::Pipe, HeaderChanges::verdict_names(message)))
+    Some(StandalonePipeline::new(model, config.engine()).process(message))
 }
 
 /// Whether another command, such as a long `learn`, keeps the state to itself.
@@ -73,19 +71,19 @@ fn is_taken(state: &StateDir) -> bool {
 }
 
 /// Asks on a thread of its own, so that neither a crash nor a hang can keep the message.
-fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Decision> {
+fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Disposition> {
     let (mailbox, paths) = (args.mailbox.clone(), paths.clone());
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
         let config = Config::load(&paths)?;
         if is_taken(&config.state())
-            && let Some(decision) = from_file(&config, &message)
+            && let Some(disposition) = from_file(&config, &message)
         {
-            return Ok(decision);
+            return Ok(disposition);
         }
         let request = Request::Check { mailbox, message: Request::carry(message.to_vec()) };
         match Session::open(&config, IfMissing::Refuse)?.ask_once(request)? {
-            Reply::Decided(decision) => Ok(decision),
+            Reply::Decided(disposition) => Ok(disposition),
             _ => Err(unexpected()),
         }
     };

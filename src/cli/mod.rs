@@ -6,6 +6,7 @@ mod check;
 mod commands;
 mod config;
 mod corpus;
+mod corpus_index;
 mod daemon;
 mod demo;
 mod doctor;

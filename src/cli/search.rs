@@ -73,7 +73,7 @@ fn as_json(results: &Results) -> Value {
     let message = |listed: &Listed| {
         let Listed { mail, from, subject, message_id, rating, .. } = listed;
         json!({
-            "id": mail.id, "rank_score": rating, "date": date(listed.date).to_string(), "mailbox": mail.mailbox,
+            "id": mail.id, "rank_score": rating, "date": date(listed.date).to_string(), "mailbox": mail.mailbox.as_deref().unwrap_or_default(),
             "spam": mail.class() == Class::Spam, "score": mail.verdict.as_ref().map(|(points, _)| points),
             "from": from, "subject": subject, "message_id": message_id, "passage": passage(listed),
         })
@@ -91,7 +91,8 @@ fn as_json(results: &Results) -> Value {
 
 fn print_line(out: &mut impl Write, listed: &Listed) -> std::io::Result<()> {
     let Listed { mail, from, subject, .. } = listed;
-    let [mailbox, from, subject] = [&mail.mailbox, from, subject].map(|text| printable(text));
+    let [mailbox, from, subject] =
+        [mail.mailbox.as_deref().unwrap_or_default(), from, subject].map(printable);
     let (id, day, class) = (mail.id, date(listed.date).to_string(), mail.class().name());
     writeln!(out, "{id:>8}  {day:.10}  {class:<4}  {mailbox:<12.30}  {from:<30.30}  {subject:.80}")
 }

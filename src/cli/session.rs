@@ -10,8 +10,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::config::{Config, password_from_environment};
 use super::lock::lock_unless;
+use crate::admin::{Admin, Keeper};
 use crate::engine::{Asker, Engine};
-use crate::server::{Address, Control, Keeper, Reply, Request};
+use crate::server::{Address, Reply, Request};
 
 /// What to do if there is no state yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub(super) enum IfMissing {
 
 enum Link {
     Daemon { address: Address, password: Option<String> },
-    Own { control: Control, _lock: File },
+    Own { admin: Admin, _lock: File },
 }
 
 pub(super) struct Session {
@@ -60,8 +61,8 @@ impl Session {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         runtime.block_on(super::backup::move_to_server(config))?;
         let engine = runtime.block_on(Engine::open(state, config.engine()))?;
-        let control = Control { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
-        Ok(Self { link: Link::Own { control, _lock }, runtime })
+        let admin = Admin { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
+        Ok(Self { link: Link::Own { admin, _lock }, runtime })
     }
 
     fn remote(address: Address, password: Option<String>) -> Result<Self> {
@@ -82,12 +83,12 @@ impl Session {
     pub fn ask(&self, request: Request) -> Result<Reply> {
         self.runtime.block_on(async {
             match &self.link {
-                Link::Own { control, .. } => {
+                Link::Own { admin, .. } => {
                     // Scoring goes on without the store, so nothing else would tell of that.
-                    if request.is_open() && !control.engine.store.is_open() {
-                        control.engine.review_health();
+                    if request.is_open() && !admin.engine.store.is_open() {
+                        admin.engine.monitor.review_health();
                     }
-                    control.execute(request, Asker::Admin).await
+                    request.execute(admin, Asker::Admin).await
                 }
                 Link::Daemon { address, password } => {
                     post(address, password.as_deref(), &request).await
@@ -117,7 +118,7 @@ impl Session {
 
     pub fn close(self) -> Result<()> {
         match &self.link {
-            Link::Own { control, .. } => self.runtime.block_on(control.engine.close()),
+            Link::Own { admin, .. } => self.runtime.block_on(admin.engine.close()),
             Link::Daemon { .. } => Ok(()),
         }
     }

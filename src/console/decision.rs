@@ -78,10 +78,10 @@ pub(super) async fn notice(
     is_repeat: bool,
 ) -> anyhow::Result<Option<Notice>> {
     let engine = console.engine();
-    let Some(decision) = engine.decision(id).await? else { return Ok(None) };
-    let followed = engine.store.decided(id).await?.into_iter().filter(has_followed);
+    let Some(decision) = engine.decisions.decision(id).await? else { return Ok(None) };
+    let followed = engine.decisions.messages(id).await?.into_iter().filter(has_followed);
     let ids: Vec<_> = followed.filter_map(|message| message.mail).take(NAMED_IN_NOTICE).collect();
-    Ok(Some(Notice { decision, is_repeat, near_copies: engine.listed(&ids).await? }))
+    Ok(Some(Notice { decision, is_repeat, near_copies: engine.listings.listed(&ids).await? }))
 }
 
 pub(super) async fn show(
@@ -91,8 +91,8 @@ pub(super) async fn show(
     Path(id): Path<DecisionId>,
 ) -> Page {
     let engine = console.engine();
-    let decision = engine.decision(id).await?.ok_or_else(expired)?;
-    let mut messages = engine.store.decided(id).await?;
+    let decision = engine.decisions.decision(id).await?.ok_or_else(expired)?;
+    let mut messages = engine.decisions.messages(id).await?;
     messages.retain(|message| message.involvement == Involvement::Chosen || has_followed(message));
     messages.sort_by_key(|message| message.involvement as u8);
     let start = fields.get("from").parse().unwrap_or(0).min(messages.len());
@@ -100,8 +100,13 @@ pub(super) async fn show(
         .then(|| format!("/console/decision/{id}?from={}", start + ROWS));
     let messages: Vec<_> = messages.into_iter().skip(start).take(ROWS).collect();
     let ids: Vec<_> = messages.iter().filter_map(|message| message.mail).collect();
-    let mut shown: HashMap<_, _> =
-        engine.listed(&ids).await?.into_iter().map(|listed| (listed.mail.id, listed)).collect();
+    let mut shown: HashMap<_, _> = engine
+        .listings
+        .listed(&ids)
+        .await?
+        .into_iter()
+        .map(|listed| (listed.mail.id, listed))
+        .collect();
     let row =
         |message: Decided| Row { listed: message.mail.and_then(|id| shown.remove(&id)), message };
     render(&DecisionPage { frame, decision, rows: messages.into_iter().map(row).collect(), more })

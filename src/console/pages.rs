@@ -12,7 +12,7 @@ use super::state::Shared;
 use crate::engine::{Listed, Retrained, Status, now};
 use crate::lessons::Time;
 use crate::message::printable;
-use crate::store::{Decision, DecisionId, ModelEntry, Selection};
+use crate::store::{Decision, ModelEntry, Selection};
 
 /// A page lists this many messages.
 pub(super) const ROWS: usize = 50;
@@ -39,8 +39,8 @@ struct Overview {
 
 pub(super) async fn overview(State(console): Shared, Extension(frame): Extension<Frame>) -> Page {
     let (engine, start) = (console.engine(), (now() / HOUR - 23) * HOUR);
-    let latest = engine.recent(&Selection::default(), 6).await?;
-    let hours = engine.store.verdicts_over_time(start, HOUR, 24).await?;
+    let latest = engine.review.recent(&Selection::default(), 6).await?;
+    let hours = engine.review.verdicts_over_time(start, HOUR, 24).await?;
     let most = hours.iter().map(|[ham, spam]| ham + spam).fold(1, u64::max);
     let bar = |(&counts, hour): (&[u64; 2], Time)| Bar {
         start: start + hour * HOUR,
@@ -49,11 +49,11 @@ pub(super) async fn overview(State(console): Shared, Extension(frame): Extension
     };
     render(&Overview {
         frame,
-        status: engine.status().await,
+        status: console.admin().status().await,
         bars: hours.iter().zip(0..).map(bar).collect(),
         totals: [0, 1].map(|class| hours.iter().map(|counts| counts[class]).sum()),
         unkept: engine.metrics.unkept_verdicts.get(),
-        decisions: engine.store.decisions(DecisionId::MAX, 20).await?,
+        decisions: engine.decisions.latest(20).await?,
         latest,
     })
 }
@@ -73,9 +73,9 @@ pub(super) async fn verdicts(
     Extension(frame): Extension<Frame>,
     Extension(fields): Extension<Fields>,
 ) -> Page {
-    let mailbox = console.engine().mailbox_for(&printable(fields.get("mailbox")));
+    let mailbox = console.engine().directory.mailbox_for(&printable(fields.get("mailbox")));
     let selection = Selection { mailbox, class: fields.class(), before: fields.number("before") };
-    let mut verdicts = console.engine().recent(&selection, ROWS + 1).await?;
+    let mut verdicts = console.engine().review.recent(&selection, ROWS + 1).await?;
     let older = verdicts.get(ROWS).map(|next| {
         format!("{}before={}", fields.link("/console/verdicts", "before"), next.mail.id + 1)
     });
@@ -91,7 +91,7 @@ struct Review {
 }
 
 pub(super) async fn review(State(console): Shared, Extension(frame): Extension<Frame>) -> Page {
-    let mut queue = console.engine().review_queue().await?;
+    let mut queue = console.engine().review.queue().await?;
     queue.truncate(ROWS);
     render(&Review { frame, queue })
 }
@@ -111,8 +111,7 @@ pub(super) async fn models(
     Extension(frame): Extension<Frame>,
     Extension(fields): Extension<Fields>,
 ) -> Page {
-    let (status, models) =
-        (console.engine().status().await, console.engine().store.models().await?);
+    let (status, models) = (console.admin().status().await, console.admin().models().await?);
     render(&Models { frame, status, models, was_worse: fields.all("worse").next().is_some() })
 }
 
@@ -121,14 +120,14 @@ pub(super) async fn change_model(
     State(console): Shared,
     Extension(fields): Extension<Fields>,
 ) -> Page {
-    let (engine, mut next) = (console.engine(), "/console/models");
+    let (admin, mut next) = (console.admin(), "/console/models");
     match (fields.number("version"), fields.get("do")) {
-        (Some(version), _) => engine.roll_back(version).await?,
+        (Some(version), _) => admin.roll_back(version).await?,
         (None, action @ ("release" | "retrain")) => {
             if action == "release" {
-                engine.release().await?;
+                admin.release().await?;
             }
-            if matches!(engine.retrain().await?, Retrained::Worse(_)) {
+            if matches!(admin.train().await?, Retrained::Worse(_)) {
                 next = "/console/models?worse";
             }
         }

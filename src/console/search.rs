@@ -138,7 +138,7 @@ pub(super) async fn show(
     }
     let number = fields.number("page").unwrap_or(1).clamp(1, MAX_PAGE as i64) as usize;
     let results = match console
-        .engine()
+        .admin()
         .search(&text, (number - 1) * ROWS..number * ROWS, Some(PATIENCE))
         .await
     {
@@ -154,7 +154,7 @@ pub(super) async fn show(
     let sections = sections(&results);
     let shown = sections.iter().flat_map(|section| &section.messages).map(|listed| &listed.mail);
     let relevant: Vec<_> = results.judged[0].iter().map(|listed| listed.mail.id).collect();
-    let spared = console.engine().spared(shown.collect(), &relevant).await?;
+    let spared = console.engine().decisions.spared(shown.collect(), &relevant).await?;
     render(&SearchPage { results: Some(&results), sections, spared, ..page })
 }
 

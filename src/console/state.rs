@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::sessions::Sessions;
+use crate::admin::Admin;
 use crate::engine::Engine;
 use crate::server::Service;
 
@@ -16,6 +17,10 @@ pub(super) struct Console {
 pub(super) type Shared = axum::extract::State<Arc<Console>>;
 
 impl Console {
+    pub fn admin(&self) -> &Admin {
+        &self.service.admin
+    }
+
     pub fn engine(&self) -> &Arc<Engine> {
         self.service.engine()
     }

@@ -1,13 +1,17 @@
 //! The filter as the daemon runs it, with its lessons in memory and its retrains made on the spot.
+//!
+//! It has no rules of its own. The pipeline scores, and [`policy`] says when to retrain and which model to keep.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Sample, key};
+use super::sample::{Sample, key};
+use crate::engine::policy::{self, Assessment, Replacement};
+use crate::engine::{Rules, Tokenized};
 use crate::learning::counts::Bags;
-use crate::lessons::Label;
+use crate::lessons::{Label, Time};
 use crate::model::{Candidate, Lesson, LessonId, Model, OnlineModel, Owner, Score, Settings};
 
 /// A model and its lessons.
@@ -15,6 +19,8 @@ pub struct Filter {
     learner: OnlineModel,
     lessons: BTreeMap<LessonId, (Lesson, Arc<Bags>)>,
     settings: Settings,
+    /// The time of the message at hand. Without times no retrain is due by age.
+    now: Option<Time>,
 }
 
 impl Filter {
@@ -24,6 +30,7 @@ impl Filter {
             learner: OnlineModel::untrained(key(), settings.clone()),
             lessons: BTreeMap::new(),
             settings: settings.clone(),
+            now: None,
         }
     }
 
@@ -34,7 +41,8 @@ impl Filter {
     ) -> Result<Self> {
         let mut filter = Self::new(settings);
         for (id, sample) in (0..).zip(samples) {
-            let lesson = Lesson { id, class: sample.class, weak: false, owner: None, before: None };
+            let lesson =
+                Lesson { id, class: sample.class, weak: false, owner: sample.owner, before: None };
             filter.lessons.insert(id, (lesson, Arc::clone(&sample.tokens)));
         }
         filter.retrain().map(|()| filter)
@@ -47,7 +55,15 @@ impl Filter {
 
     /// Scores a sample.
     pub fn score(&self, sample: &Sample, owner: Option<Owner>) -> Score {
-        self.learner.model.score_tokens(&sample.tokens, owner)
+        let tokenized = Tokenized { tokens: Arc::clone(&sample.tokens), ruling: sample.ruling };
+        // The sample has its ruling. What else the rules say, whether to reject, changes no score.
+        tokenized.verdict(self.model(), &Rules::default(), owner).score
+    }
+
+    /// Sets the clock, and retrains if that is due by now.
+    pub fn set_time(&mut self, now: Time) -> Result<()> {
+        self.now = Some(now);
+        self.retrain_if_due()
     }
 
     /// Gives the message with this number a label, or takes it away, and retrains if that is due.
@@ -59,10 +75,10 @@ impl Filter {
         owner: Option<Owner>,
     ) -> Result<()> {
         let (id, tokens) = (number as LessonId, Arc::clone(&sample.tokens));
-        let before = self
-            .lessons
-            .remove(&id)
-            .map_or_else(|| Some(self.score(sample, owner)), |(lesson, _)| lesson.before);
+        let before = self.lessons.remove(&id).map_or_else(
+            || policy::score_to_record(&self.learner.model, &tokens, owner, 1),
+            |(lesson, _)| lesson.before,
+        );
         if let Some(label) = label {
             let lesson = Lesson { id, class: label.class, weak: label.is_weak(), owner, before };
             self.learner.teach(&lesson, Arc::clone(&tokens));
@@ -70,18 +86,25 @@ impl Filter {
         } else {
             self.learner.withdraw(id, owner, &tokens);
         }
-        if self.learner.wants_retrain() { self.retrain() } else { Ok(()) }
+        self.retrain_if_due()
+    }
+
+    fn retrain_if_due(&mut self) -> Result<()> {
+        if policy::is_retrain_due(&self.learner, self.now.unwrap_or_default()) {
+            self.retrain()
+        } else {
+            Ok(())
+        }
     }
 
     /// Retrains, and takes the candidate unless it is worse.
     pub fn retrain(&mut self) -> Result<()> {
         let corpus: crate::model::Examples = self.lessons.values().cloned().collect();
-        let Candidate { learner, comparison } =
+        let candidate =
             Candidate::train(&corpus, key(), &self.learner.model.marks, &self.settings)?;
-        if comparison.candidate_is_worse() {
-            self.learner.postpone_retrain();
-        } else {
-            self.learner = learner;
+        match policy::assess(candidate, Replacement::UnlessWorse, self.now.unwrap_or_default()) {
+            Assessment::Accepted(learner) => self.learner = *learner,
+            Assessment::Worse => self.learner.postpone_retrain(),
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::backend::Appearance;
 use super::batch::Batch;
 use super::tracker::Tracker;
-use crate::engine::Teaching;
+use crate::engine::{Delivered, Occasion, Teaching};
 use crate::lessons::{
     Action, Again, Circumstances, Label, Opinion, Origin, Passage, Record, Role, Side, Time,
 };
@@ -130,9 +130,8 @@ impl Tracker {
     /// Scores new mail on the kept side, and returns whether it is spam.
     fn give_verdict(&self, seen: &Appearance, now: Time) -> bool {
         let Appearance { parsed, sighting, digest, started, .. } = seen;
-        let score = self.filter.score(parsed).score;
-        self.filter.log_verdict(parsed, score, *started);
-        self.filter.keep_verdict(parsed, score, *digest, sighting.arrived);
+        let delivered = Delivered { digest: *digest, arrived: sighting.arrived };
+        let score = self.filter.give_verdict(parsed, delivered, Occasion::Acting(*started));
         if sighting.origin == Origin::Delivered {
             self.services.metrics().delay.observe((now - sighting.arrived).max(0) as f64);
         }
@@ -194,8 +193,8 @@ impl Tracker {
         }
         // The mail server filed it, by our verdict or another filter's.
         if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
-            let score = self.filter.score(parsed).score;
-            self.filter.keep_verdict(parsed, score, digest, sighting.arrived);
+            let delivered = Delivered { digest, arrived: sighting.arrived };
+            self.filter.give_verdict(parsed, delivered, Occasion::AlreadyFiled);
         }
         let (mut record, action) = Record::first_seen(&sighting, opinion, now);
         if batch.suggested.contains(&(digest, copy.folder)) {

@@ -15,7 +15,7 @@ use super::batch::Batch;
 use super::maildir::is_our_name;
 use super::settings::is_listed;
 use super::tracker::Tracker;
-use crate::engine::{Part, now};
+use crate::engine::{Delivered, Part, now};
 use crate::features::ParsedMessage;
 use crate::lessons::{Action, Record, Role, Side, Time, shown_name};
 use crate::message::Digest;
@@ -295,8 +295,7 @@ impl Tracker {
         let mut batch = Batch::default();
         for Rescored { digest, mut known, parsed, score, took } in spam {
             let (started, arrived) = (Instant::now() - took, known.record.arrived);
-            self.filter.log_verdict(&parsed, score, started);
-            self.filter.keep_verdict(&parsed, score, digest, arrived);
+            self.filter.record_verdict(&parsed, Delivered { digest, arrived }, score, started);
             known.record.called_spam = Some(true);
             batch.known.insert(digest, known);
             batch.act(Some(Action::File), digest, parsed, arrived);

@@ -32,7 +32,7 @@ mod watcher;
 pub use checkup::Checkup;
 pub use filing::Undone;
 
-pub use maildir::labelled_files;
+pub use maildir::{MaildirMail, labelled_files};
 pub use settings::Settings;
 pub use undoing::{moves_to_undo, undo};
 pub use watcher::Watcher;

@@ -10,7 +10,8 @@ use anyhow::Result;
 use tokio::sync::broadcast::Receiver;
 
 use crate::engine::{
-    Delivered, Engine, Entrance, Event, Mark, Metrics, Problems, STAYS, Teaching, Verdict,
+    Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, STAYS, StoredMessage,
+    Teaching, Verdict, filings_among,
 };
 use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::Time;
@@ -39,23 +40,23 @@ impl Services {
     }
 
     pub fn subscribe(&self) -> Receiver<Event> {
-        self.engine.subscribe()
+        self.engine.events.subscribe()
     }
 
     /// The time, without jumps of the system's clock that are still in doubt.
     pub fn steady_now(&self) -> Time {
-        self.engine.steady_now()
+        self.engine.clock.steady_now()
     }
 
     /// The fingerprint of a message that belongs to no mailbox yet.
     pub fn fingerprint(&self, bytes: &[u8]) -> i64 {
-        self.engine.read(bytes, &Envelope::default(), "", 0).message.fingerprint()
+        self.engine.reader.read(bytes, &Envelope::default()).message.fingerprint()
     }
 
     /// Lets mail in transit and local users be matched with a mailbox.
     pub fn introduce_mailbox(&self, name: &str, location: &str) {
-        self.engine.know_mailbox(name);
-        self.engine.locate_mailbox(name, location);
+        self.engine.directory.mailboxes.add(name);
+        self.engine.directory.mailboxes.owners.locate(name, location);
     }
 
     /// Gives a mailbox a new name and location. `copy` was watched there meanwhile, and is merged into it.
@@ -66,7 +67,7 @@ impl Services {
         location: &str,
         copy: Option<&Mailbox>,
     ) -> Result<()> {
-        self.engine.rename_mailbox(mailbox, [name, location], copy).await
+        self.engine.renamer.rename(mailbox, name, location, copy).await
     }
 
     pub fn filter(&self, mailbox: &Mailbox) -> MailboxFilter {
@@ -85,67 +86,76 @@ pub(super) struct MailboxFilter {
 
 impl MailboxFilter {
     pub fn parse(&self, bytes: &[u8], arrived: Time) -> ParsedMessage {
-        self.engine.read(bytes, &Envelope::default(), &self.name, arrived)
+        self.engine.reader.read_stored(bytes, &self.name, arrived)
     }
 
     /// Gives messages that 0.1.0 stored the digests that they have in the store. Each comes with its copy's stamp.
     pub async fn recognise(&self, messages: Vec<(&mut Message, Option<i64>)>) -> Result<()> {
-        self.engine.store.recognise(&self.name, messages).await
+        self.engine.store.recognise(Some(&self.name), messages).await
     }
 
     pub fn score(&self, parsed: &ParsedMessage) -> Verdict {
-        self.engine.score(parsed, &self.name)
+        self.engine.scorer.score(parsed, Some(&self.name))
     }
 
-    /// Writes a verdict to the log, and counts it in the metrics.
-    pub fn log_verdict(&self, parsed: &ParsedMessage, score: Score, started: Instant) {
-        self.engine.announce(parsed, &self.name, score, self.entrance, started);
+    fn stored<'a>(&'a self, parsed: &'a ParsedMessage, delivered: Delivered) -> StoredMessage<'a> {
+        StoredMessage { parsed, mailbox: &self.name, entrance: self.entrance, delivered }
     }
 
-    /// Keeps a verdict for the console.
-    pub fn keep_verdict(
+    /// Scores a message and records the verdict.
+    pub fn give_verdict(
         &self,
         parsed: &ParsedMessage,
+        delivered: Delivered,
+        occasion: Occasion,
+    ) -> Score {
+        self.engine.pipeline.process_stored(self.stored(parsed, delivered), occasion)
+    }
+
+    /// Records a verdict from [`MailboxFilter::score`] that is acted on. Its work began at `started`.
+    pub fn record_verdict(
+        &self,
+        parsed: &ParsedMessage,
+        delivered: Delivered,
         score: Score,
-        digest: Digest,
-        arrived: Time,
+        started: Instant,
     ) {
-        let delivered = Some(Delivered { digest, arrived });
-        self.engine.keep(parsed, &self.name, score, self.entrance, delivered);
+        let message = self.stored(parsed, delivered);
+        self.engine.pipeline.record_stored(message, score, Occasion::Acting(started));
     }
 
     /// Those of these fingerprints whose messages we called spam on their way here.
     pub async fn tagged_in_transit(&self, fingerprints: &[i64]) -> Result<HashSet<i64>> {
-        self.engine.tagged_in(&self.name, fingerprints).await
+        self.engine.advice.tagged_in(&self.name, fingerprints).await
     }
 
     /// For each fingerprint and folder, whether we suggested that folder while the message was on its way here.
     pub async fn suggested_in_transit(&self, filed: &[(i64, &str)]) -> Result<Vec<bool>> {
-        let mark = |folder| Mark::Suggested { mailbox: &self.name, folder };
-        let asked = filed.iter().map(|&(fingerprint, folder)| (fingerprint, mark(folder)));
-        self.engine.are_marked(&asked.collect::<Vec<_>>()).await
+        let advice = |folder| Advice::Folder { mailbox: &self.name, folder };
+        let asked = filed.iter().map(|&(fingerprint, folder)| (fingerprint, advice(folder)));
+        self.engine.advice.were_given(&asked.collect::<Vec<_>>()).await
     }
 
     pub async fn learn(&self, teachings: Vec<Teaching>) -> Result<()> {
-        self.engine.learn_from_owner(&self.name, teachings).await
+        self.engine.teacher.learn_from_owner(&self.name, teachings).await
     }
 
     pub async fn lessons_on(&self, digests: &[Digest]) -> Result<Vec<StoredLesson>> {
-        self.engine.store.lessons_on(&self.name, digests).await
+        self.engine.store.lessons_on(Some(&self.name), digests).await
     }
 
     /// Notes whom the owner has written to, and when.
     pub async fn note_sent(&self, sent: &[(&Message, Time)]) -> Result<()> {
-        self.engine.note_sent(&self.name, sent).await
+        self.engine.teacher.learn_from_sent(&self.name, sent).await
     }
 
     pub async fn was_erased(&self) -> Result<bool> {
-        self.engine.was_erased(&self.name).await
+        self.engine.eraser.was_erased(&self.name).await
     }
 
     /// Mail that arrived before this time is not scored again after a retrain.
     pub async fn rescoring_horizon(&self) -> Result<Time> {
-        self.engine.rescoring_horizon().await
+        self.engine.rescoring.horizon().await
     }
 
     /// The newest messages that came since a time, and may be moved to Junk if they now score as spam.
@@ -155,7 +165,7 @@ impl MailboxFilter {
 
     /// Those of these messages that someone wants, and that must not follow a near-copy to Junk.
     pub async fn spared(&self, among: &[Digest]) -> Result<HashMap<Digest, Spared>> {
-        self.engine.store.spared(&self.name, among).await
+        self.engine.store.spared(Some(&self.name), among).await
     }
 
     /// A test for near-copies of messages that were corrected to spam, unless there can be none.
@@ -163,23 +173,23 @@ impl MailboxFilter {
         &self,
         corrected: &[Digest],
     ) -> Result<Option<impl Fn(&Message) -> bool + use<>>> {
-        let campaign = self.engine.campaign_of(&self.name, corrected).await?;
+        let campaign = self.engine.rescoring.campaign_of(&self.name, corrected).await?;
         Ok((!campaign.is_empty()).then_some(move |message: &Message| campaign.includes(message)))
     }
 
     /// Notes that what the sorter learns from has changed.
     pub fn note_refiled(&self) {
-        self.engine.note_refiled(&self.name);
+        self.engine.sorters.note_refiled(&self.name);
     }
 
     /// Lets the sorter learn all that has changed.
     pub async fn refresh_sorter(&self) -> Result<()> {
-        self.engine.refresh_sorter(&self.name).await
+        self.engine.sorters.refresh(&self.name).await
     }
 
     /// The number and name of the folder that a message belongs in, if the sorter is sure of one.
     pub fn sure_folder(&self, parsed: &ParsedMessage) -> Option<(FolderId, String)> {
-        let suggestion = self.engine.suggest(parsed, &self.name)?;
+        let suggestion = self.engine.sorters.suggest(parsed, &self.name)?;
         (suggestion.folder_sure && suggestion.id != STAYS)
             .then_some((suggestion.id, suggestion.folder))
     }
@@ -192,7 +202,7 @@ impl MailboxFilter {
         digests: &[Digest],
         since: Time,
     ) -> Result<Vec<Digest>> {
-        let filings = self.engine.filings_among(mailbox, folders, digests, since).await?;
+        let filings = filings_among(&self.engine.store, mailbox, folders, digests, since).await?;
         Ok(filings.into_iter().map(|(digest, _)| digest).collect())
     }
 }

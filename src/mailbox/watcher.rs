@@ -322,7 +322,7 @@ impl Watcher {
         loop {
             match events.recv().await {
                 Ok(Event::Corrected(mailbox, digests)) => {
-                    self.hint(|task| task.name == mailbox, |hints| hints.add_corrections(&digests))
+                    self.hint(|task| task.name == *mailbox, |hints| hints.add_corrections(&digests))
                         .await
                 }
                 Ok(Event::PendingMoves) => self.announce_pending_moves().await,

@@ -79,7 +79,10 @@ pub(super) async fn serve(
 }
 
 async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], service.engine().render_metrics()?)
+    Ok((
+        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
+        service.engine().monitor.render_metrics()?,
+    )
         .into_response())
 }
 
@@ -132,7 +135,7 @@ async fn control(
         // The work goes on to its end even if the command is interrupted.
         let reply = tokio::spawn(async move {
             let _memory = memory;
-            service.control.execute(request, asker).await
+            request.execute(&service.admin, asker).await
         });
         let reply = reply.await.map_err(anyhow::Error::from)??;
         Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)

@@ -60,13 +60,13 @@ async fn answer(
         asker: connection.asker().await,
         entrance: Entrance::Milter,
     };
-    let decision = match mail.login {
-        Some(_) => service.engine().process_outgoing(request).await?,
-        None => service.engine().process(request, Purpose::Delivery).await?,
+    let disposition = match mail.login {
+        Some(_) => service.engine().pipeline.process_outgoing(request).await?,
+        None => service.engine().pipeline.process(request, Purpose::Delivery).await?,
     };
-    Ok(match decision.action {
+    Ok(match disposition.action {
         Action::Reject => milter::reject(),
-        _ if decision.headers.is_empty() => milter::accept(),
-        _ => [milter::restamp(&mail, &decision.headers.added()), milter::accept()].concat(),
+        _ if disposition.headers.is_empty() => milter::accept(),
+        _ => [milter::restamp(&mail, &disposition.headers.added()), milter::accept()].concat(),
     })
 }

@@ -26,7 +26,7 @@ mod workers;
 
 pub use activation::Inherited;
 pub use address::Address;
-pub use control::{Control, Keeper, Reply, Request};
+pub use control::{Reply, Request};
 pub use guesses::Attempt;
 pub use listeners::{Listeners, try_to_bind};
 pub use rspamd::text as header_text;

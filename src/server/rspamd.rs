@@ -16,7 +16,7 @@ use super::http_request::{Caller, Refusal, Shared, receive};
 use super::intake::Intake;
 use super::service::Service;
 use crate::engine::{
-    Action, Addressing, Asker, Decision, Entrance, Learned, Purpose, Recipient, Request,
+    Action, Addressing, Asker, Disposition, Entrance, Learned, Purpose, Recipient, Request,
 };
 use crate::features::Envelope;
 use crate::message::{file, printable};
@@ -67,8 +67,8 @@ pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
     }
 }
 
-pub(super) fn action(decision: &Decision) -> &'static str {
-    match decision.action {
+pub(super) fn action(disposition: &Disposition) -> &'static str {
+    match disposition.action {
         Action::Reject => "reject",
         Action::Tag => "add header",
         Action::Accept => "no action",
@@ -126,18 +126,19 @@ async fn check(
     request: HttpRequest,
 ) -> Result<Response, Refusal> {
     let request = translate(&service, &connection, request).await?;
-    let decision = connection.serve(service.engine().process(request, Purpose::Delivery)).await?;
-    let score = decision.score.map(|score| score.points);
+    let disposition =
+        connection.serve(service.engine().pipeline.process(request, Purpose::Delivery)).await?;
+    let score = disposition.score.map(|score| score.points);
     let checked = Checked {
         is_skipped: score.is_none(),
         score: score.unwrap_or(0.0),
         required_score: SPAM_POINTS,
-        action: action(&decision),
+        action: action(&disposition),
         symbols: score.map(|score| (SYMBOL, Symbol { name: SYMBOL, score })).into_iter().collect(),
         messages: BTreeMap::new(),
         milter: Changes {
-            add_headers: decision.headers.added().into_iter().collect(),
-            remove_headers: decision.headers.removed.iter().map(|name| (&**name, 0)).collect(),
+            add_headers: disposition.headers.added().into_iter().collect(),
+            remove_headers: disposition.headers.removed.iter().map(|name| (&**name, 0)).collect(),
         },
     };
     Ok(Json(checked).into_response())
@@ -150,8 +151,9 @@ async fn folder(
     request: HttpRequest,
 ) -> Result<String, Refusal> {
     let request = translate(&service, &connection, request).await?;
-    let decision = connection.serve(service.engine().process(request, Purpose::Filing)).await?;
-    Ok(decision.folder.as_deref().map(printable).unwrap_or_default())
+    let disposition =
+        connection.serve(service.engine().pipeline.process(request, Purpose::Filing)).await?;
+    Ok(disposition.folder.as_deref().map(printable).unwrap_or_default())
 }
 
 /// Counts for the whole site, so it needs no password. How many mailboxes there are is not for everyone.
@@ -161,7 +163,7 @@ async fn stat(
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
     let (status, [ham, spam]) =
-        (service.engine().status().await, service.engine().metrics.verdict_counts());
+        (service.engine().monitor.status().await, service.engine().metrics.verdict_counts());
     let is_trusted = service.asker(&headers, &connection).await.is_trusted();
     let users = if is_trusted { status.mailboxes.len() } else { 0 };
     let classifier = |symbol: &str, lessons: u64| json!({ "symbol": symbol, "type": "mailweir", "revision": lessons, "users": users });
@@ -192,7 +194,8 @@ async fn learn(
         ));
     }
     let requests = vec![Request { asker: Asker::Admin, ..request }];
-    let learned = connection.serve(service.engine().process_lessons(requests, Some(class))).await?;
+    let learned =
+        connection.serve(service.engine().pipeline.process_lessons(requests, Some(class))).await?;
     Ok(match learned[..] {
         [Learned::Unchanged] => Refusal(
             StatusCode::ALREADY_REPORTED,

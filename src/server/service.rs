@@ -5,13 +5,14 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use subtle::ConstantTimeEq;
 
-use super::control::Control;
 use super::guesses::{Attempt, Guesses};
+use crate::admin::Admin;
 use crate::engine::Engine;
 
 /// What all connections share.
 pub struct Service {
-    pub(super) control: Control,
+    /// What those who have a password may do.
+    pub admin: Admin,
     /// Any of these opens what is behind the password.
     passwords: RwLock<Vec<String>>,
     guesses: Mutex<Guesses>,
@@ -19,8 +20,8 @@ pub struct Service {
 
 impl Service {
     /// A service that no password opens yet.
-    pub fn new(control: Control) -> Arc<Self> {
-        Arc::new(Self { control, passwords: RwLock::default(), guesses: Mutex::default() })
+    pub fn new(admin: Admin) -> Arc<Self> {
+        Arc::new(Self { admin, passwords: RwLock::default(), guesses: Mutex::default() })
     }
 
     /// Sets the passwords, in place of the earlier ones.
@@ -40,6 +41,6 @@ impl Service {
 
     /// The engine.
     pub fn engine(&self) -> &Arc<Engine> {
-        &self.control.engine
+        &self.admin.engine
     }
 }

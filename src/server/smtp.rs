@@ -244,8 +244,9 @@ impl Relay {
             asker: self.connection.asker().await,
             entrance: Entrance::Smtp,
         };
-        let decision = self.service.engine().process(request, Purpose::Delivery).await?;
-        let (headers, replaced) = message.changed_headers(&decision.headers)?;
+        let disposition =
+            self.service.engine().pipeline.process(request, Purpose::Delivery).await?;
+        let (headers, replaced) = message.changed_headers(&disposition.headers)?;
         let pieces = headers.pieces(0)?.chain(message.pieces(replaced)?);
         let go_ahead = self.forward("DATA").await?;
         if go_ahead.0 != "354" {

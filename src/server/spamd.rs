@@ -15,7 +15,7 @@ use super::rspamd::{self, text};
 use super::service::Service;
 use super::wire::spamd::{Event, Head, Spamd};
 use crate::engine::{
-    Addressing, Decision, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient, Request,
+    Addressing, Disposition, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient, Request,
 };
 use crate::features::Envelope;
 use crate::message::file;
@@ -116,16 +116,16 @@ where
         let reply = connection.serve(tell(engine, &head, request)).await?;
         return Ok(client.send(reply.as_bytes()).await?);
     }
-    let decision = connection.serve(engine.process(request, Purpose::Delivery)).await?;
+    let disposition = connection.serve(engine.pipeline.process(request, Purpose::Delivery)).await?;
     let body = match head.verb.as_str() {
-        "PROCESS" | "HEADERS" => return send_stamped(client, &head, &message, &decision).await,
-        "CHECK" if is_rspamd => return Ok(client.send(for_exim(&decision).as_bytes()).await?),
+        "PROCESS" | "HEADERS" => return send_stamped(client, &head, &message, &disposition).await,
+        "CHECK" if is_rspamd => return Ok(client.send(for_exim(&disposition).as_bytes()).await?),
         "CHECK" => None,
-        "SYMBOLS" => Some(decision.score.map_or("", |_| rspamd::SYMBOL).into()),
-        "REPORT_IFSPAM" if !decision.is_spam() => Some(String::new()),
-        _ => Some(report(&decision)),
+        "SYMBOLS" => Some(disposition.score.map_or("", |_| rspamd::SYMBOL).into()),
+        "REPORT_IFSPAM" if !disposition.is_spam() => Some(String::new()),
+        _ => Some(report(&disposition)),
     };
-    let reply = reply_head(&head, &decision, body.as_ref().map(|body| body.len() as u64))
+    let reply = reply_head(&head, &disposition, body.as_ref().map(|body| body.len() as u64))
         + &body.unwrap_or_default();
     Ok(client.send(reply.as_bytes()).await?)
 }
@@ -149,17 +149,17 @@ fn addressing(head: &Head, message: &[u8]) -> (Envelope, Addressing) {
 }
 
 /// Whether it is spam, and its points. The protocol cannot say "no verdict", so that is ham with none.
-fn truth_and_points(decision: &Decision) -> (&'static str, f64) {
-    let points = decision.score.map_or(0.0, |score| score.rounded());
-    (if decision.is_spam() { "True" } else { "False" }, points)
+fn truth_and_points(disposition: &Disposition) -> (&'static str, f64) {
+    let points = disposition.score.map_or(0.0, |score| score.rounded());
+    (if disposition.is_spam() { "True" } else { "False" }, points)
 }
 
 /// Exim wants `Spam:` first, and spamd gives a length only from version 1.3.
-fn reply_head(request: &Head, decision: &Decision, length: Option<u64>) -> String {
+fn reply_head(request: &Head, disposition: &Disposition, length: Option<u64>) -> String {
     let length = length
         .filter(|_| request.protocol.as_str() >= "SPAMC/1.3")
         .map(|length| format!("Content-length: {length}\r\n"));
-    let (truth, points) = truth_and_points(decision);
+    let (truth, points) = truth_and_points(disposition);
     format!(
         "SPAMD/1.1 0 EX_OK\r\nSpam: {truth} ; {points:.1} / {SPAM_POINTS:.1}\r\n{}\r\n",
         length.unwrap_or_default()
@@ -167,8 +167,8 @@ fn reply_head(request: &Head, decision: &Decision, length: Option<u64>) -> Strin
 }
 
 /// It may end up in a header or a bounce, so it quotes nothing from the message.
-fn report(decision: &Decision) -> String {
-    let Some(score) = decision.score else { return format!("{DRY_RUN}\n") };
+fn report(disposition: &Disposition) -> String {
+    let Some(score) = disposition.score else { return format!("{DRY_RUN}\n") };
     format!(
         "mailweir takes this for {}: {:.1} points, and spam starts at {SPAM_POINTS:.1}.\n",
         score.class().name(),
@@ -176,9 +176,9 @@ fn report(decision: &Decision) -> String {
     )
 }
 
-fn for_exim(decision: &Decision) -> String {
-    let ((truth, points), action) = (truth_and_points(decision), rspamd::action(decision));
-    let remark = decision.score.map_or(format!("Message: {DRY_RUN}\r\n"), |_| String::new());
+fn for_exim(disposition: &Disposition) -> String {
+    let ((truth, points), action) = (truth_and_points(disposition), rspamd::action(disposition));
+    let remark = disposition.score.map_or(format!("Message: {DRY_RUN}\r\n"), |_| String::new());
     format!(
         "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {SPAM_POINTS:.2} / 0.0\r\nAction: {action}\r\n{remark}"
     )
@@ -188,16 +188,16 @@ async fn send_stamped<S>(
     client: &mut Conversation<S, Spamd>,
     request: &Head,
     message: &Intake,
-    decision: &Decision,
+    disposition: &Disposition,
 ) -> Result<(), Failure>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
-    let (headers, replaced) = message.changed_headers(&decision.headers)?;
+    let (headers, replaced) = message.changed_headers(&disposition.headers)?;
     let body_length = if request.verb == "HEADERS" { 0 } else { message.length() - replaced };
     let body = (body_length > 0).then(|| message.pieces(replaced)).transpose()?;
     let mut pieces = headers.pieces(0)?.chain(body.into_iter().flatten());
-    let head = reply_head(request, decision, Some(headers.length() + body_length));
+    let head = reply_head(request, disposition, Some(headers.length() + body_length));
     client
         .send(&[head.into_bytes(), pieces.next().transpose()?.unwrap_or_default()].concat())
         .await?;
@@ -220,7 +220,7 @@ async fn tell(engine: &Arc<Engine>, head: &Head, request: Request) -> Result<Str
             ));
         }
     };
-    let outcome = engine.process_lessons(vec![request], class).await.map_err(|cause| {
+    let outcome = engine.pipeline.process_lessons(vec![request], class).await.map_err(|cause| {
         Failure(
             if cause.is::<NotAllowed>() { EX_NOPERM } else { EX_TEMPFAIL },
             format!("{cause:#}"),

@@ -10,6 +10,7 @@ use super::MailboxList;
 use super::MailboxRecords;
 use super::decisions::{DecisionId, Involvement, class_of};
 use super::lessons::label_in;
+use super::mailbox_name::MailboxName;
 use super::value::{Value, digest_in};
 use super::{FolderId, MailId, Store};
 use crate::lessons::Label;
@@ -24,7 +25,7 @@ pub struct Decided {
     /// What that called it.
     pub class: Class,
     /// Whose it is.
-    pub mailbox: String,
+    pub mailbox: Option<MailboxName>,
     /// Which message.
     pub digest: Digest,
     /// Its number, while its verdict or its lesson is kept.
@@ -87,7 +88,7 @@ fn decided(row: &AnyRow) -> Result<Decided> {
         was: label_in(row)?,
         decision: number("decision")?,
         class: class_of(row, "taught_as")?,
-        mailbox: row.try_get("mailbox")?,
+        mailbox: MailboxName::new(row.try_get("mailbox")?),
         mail: row.try_get("mail")?,
         message_id: row.try_get("message_id")?,
         involvement: involvement.context("the store is damaged")?,
@@ -163,7 +164,7 @@ impl MailboxRecords {
             let ended = outcome.map_or(0, |_| 1 + i64::from(pending_move.is_return));
             let values = [
                 pending_move.decision.into(),
-                pending_move.mailbox.as_str().into(),
+                Value::mailbox(pending_move.mailbox.as_deref()),
                 (&pending_move.digest).into(),
                 Value::Integer(pending_move.origin),
                 Value::Integer(outcome.map(|outcome| outcome as i64)),

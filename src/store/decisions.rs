@@ -123,7 +123,9 @@ impl Write<'_> {
                    LEFT JOIN lessons l ON l.mailbox = m.mailbox AND l.digest = m.digest \
                    WHERE m.mailbox = $1 AND m.digest = $2 AND m.involvement = 0 AND d.is_undone = 0 \
                    ORDER BY d.id DESC LIMIT 1";
-        let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
+        let rows = self
+            .select(sql, &[Value::mailbox(mail.mailbox.as_deref()), (&mail.digest).into()])
+            .await?;
         let Some(row) = rows.first() else { return Ok(None) };
         let stands = class_of(row, "class")? == class && is_set(row, "stands")?;
         Ok(stands.then_some(row.try_get("id")?))
@@ -136,7 +138,7 @@ impl Write<'_> {
             let moves = matches!(involvement, Involvement::Chosen | Involvement::NearCopy);
             rows.push([
                 decision.into(),
-                mail.mailbox.as_str().into(),
+                Value::mailbox(mail.mailbox.as_deref()),
                 (&mail.digest).into(),
                 message_id.as_str().into(),
                 Value::Integer(mail.label.map(|label| label.class as i64)),
@@ -183,7 +185,11 @@ impl Store {
             {
                 let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox = $2 AND digest = $3 \
                            AND mailbox IN (SELECT name FROM mailboxes)";
-                let key = [earlier.into(), mail.mailbox.as_str().into(), (&mail.digest).into()];
+                let key = [
+                    earlier.into(),
+                    Value::mailbox(mail.mailbox.as_deref()),
+                    (&mail.digest).into(),
+                ];
                 write.execute(sql, &key).await?;
                 repeated = repeated.max(Some(earlier));
             } else {
@@ -230,7 +236,7 @@ impl Store {
         let mut free = Vec::new();
         for message @ Involved { mail, .. } in near_copies {
             let sql = "SELECT 1 FROM decided WHERE mailbox = $1 AND digest = $2";
-            let key = [mail.mailbox.as_str().into(), (&mail.digest).into()];
+            let key = [Value::mailbox(mail.mailbox.as_deref()), (&mail.digest).into()];
             free.extend(write.select(sql, &key).await?.is_empty().then_some(message));
         }
         write.involve(id, &free).await?;

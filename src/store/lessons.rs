@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::mailbox_name::MailboxName;
 use super::value::{Value, digest_in};
 use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{Label, Source, Time};
@@ -34,8 +35,8 @@ macro_rules! with_columns {
 pub struct StoredLesson {
     /// Its number, or 0 before it is stored.
     pub id: LessonId,
-    /// Whose it is; empty for nobody's.
-    pub mailbox: String,
+    /// Whose it is; `None` for nobody's.
+    pub mailbox: Option<MailboxName>,
     /// Which message it is.
     pub digest: Digest,
     /// The number of its latest change.
@@ -65,7 +66,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         row.try_get::<Option<f64>, _>("points")?.zip(row.try_get::<Option<f64>, _>("margin")?);
     Ok(StoredLesson {
         id: row.try_get("id")?,
-        mailbox: row.try_get("mailbox")?,
+        mailbox: MailboxName::new(row.try_get("mailbox")?),
         digest: digest_in(row, "digest")?,
         revision: row.try_get("revision")?,
         label: label_in(row)?,
@@ -78,10 +79,14 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
 
 impl Store {
     /// A mailbox's lessons on these messages.
-    pub async fn lessons_on(&self, mailbox: &str, digests: &[Digest]) -> Result<Vec<StoredLesson>> {
+    pub async fn lessons_on(
+        &self,
+        mailbox: Option<&str>,
+        digests: &[Digest],
+    ) -> Result<Vec<StoredLesson>> {
         let list: Vec<_> = digests.iter().map(Value::from).collect();
         let sql = with_columns!("SELECT ", " FROM lessons WHERE mailbox = $1 AND digest IN (..)");
-        self.select_in(sql, &[mailbox.into()], &list).await?.iter().map(lesson).collect()
+        self.select_in(sql, &[Value::mailbox(mailbox)], &list).await?.iter().map(lesson).collect()
     }
 
     /// The lessons with these numbers, oldest first.
@@ -227,7 +232,7 @@ impl Store {
 fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
     [
         lesson.id.into(),
-        lesson.mailbox.as_str().into(),
+        Value::mailbox(lesson.mailbox.as_deref()),
         (&lesson.digest).into(),
         lesson.revision.into(),
         Value::Integer(lesson.label.map(|label| label.class as i64)),

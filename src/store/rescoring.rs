@@ -29,8 +29,13 @@ pub enum Spared {
 
 impl Store {
     /// Those of these messages that are spared, and why.
-    pub async fn spared(&self, mailbox: &str, among: &[Digest]) -> Result<HashMap<Digest, Spared>> {
-        let (name, list) = ([mailbox.into()], among.iter().map(Value::from).collect::<Vec<_>>());
+    pub async fn spared(
+        &self,
+        mailbox: Option<&str>,
+        among: &[Digest],
+    ) -> Result<HashMap<Digest, Spared>> {
+        let (name, list) =
+            ([Value::mailbox(mailbox)], among.iter().map(Value::from).collect::<Vec<_>>());
         let mut spared = HashMap::new();
         for (reason, sql) in [
             (
@@ -79,7 +84,7 @@ impl Store {
         for row in self.select(sql, &[mailbox.into(), since.into(), MAX_RESCORED.into()]).await? {
             found.insert(digest_in(&row, "digest")?, row.try_get("id")?);
         }
-        let spared = self.spared(mailbox, &Vec::from_iter(found.keys().copied())).await?;
+        let spared = self.spared(Some(mailbox), &Vec::from_iter(found.keys().copied())).await?;
         found.retain(|digest, _| !spared.contains_key(digest));
         Ok(found)
     }

@@ -10,6 +10,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::lessons::label_in;
+use super::mailbox_name::MailboxName;
 use super::value::{Value, decoded, digest_in};
 use super::{Counter, PackedMessage, Store};
 use crate::lessons::{Label, Role, Source, Time};
@@ -27,8 +28,8 @@ pub type MailId = i64;
 pub struct Mail {
     /// Its number.
     pub id: MailId,
-    /// Whose it is; empty for nobody's.
-    pub mailbox: String,
+    /// Whose it is; `None` for nobody's.
+    pub mailbox: Option<MailboxName>,
     /// Which message it is.
     pub digest: Digest,
     /// When it came.
@@ -66,8 +67,8 @@ pub struct Progress {
 /// Which recent verdicts to list.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// Only those in this mailbox, unless it is empty.
-    pub mailbox: String,
+    /// Only those in this mailbox.
+    pub mailbox: Option<MailboxName>,
     /// Only those that called the message this.
     pub class: Option<Class>,
     /// Only those with lower numbers.
@@ -96,7 +97,7 @@ fn mail(row: &AnyRow) -> Result<Mail> {
     let points: Option<f64> = row.try_get("points")?;
     Ok(Mail {
         id: row.try_get("id")?,
-        mailbox: row.try_get("mailbox")?,
+        mailbox: MailboxName::new(row.try_get("mailbox")?),
         digest: digest_in(row, "digest")?,
         arrived: row.try_get("arrived")?,
         label: label_in(row)?,
@@ -194,7 +195,7 @@ impl Store {
         let before = selection.before.unwrap_or(MailId::MAX).into();
         self.select_mail(
             sql,
-            &[before, selection.mailbox.as_str().into(), least, limit, most.into()],
+            &[before, Value::mailbox(selection.mailbox.as_deref()), least, limit, most.into()],
         )
         .await
     }
@@ -216,7 +217,9 @@ impl Store {
     pub async fn places_of(&self, mail: &Mail) -> Result<Vec<Role>> {
         let sql = "SELECT DISTINCT f.role FROM mailboxes b JOIN folders f ON f.mailbox = b.id \
                    JOIN copies c ON c.folder = f.id WHERE b.name = $1 AND c.digest = $2";
-        let rows = self.select(sql, &[mail.mailbox.as_str().into(), (&mail.digest).into()]).await?;
+        let rows = self
+            .select(sql, &[Value::mailbox(mail.mailbox.as_deref()), (&mail.digest).into()])
+            .await?;
         // A role may be stored in an old and in a new encoding.
         let mut roles =
             rows.iter().map(|row| decoded(row, "role")).collect::<Result<Vec<Role>>>()?;

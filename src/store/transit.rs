@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use sqlx::Row;
 
+use super::mailbox_name::MailboxName;
 use super::{Counter, Store};
 use crate::lessons::Time;
 
@@ -63,7 +64,7 @@ impl Store {
     pub async fn points_given(
         &self,
         fingerprints: &[i64],
-    ) -> Result<HashMap<i64, Vec<(String, f64)>>> {
+    ) -> Result<HashMap<i64, Vec<(Option<MailboxName>, f64)>>> {
         let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
         let sql = "SELECT alias, mailbox, points FROM kept_verdicts WHERE alias IN (..)";
         let mut given = HashMap::<i64, Vec<_>>::new();
@@ -71,7 +72,7 @@ impl Store {
             given
                 .entry(row.try_get("alias")?)
                 .or_default()
-                .push((row.try_get("mailbox")?, row.try_get("points")?));
+                .push((MailboxName::new(row.try_get("mailbox")?), row.try_get("points")?));
         }
         Ok(given)
     }

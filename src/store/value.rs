@@ -11,6 +11,9 @@ use crate::message::Digest;
 /// SQLite finds a numbered parameter by searching, so very long statements are slower.
 const PARAMETERS: usize = 256;
 
+/// What stands for no mailbox in a column of mailbox names. A unique key would not work with NULL.
+pub(super) const NO_MAILBOX: &str = "";
+
 /// A value for a statement. A NULL has a type too.
 #[derive(Clone)]
 pub(super) enum Value<'a> {
@@ -40,7 +43,12 @@ impl<'a> From<&'a Digest> for Value<'a> {
     }
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    /// What a column of mailbox names holds for this mailbox, or for none.
+    pub fn mailbox(name: Option<&'a str>) -> Self {
+        Self::Text(name.unwrap_or(NO_MAILBOX))
+    }
+
     pub fn encoded(value: &impl Blob) -> Result<Self> {
         Ok(Self::Blob(blob::encode(value)?.into()))
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use sqlx::Row;
 
+use super::mailbox_name::MailboxName;
 use super::maintenance::KEEP;
 use super::value::Value;
 use super::{Counter, PackedMessage, Settings, Store};
@@ -26,8 +27,8 @@ const DELETED_AT_ONCE: i64 = 2000;
 /// A verdict that is to be stored.
 #[derive(Debug)]
 pub struct NewVerdict {
-    /// Whose message it is; empty for nobody's.
-    pub mailbox: String,
+    /// Whose message it is; `None` for nobody's.
+    pub mailbox: Option<MailboxName>,
     /// Which message it is.
     pub digest: Digest,
     /// What identifies it before and after delivery.
@@ -72,7 +73,11 @@ impl Store {
         }
         let mut seen = HashSet::new();
         let latest = verdicts.iter().map(AsRef::as_ref).rev().filter(|verdict| {
-            erased.get(&hash(&verdict.mailbox)).is_none_or(|&at| at < verdict.given)
+            verdict
+                .mailbox
+                .as_deref()
+                .and_then(|name| erased.get(&hash(name)))
+                .is_none_or(|&at| at < verdict.given)
                 && seen.insert((&verdict.mailbox, verdict.digest))
         });
         let mut latest: Vec<&NewVerdict> = latest.collect();
@@ -96,13 +101,16 @@ impl Store {
             .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &parsed_messages)
             .await?;
         // Each statement looks up single keys, so that thousands of alike messages do not slow it down.
-        let mut delivered = HashMap::<&str, Vec<Value<'_>>>::new();
+        let mut delivered = HashMap::<Option<&str>, Vec<Value<'_>>>::new();
         for verdict in latest.iter().filter(|verdict| !verdict.in_transit) {
-            delivered.entry(&verdict.mailbox).or_default().push(verdict.fingerprint.into());
+            delivered
+                .entry(verdict.mailbox.as_deref())
+                .or_default()
+                .push(verdict.fingerprint.into());
         }
         for (mailbox, fingerprints) in delivered {
             let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND mailbox IN ('', $1)";
-            write.execute_in(sql, &[mailbox.into()], &fingerprints).await?;
+            write.execute_in(sql, &[Value::mailbox(mailbox)], &fingerprints).await?;
         }
         let sql = "DELETE FROM kept_verdicts WHERE id >= $1 AND in_transit = 1 AND CASE WHEN mailbox = '' \
                    THEN EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 LIMIT 1 OFFSET 0) \
@@ -160,7 +168,7 @@ impl Store {
 fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 9] {
     [
         id.into(),
-        verdict.mailbox.as_str().into(),
+        Value::mailbox(verdict.mailbox.as_deref()),
         (&verdict.digest).into(),
         verdict.fingerprint.into(),
         verdict.arrived.into(),

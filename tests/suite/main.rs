@@ -13,6 +13,7 @@ mod doctor;
 mod dry_run;
 mod entities;
 mod entrances;
+mod eval_mailboxes;
 mod faults;
 mod files;
 mod http;

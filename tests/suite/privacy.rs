@@ -140,7 +140,10 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
     ask(ANA, &milter, milter_talk("ana", &spam));
     daemon.stop();
     assert_eq!(store.correspondents(0).await.unwrap().len(), 1);
-    assert_eq!(store.points_given(&fingerprint).await.unwrap()[&fingerprint[0]][0].0, "ana");
+    assert_eq!(
+        store.points_given(&fingerprint).await.unwrap()[&fingerprint[0]][0].0.as_deref(),
+        Some("ana")
+    );
     assert!(store.tagged_among(&fingerprint).await.unwrap().is_empty());
 }
 

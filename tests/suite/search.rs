@@ -7,7 +7,7 @@ use mailweir::internals::features::ParsedMessage;
 use mailweir::internals::message::Message;
 use mailweir::internals::model::Class;
 use mailweir::internals::search::{Entry, Found, Highlighter, Index, Query};
-use mailweir::internals::store::{Database, NewVerdict, PackedMessage, Store};
+use mailweir::internals::store::{Database, MailboxName, NewVerdict, PackedMessage, Store};
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -323,7 +323,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
     let parsed = PackedMessage::new(&ParsedMessage::default()).unwrap();
     let verdict = |day: u8| {
         Arc::new(NewVerdict {
-            mailbox: "ana".into(),
+            mailbox: MailboxName::new("ana"),
             digest: mailweir::internals::message::Digest([day; 16]),
             fingerprint: day.into(),
             arrived: i64::from(day) * DAY,

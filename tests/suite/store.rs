@@ -55,7 +55,7 @@ on_both!(
 fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedMessage) {
     let parsed =
         features::Settings::default().read(invent(Kind::Letter).as_bytes(), &Envelope::default());
-    let (mailbox, digest) = (mailbox.into(), parsed.message.digest());
+    let (mailbox, digest) = (MailboxName::new(mailbox), parsed.message.digest());
     let lesson = StoredLesson {
         id: 0,
         mailbox,
@@ -97,7 +97,7 @@ async fn lessons_come_back_whole_and_in_the_order_of_their_changes(store: Store)
             == lesson.digest)
     );
     assert_eq!(store.count_lessons().await.unwrap(), [[0, 299], [0, 0]]);
-    assert_eq!(store.lessons_on("añа'; --", &[stored[5].digest]).await.unwrap().len(), 1);
+    assert_eq!(store.lessons_on(Some("añа'; --"), &[stored[5].digest]).await.unwrap().len(), 1);
 }
 
 async fn a_lesson_that_changed_meanwhile_is_not_overwritten(store: Store) {
@@ -275,7 +275,7 @@ async fn an_erasure_leaves_other_mailboxes_alone(store: Store) {
         (Some(1), None)
     );
     assert!(store.was_erased(9).await.unwrap() && !store.was_erased(8).await.unwrap());
-    assert_eq!(store.lessons_after(0).await.unwrap()[0].mailbox, "ben");
+    assert_eq!(store.lessons_after(0).await.unwrap()[0].mailbox.as_deref(), Some("ben"));
     assert_eq!(store.correspondents(0).await.unwrap(), [(b'b'.into(), 1)]);
     assert_eq!(
         (

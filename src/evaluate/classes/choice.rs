@@ -101,7 +101,7 @@ impl Choice {
                 let filter =
                     Filter::trained(&settings, part.taught.iter().map(|&row| &samples[row]))?;
                 let class = |row: usize| {
-                    if filter.score(&samples[row], None).margin > 0.0 {
+                    if filter.score(&samples[row], samples[row].owner).margin > 0.0 {
                         Class::Spam
                     } else {
                         Class::Ham

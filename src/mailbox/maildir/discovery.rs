@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use super::backend::cannot;
 use super::disk::Maildir;
 use super::names::{self};
-use crate::lessons::{FolderNames, Sighting, shown_name};
+use crate::lessons::{FolderNames, Role, Sighting, shown_name};
 use crate::model::Class;
 
 /// A Maildir that appears with no more messages than this was made by their delivery.
@@ -135,14 +135,21 @@ fn is_reached_fairly(maildir: &Maildir, fixed: &Path) -> bool {
         && maildir.path.ancestors().take_while(|part| *part != fixed).all(is_fair)
 }
 
-/// The files of a Maildir that a first scan could learn from, with what each would teach and its folder.
-pub fn labelled_files(
-    path: &Path,
-    folder_names: &FolderNames,
-) -> Result<Vec<(PathBuf, Class, String)>> {
+/// The mail in a Maildir that a first scan could learn from.
+pub struct MaildirMail {
+    /// The name that its mailbox would have.
+    pub mailbox: String,
+    /// Each file that would be a lesson, with its class and its folder.
+    pub files: Vec<(PathBuf, Class, String)>,
+    /// The files in its Sent folder.
+    pub sent: Vec<PathBuf>,
+}
+
+/// Lists the mail in the Maildir at this path.
+pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<MaildirMail> {
     let maildir = Maildir::named(path)?;
     let list = || {
-        let mut files = Vec::new();
+        let (mut files, mut sent) = (Vec::new(), Vec::new());
         for directory in maildir.directories()?.0 {
             let Some(open) = maildir.folder(&directory.name)? else { continue };
             let (role, keywords) =
@@ -150,16 +157,15 @@ pub fn labelled_files(
             for (name, detail) in open.list()? {
                 let (subfolder, file) = names::join(&name, &detail);
                 let label = Sighting::first_lesson(role, keywords.flags(names::letters(&detail)));
-                files.extend(label.map(|label| {
-                    (
-                        path.join(&directory.name).join(subfolder).join(file),
-                        label.class,
-                        shown_name(&directory.name),
-                    )
-                }));
+                let file = path.join(&directory.name).join(subfolder).join(file);
+                match label {
+                    Some(label) => files.push((file, label.class, shown_name(&directory.name))),
+                    None if role == Role::Sent => sent.push(file),
+                    None => {}
+                }
             }
         }
-        Ok(files)
+        Ok(MaildirMail { mailbox: names::mailbox_name(&maildir.path), files, sent })
     };
     list().map_err(|cause| cannot("read", path, &cause))
 }

@@ -18,8 +18,8 @@ mod uidlist;
 mod worker;
 
 pub(super) use backend::MaildirBackend;
-pub use discovery::labelled_files;
 pub(super) use discovery::{Found, find};
+pub use discovery::{MaildirMail, labelled_files};
 pub(super) use disk::Maildir;
 pub(super) use events::Events;
 pub(super) use examine::examine_all;

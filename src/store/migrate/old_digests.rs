@@ -11,6 +11,7 @@ use sqlx::Row;
 
 use crate::message::{Digest, Message, OldIdentity};
 use crate::store::format_1::key_of;
+use crate::store::value::NO_MAILBOX;
 use crate::store::value::{Value, digest_in};
 use crate::store::{PackedMessage, Store};
 
@@ -130,7 +131,12 @@ impl Content {
 
 impl Store {
     /// Gives each message that 0.1.0 stored for this mailbox the digest and the fingerprint that it has there.
-    pub async fn recognise(&self, mailbox: &str, mut sought: Vec<Sought<'_>>) -> Result<()> {
+    pub async fn recognise(
+        &self,
+        mailbox: Option<&str>,
+        mut sought: Vec<Sought<'_>>,
+    ) -> Result<()> {
+        let mailbox = mailbox.unwrap_or(NO_MAILBOX);
         if sought.is_empty()
             || self.select("SELECT 1 FROM old_digests LIMIT 1", &[]).await?.is_empty()
         {

@@ -188,8 +188,8 @@ async fn mail_without_message_id_or_received_is_known_when_the_parser_reads_anot
     let is_known = async |bytes: &str, text: &str| {
         let mut message = Message::read(bytes.as_bytes());
         message.text = text.into();
-        store.recognise("", vec![(&mut message, None)]).await.unwrap();
-        !store.lessons_on("", &[message.digest()]).await.unwrap().is_empty()
+        store.recognise(None, vec![(&mut message, None)]).await.unwrap();
+        !store.lessons_on(None, &[message.digest()]).await.unwrap().is_empty()
     };
     let greeting = &facts.taught[2];
     let twin = greeting.replace("Xylophone", "Pauken");

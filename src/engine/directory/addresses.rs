@@ -1,0 +1,207 @@
+//! Says which mailbox an address stands for.
+//!
+//! A mailbox may be named by a user alone, as `/home/ana/Maildir` is. An address such as `ana@example.org`
+//! then stands for it only if the domain is one of the site's own. If the admin has named none, those are
+//! this host's names, and the domains at which the mail server is known to deliver to that mailbox.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+
+use super::correspondents::Correspondents;
+use super::mailboxes::Mailboxes;
+use crate::engine::node::hash_key::HashKey;
+use crate::engine::node::state::StateDir;
+use crate::engine::settings::current::CurrentSettings;
+use crate::engine::settings::site::Domain;
+use crate::lessons::Time;
+use crate::message::Message;
+use crate::message::addresses;
+use crate::store::MailboxName;
+
+/// A letter to more people than this says nothing of any one of them.
+const MAX_RECIPIENTS: usize = 50;
+
+/// The layout of the copy in the state folder. A copy with another layout is ignored.
+const COPY_FORMAT: u32 = 2;
+
+/// This host's names, as far as they can be had without a lookup.
+static HOST_NAMES: LazyLock<Vec<Domain>> = LazyLock::new(|| {
+    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
+    // The packaged unit hides the first.
+    let node = Some(read("/proc/sys/kernel/hostname")).filter(|name| !name.is_empty());
+    let node = node.unwrap_or_else(|| read("/etc/hostname")).trim().to_owned();
+    let mut names = vec!["localhost".to_owned(), read("/etc/mailname")];
+    // The host's full name stands beside its short one.
+    for line in read("/etc/hosts").lines() {
+        let listed = line.split('#').next().unwrap_or_default().split_whitespace().skip(1);
+        let is_ours = |name: &&str| name.split('.').next() == Some(&node);
+        if listed.clone().any(|name| name == node) {
+            names.extend(listed.filter(is_ours).map(Into::into));
+        }
+    }
+    names.into_iter().chain([node]).filter_map(|name| name.try_into().ok()).collect()
+});
+
+/// The user and the domain of an address, in lower case and without a `+detail`.
+fn split(address: &str) -> Option<(String, String)> {
+    let (local, domain) = address.trim_matches(['<', '>', ' ']).rsplit_once('@')?;
+    let user = local.split('+').next().unwrap_or(local);
+    Some((user.to_lowercase(), domain.trim_end_matches('.').to_lowercase()))
+}
+
+/// The address to which our own server delivered a stored message. Only the headers down to its newest
+/// `Received` are that server's. The others may be the sender's.
+fn delivered_to(message: &Message) -> Option<&str> {
+    let mut is_delivered = false;
+    for (name, value) in message.headers.iter() {
+        match name {
+            "delivered-to" | "envelope-to" => return Some(value),
+            "return-path" => is_delivered = true,
+            "received" if is_delivered => {
+                let mut words = value.split_whitespace().skip_while(|&word| word != "for");
+                return words.nth(1).map(|address| address.trim_end_matches(';'));
+            }
+            "received" | "from" => break,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The mailboxes and their correspondents. It is all in memory, and so also serves `eval`, which has no store.
+pub struct Directory {
+    settings: CurrentSettings,
+    pub mailboxes: Arc<Mailboxes>,
+    pub correspondents: Correspondents,
+    /// The last attempt to write the copy in the state folder failed.
+    is_copy_behind: AtomicBool,
+}
+
+impl Directory {
+    /// A directory that knows no mailbox yet.
+    pub fn new(settings: &CurrentSettings, key: &HashKey) -> Arc<Self> {
+        let mailboxes = Arc::new(Mailboxes::new(key.clone()));
+        let correspondents = Correspondents::new(key.clone(), Arc::clone(&mailboxes));
+        Arc::new(Self {
+            settings: settings.clone(),
+            mailboxes,
+            correspondents,
+            is_copy_behind: false.into(),
+        })
+    }
+
+    /// The mailbox that mail for this address or name goes to: `Ana+shop@example.org` is
+    /// `ana@example.org`, or `ana` if only a mailbox of that name is watched and the domain is ours.
+    /// A blank recipient names no mailbox.
+    pub fn mailbox_for(&self, recipient: &str) -> Option<MailboxName> {
+        let is_watched = |name: &str| self.mailboxes.is_watched(name);
+        let recipient = recipient.trim_matches(['<', '>', ' ']);
+        if is_watched(recipient) {
+            return MailboxName::new(recipient);
+        }
+        let Some((user, domain)) = split(recipient) else {
+            return MailboxName::new(&recipient.to_lowercase());
+        };
+        let address = format!("{user}@{domain}");
+        let is_users =
+            is_watched(&user) && !is_watched(&address) && self.receives_at(&user, &domain);
+        MailboxName::new(if is_users { &user } else { &address })
+    }
+
+    fn receives_at(&self, mailbox: &str, domain: &str) -> bool {
+        let is_among = |domains: &[Domain]| domains.iter().any(|Domain(own)| own == domain);
+        match &self.settings.get().site.domains[..] {
+            [] => is_among(&HOST_NAMES) || self.correspondents.has_domain(mailbox, domain),
+            named => is_among(named),
+        }
+    }
+
+    /// Notes that the mail server delivers this address to a local user. Only the mail server or an admin may say so.
+    pub fn note_local_address(&self, address: &str) {
+        if let Some((user, domain)) = split(address)
+            && self.mailboxes.is_watched(&user)
+        {
+            self.correspondents.note_domain(&user, &domain);
+        }
+    }
+
+    /// Learns a mailbox's domain from a message that was delivered to it.
+    pub fn note_delivery(&self, mailbox: &str, message: &Message) {
+        if !mailbox.contains('@')
+            && let Some((user, domain)) = delivered_to(message).and_then(split)
+            && user == mailbox
+        {
+            self.correspondents.note_domain(mailbox, &domain);
+        }
+    }
+
+    /// Makes correspondents of those in the `To`, `Cc` and `Bcc` of a letter from a mailbox's Sent folder.
+    pub fn note_sent(&self, mailbox: &str, letter: &Message, sent: Time) {
+        let listed = ["to", "cc", "bcc"].into_iter().flat_map(|name| letter.headers.all(name));
+        let recipients: Vec<_> = listed.flat_map(addresses).map(|to| to.address).collect();
+        self.note_letter(mailbox, letter, &recipients, sent);
+    }
+
+    /// Notes whom a mailbox's letter goes to, without waiting for the store.
+    ///
+    /// Spam often forges its recipient's own address, and auto-replies answer spam, so neither counts.
+    pub fn note_letter(
+        &self,
+        mailbox: &str,
+        letter: &Message,
+        recipients: &[impl AsRef<str>],
+        sent: Time,
+    ) {
+        if letter.is_automatic() || recipients.len() > MAX_RECIPIENTS {
+            return;
+        }
+        let from = letter.sender().map(|sender| sender.address);
+        let is_other = |address: &&str| {
+            from.is_none_or(|from| !address.eq_ignore_ascii_case(from))
+                && self.mailbox_for(address).as_deref() != Some(mailbox)
+        };
+        for address in recipients.iter().map(AsRef::as_ref).filter(is_other) {
+            self.correspondents.note_recipient(mailbox, address, sent);
+        }
+    }
+
+    /// Loads the copy in the state folder, for a node that starts while its store cannot be reached.
+    pub fn load_copy(&self, state: &StateDir) {
+        if let Ok(Some(bytes)) = state.read_correspondents()
+            && let Ok((COPY_FORMAT, names, since)) = postcard::from_bytes(&bytes)
+        {
+            self.mailboxes.restore(names);
+            self.correspondents.restore(since);
+        }
+    }
+
+    /// Writes that copy, if anything has changed.
+    pub fn save_copy(&self, state: &StateDir) -> Result<()> {
+        let is_behind = self.is_copy_behind.swap(false, Ordering::Relaxed);
+        if !(is_behind | self.mailboxes.take_news() | self.correspondents.take_news()) {
+            return Ok(());
+        }
+        let copy = (COPY_FORMAT, self.mailboxes.snapshot(), self.correspondents.snapshot());
+        let written = state.write_correspondents(&postcard::to_stdvec(&copy)?);
+        written.inspect_err(|_| self.is_copy_behind.store(true, Ordering::Relaxed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_servers_headers_say_where_mail_was_delivered() {
+        for (headers, address) in [
+            ("Return-Path: <>\nDelivered-To: ana@a.example\nReceived: x", Some("ana@a.example")),
+            ("Return-Path: <>\nReceived: by mx for <ana@b.example>; Sat", Some("<ana@b.example>")),
+            ("Return-Path: <>\nReceived: by mx; Sat\nDelivered-To: ana@forged.example", None),
+            ("Received: by out for <ana@far.example>; Sat", None),
+        ] {
+            assert_eq!(delivered_to(&Message::read(format!("{headers}\n\n").as_bytes())), address);
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Which mailboxes there are, which addresses stand for them, and whom they have written to.
+
+pub mod addresses;
+pub mod correspondents;
+pub mod mailboxes;
+pub mod owners;

@@ -1,0 +1,13 @@
+//! What all parts share: the state folder, the clock, the key, metrics, problems and events.
+
+pub mod clock;
+pub mod entrance;
+pub mod events;
+pub mod hash_key;
+pub mod memory;
+pub mod metrics;
+pub mod problems;
+pub mod rate_limiter;
+pub mod services;
+pub mod state;
+pub mod subfolders;

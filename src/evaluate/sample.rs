@@ -1,0 +1,52 @@
+//! A labelled message, after the steps of the pipeline that do not depend on the model.
+
+use std::sync::Arc;
+
+use crate::engine::{Rules, Ruling, Tokenized};
+use crate::features::{Key, ParsedMessage};
+use crate::learning::counts::Bags;
+use crate::lessons::Time;
+use crate::model::{Class, Owner};
+
+/// The key that samples are hashed with. It is fixed, so that a run can be repeated.
+pub fn key() -> Key {
+    Key::from_seed(1)
+}
+
+/// A labelled message.
+#[derive(Clone)]
+pub struct Sample {
+    /// Where it is.
+    pub path: String,
+    /// Its `From` header.
+    pub from: String,
+    /// Its subject.
+    pub subject: String,
+    /// What it is.
+    pub class: Class,
+    /// Its tokens.
+    pub tokens: Arc<Bags>,
+    /// The admin's rule that applies to it, if any.
+    pub ruling: Option<Ruling>,
+    /// The mailbox that it came to, if that is known.
+    pub owner: Option<Owner>,
+    /// When it came, if that is known.
+    pub arrived: Option<Time>,
+}
+
+impl Sample {
+    /// The sample for a message, at a site without rules.
+    pub fn new(path: String, parsed: &ParsedMessage, class: Class) -> Self {
+        Self::under_rules(path, parsed, class, &Rules::default())
+    }
+
+    /// The sample for a message. It has no mailbox and no time yet.
+    pub fn under_rules(path: String, parsed: &ParsedMessage, class: Class, rules: &Rules) -> Self {
+        let Tokenized { tokens, ruling } = Tokenized::new(parsed, key(), rules);
+        let (from, subject) = (
+            parsed.message.header("from").unwrap_or_default().into(),
+            parsed.message.subject().into(),
+        );
+        Self { path, from, subject, class, tokens, ruling, owner: None, arrived: None }
+    }
+}
