@@ -19,15 +19,15 @@ use crate::store::ModelEntry;
 /// Saving gives up after this long, so that a lesson which waits for a stalled store does not hold up a `check`.
 const SAVE_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Who looks after the mailboxes, and so has to keep out of the way of an undo or an erasure.
-pub enum Keeper {
+/// How the mailboxes are reached. A watcher has to be paused during an undo or an erasure.
+pub enum MailboxAccess {
     /// The daemon's watcher.
     Watcher(Arc<Watcher>),
-    /// Nobody. These settings say how to reach them.
-    Nobody(Arc<mailbox::Settings>),
+    /// No daemon is running. These settings say how to reach the mailboxes directly.
+    Direct(Arc<mailbox::Settings>),
 }
 
-impl Keeper {
+impl MailboxAccess {
     async fn paused<T, F>(
         &self,
         mailboxes: &[String],
@@ -38,7 +38,7 @@ impl Keeper {
     {
         match self {
             Self::Watcher(watcher) => watcher.paused(mailboxes, work).await,
-            Self::Nobody(settings) => work(Arc::clone(settings)).await,
+            Self::Direct(settings) => work(Arc::clone(settings)).await,
         }
     }
 }
@@ -65,7 +65,7 @@ pub struct Undoing {
 /// The admin's operations on one engine.
 pub struct Admin {
     pub engine: Arc<Engine>,
-    pub keeper: Keeper,
+    pub mailbox_access: MailboxAccess,
 }
 
 impl Admin {
@@ -76,9 +76,9 @@ impl Admin {
 
     /// The state of the filter, with a closer look at the store and the mailboxes.
     pub async fn examine(&self) -> Examination {
-        let checkup = match &self.keeper {
-            Keeper::Watcher(watcher) => Checkup::of(&*watcher.settings().await, false).await,
-            Keeper::Nobody(settings) => Checkup::of(settings, true).await,
+        let checkup = match &self.mailbox_access {
+            MailboxAccess::Watcher(watcher) => Checkup::of(&*watcher.settings().await, false).await,
+            MailboxAccess::Direct(settings) => Checkup::of(settings, true).await,
         };
         let damage = self.engine.store.verify().await.err().map(|cause| format!("{cause:#}"));
         Examination { status: self.status().await, checkup, damage }
@@ -135,7 +135,7 @@ impl Admin {
         }
         let names: Vec<_> = moves.iter().map(|(mailbox, _)| mailbox.name.clone()).collect();
         let undo = async |settings| Ok(mailbox::undo(engine, settings, moves).await);
-        let (undone, failure) = self.keeper.paused(&names, undo).await?;
+        let (undone, failure) = self.mailbox_access.paused(&names, undo).await?;
         Ok(Undoing { undone, failure: failure.map(|cause| format!("{cause:#}")) })
     }
 
@@ -144,7 +144,7 @@ impl Admin {
         let resolve = |name: &String| self.engine.directory.mailbox_for(name).map(String::from);
         let names: Option<Vec<_>> = mailboxes.iter().map(resolve).collect();
         let names = names.context("name the mailbox to erase")?;
-        self.keeper.paused(&names, |_| self.engine.eraser.erase(&names)).await
+        self.mailbox_access.paused(&names, |_| self.engine.eraser.erase(&names)).await
     }
 
     /// Finds the messages at these ranks. With `patience`, it waits only so long for the index to be built.

@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::config::Config;
 use super::lock::lock_unless;
-use super::peer::speak_for_the_service;
+use super::peer::connect_as_service_user;
 use super::progress;
 use crate::store::{Counter, Database, LEASE_SECONDS, Store, is_backup};
 
@@ -70,7 +70,7 @@ pub(super) fn backup(BackupArgs { file }: &BackupArgs, config: &Config) -> Resul
     let scratch = tempfile::Builder::new().prefix(".mailweir-").tempdir_in(&folder);
     let scratch = scratch.map_err(|cause| anyhow!("cannot write {name}: {}", cause.kind()))?;
     let draft = tempfile::NamedTempFile::new_in(&scratch)?.into_temp_path();
-    speak_for_the_service(config)?;
+    connect_as_service_user(config)?;
     let bar = progress::counter("rows copied");
     block_on(async {
         let is_empty = file.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
@@ -108,7 +108,7 @@ pub(super) fn restore(RestoreArgs { file, replace }: &RestoreArgs, config: &Conf
             state.path().display()
         )
     };
-    speak_for_the_service(config)?;
+    connect_as_service_user(config)?;
     let bar = progress::counter("rows copied");
     let lessons = block_on(async {
         ensure!(is_backup(file).await, "{name} is not a backup of mailweir's, or it is damaged");

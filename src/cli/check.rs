@@ -119,7 +119,7 @@ impl Scorer {
             _ => {}
         }
         Session::open(config, IfMissing::Refuse)
-            .inspect(|session| session.doubt_mailbox(mailbox))
+            .inspect(|session| session.warn_if_mistyped(mailbox))
             .map(Self::Engine)
     }
 }

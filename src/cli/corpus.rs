@@ -81,10 +81,10 @@ impl Source {
         self.path.as_ref().map_or("your folders".into(), |path| path.display().to_string())
     }
 
-    /// The mail in a Maildir that has a label, and the letters in its Sent folder.
+    /// The mail in a Maildir that has a label, and the messages in its Sent folder.
     fn list_maildir(&self, maildir: &Path, config: &Config) -> Result<Vec<Entry>> {
         let MaildirMail { mailbox, files, sent } = labelled_files(maildir, &config.watch.folders)?;
-        // Folders are told apart within one mailbox, so neither its name nor its letters matter there.
+        // Folders are told apart within one mailbox, so neither its name nor its sent mail matter there.
         let (mailbox, mut entries) =
             (MailboxName::new(&mailbox).filter(|_| !self.by_folder), Vec::new());
         let entry =
@@ -156,7 +156,7 @@ impl Labelled<'_> {
     }
 }
 
-/// When a message came. Files that were copied have lost their times, so its headers are asked first.
+/// When a message came. Files that were copied have lost their times, so its headers are preferred.
 fn arrival(message: &Message, path: &Path) -> Time {
     let written = || path.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
     message.date().or_else(|| Some(written()?.as_secs() as Time)).unwrap_or(0)

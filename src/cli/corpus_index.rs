@@ -13,7 +13,7 @@ use crate::features::Envelope;
 use crate::model::Class;
 use crate::store::MailboxName;
 
-/// The label of a letter that a mailbox's owner wrote.
+/// The label of a message that a mailbox's owner wrote.
 pub(super) const SENT: &str = "sent";
 
 /// A file of mail, with what is known about it.
@@ -79,7 +79,7 @@ fn split_entry(line: &str) -> (String, &str) {
 
 /// The files that an index lists, in its order.
 pub(super) fn read_index(index: &Path, lines: &[(usize, &str)]) -> Result<Vec<Entry>> {
-    // Among spam and ham, a stray label is a slip of the finger and no third class.
+    // Among spam and ham, a stray label is a typing error, and not a third class.
     let is_plain_line = |line: &str| {
         let label = split_entry(line).0;
         Class::named(&label).is_some() || (label == SENT && !split_columns(line).1.is_empty())

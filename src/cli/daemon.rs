@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use super::config::{Config, Paths, password_from_environment, resolve};
 use super::lock::lock_unless;
-use crate::admin::{Admin, Keeper};
+use crate::admin::{Admin, MailboxAccess};
 use crate::engine::{Daemon, Engine, Part, StateDir, maintain};
 use crate::mailbox::Watcher;
 use crate::server::{Address, Inherited, Listeners, Service};
@@ -83,13 +83,13 @@ pub(super) fn run(args: &Args, paths: &Paths, config: Config) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(cores.min(MAX_THREADS)).enable_all().build()?;
     let outcome = runtime.block_on(serve(args, paths, args.apply(config), inherited));
-    // A retrain that is under way has nothing to lose.
+    // Abandoning a retrain loses nothing.
     runtime.shutdown_background();
     super::log_queue::flush();
     outcome
 }
 
-/// Without a password only the commands can teach, which is no reason to stop mail.
+/// The passwords to accept. If the password cannot be read, mail is still scored, and only the commands can teach.
 fn passwords(state: &StateDir, token: &str) -> Vec<String> {
     let password = password_from_environment().or_else(|| {
         let (password, file) = state.password().inspect_err(|cause| warn!("{cause}")).ok()?;
@@ -122,7 +122,7 @@ async fn serve(args: &Args, paths: &Paths, config: Config, inherited: Inherited)
     let watcher = Watcher::start(Arc::clone(&engine), config.watch.clone()).await;
     let service = Service::new(Admin {
         engine: Arc::clone(&engine),
-        keeper: Keeper::Watcher(Arc::clone(&watcher)),
+        mailbox_access: MailboxAccess::Watcher(Arc::clone(&watcher)),
     });
     let daemon = Daemon {
         pid: std::process::id(),

@@ -39,7 +39,7 @@ impl Report {
         self.0.push((grade, topic, text.into()));
     }
 
-    /// Says `fine`, unless the topic has something else to say.
+    /// Reports `fine`, unless a fault has been reported for the topic.
     fn otherwise(&mut self, topic: &'static str, fine: impl Into<String>) {
         if self.0.iter().all(|(_, other, _)| *other != topic) {
             self.say(Grade::Ok, topic, fine);

@@ -20,9 +20,9 @@ use crate::server::{Reply, Request};
 
 const EX_TEMPFAIL: u8 = 75;
 /// Mail is not held up longer than this by a daemon that hangs or a state that is in use.
-const PATIENCE: Duration = Duration::from_secs(8);
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(8);
 /// It waits this long for another command to let go of the state, and then scores without it.
-const QUEUEING: Duration = Duration::from_secs(1);
+const LOCK_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -61,10 +61,10 @@ fn from_file(config: &Config, message: &[u8]) -> Option<Disposition> {
     Some(StandalonePipeline::new(model, config.engine()).process(message))
 }
 
-/// Whether another command, such as a long `learn`, keeps the state to itself.
-fn is_taken(state: &StateDir) -> bool {
+/// Whether another command, such as a long `learn`, has locked the state.
+fn is_locked(state: &StateDir) -> bool {
     let started = Instant::now();
-    let ends_wait = || Ok(state.daemon()?.is_some() || started.elapsed() > QUEUEING);
+    let ends_wait = || Ok(state.daemon()?.is_some() || started.elapsed() > LOCK_WAIT);
     matches!(state.exists(), Ok(true))
         && matches!(lock_unless(state, ends_wait), Ok(None))
         && matches!(state.daemon(), Ok(None))
@@ -76,7 +76,7 @@ fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Disposition>
     let (sender, receiver) = std::sync::mpsc::channel();
     let ask = move || {
         let config = Config::load(&paths)?;
-        if is_taken(&config.state())
+        if is_locked(&config.state())
             && let Some(disposition) = from_file(&config, &message)
         {
             return Ok(disposition);
@@ -88,10 +88,10 @@ fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Disposition>
         }
     };
     std::thread::Builder::new().spawn(move || sender.send(ask()))?;
-    receiver.recv_timeout(PATIENCE).map_err(|_| {
+    receiver.recv_timeout(VERDICT_TIMEOUT).map_err(|_| {
         anyhow!(
             "no verdict came within {} seconds; if that goes on, run `mailweir doctor`",
-            PATIENCE.as_secs()
+            VERDICT_TIMEOUT.as_secs()
         )
     })?
 }

@@ -74,7 +74,7 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
     }?;
     let session =
         Session::open(config, if forget { IfMissing::Refuse } else { IfMissing::Create })?;
-    session.doubt_mailbox(args.mailbox.as_deref());
+    session.warn_if_mistyped(args.mailbox.as_deref());
     let (bar, mut counts) =
         (progress::counter("messages learned"), HashMap::<Learned, usize>::new());
     let mut saved = Instant::now();

@@ -12,7 +12,7 @@ use super::config::Config;
 /// authentication accepts them. They keep root's access to files.
 ///
 /// It does nothing unless we are root, the store is on a local socket, and its user owns the state folder.
-pub(super) fn speak_for_the_service(config: &Config) -> Result<()> {
+pub(super) fn connect_as_service_user(config: &Config) -> Result<()> {
     let user =
         config.store.url.as_ref().and_then(|url| url.local_user()).filter(|_| geteuid().is_root());
     let Some(user) = user.and_then(uzers::get_user_by_name) else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Long work: what a terminal shows meanwhile, and how it is broken off.
+//! Progress bars for slow commands, and interrupting those commands.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ pub(super) fn counter(doing: &'static str) -> ProgressBar {
     shown(ProgressBar::no_length(), doing, "{spinner} {msg}: {human_pos}")
 }
 
-/// For work that tells nothing until it is done.
+/// For work that reports no progress.
 pub(super) fn spinner(doing: &'static str) -> ProgressBar {
     shown(ProgressBar::no_length(), doing, "{spinner} {msg}, {elapsed}")
 }

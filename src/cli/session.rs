@@ -1,4 +1,4 @@
-//! Gives a command the engine: the running daemon's, or else one of its own on the same state.
+//! Connects a command to the engine. It uses the running daemon's, or else opens the state itself.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -10,7 +10,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::config::{Config, password_from_environment};
 use super::lock::lock_unless;
-use crate::admin::{Admin, Keeper};
+use crate::admin::{Admin, MailboxAccess};
 use crate::engine::{Asker, Engine};
 use crate::server::{Address, Reply, Request};
 
@@ -21,13 +21,13 @@ pub(super) enum IfMissing {
     Refuse,
 }
 
-enum Link {
+enum Backend {
     Daemon { address: Address, password: Option<String> },
-    Own { admin: Admin, _lock: File },
+    InProcess { admin: Admin, _lock: File },
 }
 
 pub(super) struct Session {
-    link: Link,
+    backend: Backend,
     runtime: Runtime,
 }
 
@@ -57,40 +57,41 @@ impl Session {
                 Some(daemon.token),
             );
         };
-        super::peer::speak_for_the_service(config)?;
+        super::peer::connect_as_service_user(config)?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         runtime.block_on(super::backup::move_to_server(config))?;
         let engine = runtime.block_on(Engine::open(state, config.engine()))?;
-        let admin = Admin { engine, keeper: Keeper::Nobody(config.watch.clone().into()) };
-        Ok(Self { link: Link::Own { admin, _lock }, runtime })
+        let admin =
+            Admin { engine, mailbox_access: MailboxAccess::Direct(config.watch.clone().into()) };
+        Ok(Self { backend: Backend::InProcess { admin, _lock }, runtime })
     }
 
     fn remote(address: Address, password: Option<String>) -> Result<Self> {
         Ok(Self {
-            link: Link::Daemon { address, password },
+            backend: Backend::Daemon { address, password },
             runtime: Builder::new_current_thread().enable_all().build()?,
         })
     }
 
     /// The daemon's address, if it is the daemon that answers.
     pub fn daemon(&self) -> Option<&Address> {
-        match &self.link {
-            Link::Daemon { address, .. } => Some(address),
-            Link::Own { .. } => None,
+        match &self.backend {
+            Backend::Daemon { address, .. } => Some(address),
+            Backend::InProcess { .. } => None,
         }
     }
 
     pub fn ask(&self, request: Request) -> Result<Reply> {
         self.runtime.block_on(async {
-            match &self.link {
-                Link::Own { admin, .. } => {
+            match &self.backend {
+                Backend::InProcess { admin, .. } => {
                     // Scoring goes on without the store, so nothing else would tell of that.
                     if request.is_open() && !admin.engine.store.is_open() {
                         admin.engine.monitor.review_health();
                     }
                     request.execute(admin, Asker::Admin).await
                 }
-                Link::Daemon { address, password } => {
+                Backend::Daemon { address, password } => {
                     post(address, password.as_deref(), &request).await
                 }
             }
@@ -98,7 +99,7 @@ impl Session {
     }
 
     /// Says on standard error if a mailbox's name looks mistyped. Only those who may read the state are told.
-    pub fn doubt_mailbox(&self, name: Option<&str>) {
+    pub fn warn_if_mistyped(&self, name: Option<&str>) {
         if let Some(name) = name
             && let Ok(Reply::Nearest(Some(nearest))) =
                 self.ask(Request::Nearest { mailbox: name.into() })
@@ -109,7 +110,7 @@ impl Session {
         }
     }
 
-    /// Asks one thing, and ends the session.
+    /// Sends one request, and ends the session.
     pub fn ask_once(self, request: Request) -> Result<Reply> {
         let reply = self.ask(request);
         let closed = self.close();
@@ -117,9 +118,9 @@ impl Session {
     }
 
     pub fn close(self) -> Result<()> {
-        match &self.link {
-            Link::Own { admin, .. } => self.runtime.block_on(admin.engine.close()),
-            Link::Daemon { .. } => Ok(()),
+        match &self.backend {
+            Backend::InProcess { admin, .. } => self.runtime.block_on(admin.engine.close()),
+            Backend::Daemon { .. } => Ok(()),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use crate::message::file::unpacking;
 
-/// A file with a longer line is refused,
+/// A file with a longer line is refused.
 const MAX_LINE_BYTES: u64 = 16 << 20;
-/// and so is a longer file.
+/// A longer file is refused.
 const MAX_BYTES: usize = 2 << 30;
 /// This much of a file tells what kind it is.
 const START_BYTES: u64 = 1 << 20;

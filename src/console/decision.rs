@@ -21,7 +21,7 @@ const NAMED_IN_NOTICE: usize = 50;
 
 struct Row {
     message: Decided,
-    /// Nothing if it may no longer be shown.
+    /// `None` if it may no longer be shown.
     listed: Option<Listed>,
 }
 

@@ -18,9 +18,9 @@ use crate::model::{Class, Reason};
 use crate::search::{Highlighter, Piece};
 use crate::store::MailId;
 
-/// This many reasons are listed for each class,
+/// This many reasons are listed for each class.
 const REASONS: usize = 10;
-/// and words among this many are marked in the text.
+/// The words among this many reasons are marked in the text.
 const MARKED: usize = 25;
 /// Weaker reasons are neither listed nor marked.
 const LEAST_POINTS: f64 = 0.015;

@@ -19,7 +19,7 @@ use crate::search::BadQuery;
 use crate::store::{MailId, Spared};
 
 /// While the index is being built, a search waits this long, and then answers from what there is.
-const PATIENCE: Duration = Duration::from_secs(5);
+const INDEX_WAIT: Duration = Duration::from_secs(5);
 /// No later page is served.
 const MAX_PAGE: usize = 200;
 
@@ -34,7 +34,7 @@ struct Section<'a> {
 struct SearchPage<'a> {
     frame: Frame,
     query: &'a str,
-    complaint: &'a str,
+    error: &'a str,
     results: Option<&'a Results>,
     /// Each message is in one of them at most.
     sections: Vec<Section<'a>>,
@@ -126,7 +126,7 @@ pub(super) async fn show(
     let mut page = SearchPage {
         frame,
         query,
-        complaint: "",
+        error: "",
         results: None,
         sections: Vec::new(),
         spared: HashMap::new(),
@@ -139,14 +139,15 @@ pub(super) async fn show(
     let number = fields.number("page").unwrap_or(1).clamp(1, MAX_PAGE as i64) as usize;
     let results = match console
         .admin()
-        .search(&text, (number - 1) * ROWS..number * ROWS, Some(PATIENCE))
+        .search(&text, (number - 1) * ROWS..number * ROWS, Some(INDEX_WAIT))
         .await
     {
         Ok(results) => results,
         Err(cause) => {
-            let BadQuery(complaint) = &cause.downcast()?;
-            return Ok((StatusCode::BAD_REQUEST, render(&SearchPage { complaint, ..page })?)
-                .into_response());
+            let BadQuery(error) = &cause.downcast()?;
+            return Ok(
+                (StatusCode::BAD_REQUEST, render(&SearchPage { error, ..page })?).into_response()
+            );
         }
     };
     page.more = (number * ROWS < results.total && number < MAX_PAGE)

@@ -14,13 +14,13 @@ use crate::server::Attempt;
 #[derive(Template)]
 #[template(path = "sign-in.htm")]
 struct SignIn<'a> {
-    complaint: &'a str,
+    error: &'a str,
     back: &'a str,
 }
 
 /// The page that asks for the password, and then leads `back`.
-pub(super) fn ask(status: StatusCode, complaint: &str, back: &str) -> Result<Response, Failure> {
-    Ok((status, render(&SignIn { complaint, back })?).into_response())
+pub(super) fn ask(status: StatusCode, error: &str, back: &str) -> Result<Response, Failure> {
+    Ok((status, render(&SignIn { error, back })?).into_response())
 }
 
 pub(super) async fn sign_in(
@@ -34,8 +34,8 @@ pub(super) async fn sign_in(
         Attempt::Right => {}
         Attempt::Wrong => return ask(StatusCode::UNAUTHORIZED, "The password is wrong.", back),
         Attempt::TooSoon => {
-            let complaint = "Too many wrong passwords were given. Wait a few seconds.";
-            return ask(StatusCode::TOO_MANY_REQUESTS, complaint, back);
+            let error = "Too many wrong passwords were given. Wait a few seconds.";
+            return ask(StatusCode::TOO_MANY_REQUESTS, error, back);
         }
     }
     Ok(with_cookie(&headers, &console.sessions.start(password)?, back))

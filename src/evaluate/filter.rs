@@ -19,7 +19,7 @@ pub struct Filter {
     learner: OnlineModel,
     lessons: BTreeMap<LessonId, (Lesson, Arc<Bags>)>,
     settings: Settings,
-    /// The time of the message at hand. Without times no retrain is due by age.
+    /// The time of the current message. Without times no retrain is due by age.
     now: Option<Time>,
 }
 
@@ -56,7 +56,7 @@ impl Filter {
     /// Scores a sample.
     pub fn score(&self, sample: &Sample, owner: Option<Owner>) -> Score {
         let tokenized = Tokenized { tokens: Arc::clone(&sample.tokens), ruling: sample.ruling };
-        // The sample has its ruling. What else the rules say, whether to reject, changes no score.
+        // The allow and block rules were applied to the sample already, and `reject_score` changes no score.
         tokenized.verdict(self.model(), &Rules::default(), owner).score
     }
 

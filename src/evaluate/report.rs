@@ -28,7 +28,7 @@ struct Chart {
     axes: [Axis; 2],
     /// Each curve's name and SVG points.
     curves: Vec<(&'static str, String)>,
-    /// Where to draw the 5.0 line.
+    /// Where to draw the threshold of 5.0 points.
     mark: Option<f64>,
 }
 

@@ -38,7 +38,7 @@ pub enum Request {
     Save,
     /// The state of the filter.
     Status,
-    /// That, and a closer look at the store and the mailboxes.
+    /// The status, and the checks of the store and the mailboxes that `doctor` shows.
     Examine,
     /// The stored models.
     Models,
@@ -48,7 +48,7 @@ pub enum Request {
     Release,
     /// Takes back the moves made since a time, in one mailbox or in all.
     Undo { mailbox: Option<String>, since: Time },
-    /// Deletes all that is kept of these mailboxes.
+    /// Deletes all that is stored of these mailboxes.
     Erase { mailboxes: Vec<String> },
     /// Searches the mail, and lists up to `limit` messages.
     Search { query: String, limit: usize },
@@ -84,7 +84,7 @@ impl Request {
     /// The `User-Agent` of a command. Requests are understood only by the version that made them.
     pub const AGENT: &str = concat!("mailweir/", env!("CARGO_PKG_VERSION"));
 
-    /// As much of a message as fits a request, which as a whole has a message's limit.
+    /// Cuts a message so that the whole request stays within the size limit of one message.
     pub fn carry(mut message: Vec<u8>) -> ByteBuf {
         message.truncate(crate::message::limits::MAX_BYTES - (64 << 10));
         message.into()

@@ -23,8 +23,8 @@ use super::rspamd;
 use super::service::Service;
 use crate::engine::{Problem, RawMessage};
 
-/// Commands' requests that were spooled wait until they fit in one message's memory. Those of the mail server
-/// and the admin have a queue of their own.
+/// Limits the memory of commands' requests that are loaded from a spool file to that of one message.
+/// The mail server and the admin have their own semaphore, so that other clients cannot block them.
 static COMMAND_BYTES: [Semaphore; 2] =
     [const { Semaphore::const_new(crate::message::limits::MAX_BYTES) }; 2];
 
@@ -36,7 +36,7 @@ pub(super) fn routes() -> Router<Arc<Service>> {
     monitoring().merge(rspamd::routes()).route("/control", post(control))
 }
 
-/// Exim's `variant=rspamd` comes to the same port and is not HTTP. It is told by its verb, `CHECK`.
+/// Exim's `variant=rspamd` comes to the same port and is not HTTP. It is recognised by its verb, `CHECK`.
 pub(super) async fn serve_either(
     client: Client,
     service: Arc<Service>,
@@ -86,7 +86,7 @@ async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
         .into_response())
 }
 
-/// Names only the kinds of trouble, since this is open and the details name mailboxes.
+/// Lists only the parts that have a problem, since this needs no password and the details name mailboxes.
 ///
 /// Trouble in a mailbox leaves the rest working, so it does not fail the check.
 async fn health(State(service): Shared) -> Response {
@@ -128,7 +128,7 @@ async fn control(
         drop(body);
         if !request.as_ref().is_ok_and(Request::is_open) {
             service.authorise(&parts.headers)?;
-            // It may wait for the store, which no verdict must.
+            // This request may wait for the store, and must not hold memory that a verdict is waiting for.
             memory = None;
         }
         let request = request.map_err(|cause| bad(cause.to_string()))?;

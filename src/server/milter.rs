@@ -1,4 +1,4 @@
-//! The milter entrance: stamps mail while the sender is still connected, and can refuse it.
+//! The milter entrance: adds verdict headers while the sender is still connected, and can refuse it.
 
 use std::io;
 use std::sync::Arc;

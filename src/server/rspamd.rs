@@ -57,7 +57,7 @@ pub(super) fn envelope(headers: &HeaderMap) -> Envelope {
     }
 }
 
-/// `User` names the sender, so it is not asked.
+/// The recipients of the message. The `User` header names the sender, so it is ignored.
 pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
     let listed =
         headers.get_all("rcpt").iter().filter_map(|list| str::from_utf8(list.as_bytes()).ok());
@@ -156,7 +156,7 @@ async fn folder(
     Ok(disposition.folder.as_deref().map(printable).unwrap_or_default())
 }
 
-/// Counts for the whole site, so it needs no password. How many mailboxes there are is not for everyone.
+/// Counts for the whole site, so it needs no password. The number of mailboxes is given only to trusted clients.
 async fn stat(
     State(service): Shared,
     Extension(connection): Caller,

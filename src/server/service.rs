@@ -13,13 +13,13 @@ use crate::engine::Engine;
 pub struct Service {
     /// What those who have a password may do.
     pub admin: Admin,
-    /// Any of these opens what is behind the password.
+    /// Any of these is accepted as the password.
     passwords: RwLock<Vec<String>>,
     guesses: Mutex<Guesses>,
 }
 
 impl Service {
-    /// A service that no password opens yet.
+    /// A service that accepts no password until [`Service::set_passwords`] is called.
     pub fn new(admin: Admin) -> Arc<Self> {
         Arc::new(Self { admin, passwords: RwLock::default(), guesses: Mutex::default() })
     }
@@ -34,7 +34,7 @@ impl Service {
         self.guesses.lock().judge(given, self.accepts(given), std::time::Instant::now())
     }
 
-    /// Whether this is a password. What a client gives goes through [`Service::attempt`].
+    /// Whether this is a valid password. For a client's input use [`Service::attempt`], which limits guessing.
     pub fn accepts(&self, given: &[u8]) -> bool {
         self.passwords.read().iter().any(|password| password.as_bytes().ct_eq(given).into())
     }

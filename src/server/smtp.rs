@@ -1,4 +1,4 @@
-//! The SMTP entrance: a content filter that stamps mail and hands it on.
+//! The SMTP entrance: a content filter that adds verdict headers and passes the mail on.
 //!
 //! It keeps no queue. Each command goes to the next hop as it comes and the client gets that hop's own
 //! answer, so a message is acknowledged only once the next hop has it, and a refused recipient is
@@ -28,7 +28,7 @@ use crate::engine::{Addressing, Entrance, Purpose, Recipient, Request};
 use crate::features::Envelope;
 
 /// The next hop gets this long for each answer. Postfix waits 600 s for ours.
-const PATIENCE: Duration = Duration::from_secs(280);
+const NEXT_HOP_TIMEOUT: Duration = Duration::from_secs(280);
 /// Of the next hop's extensions we offer those that pass through unchanged.
 const EXTENSIONS: [&str; 7] =
     ["PIPELINING", "SIZE", "8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES", "XFORWARD"];
@@ -60,7 +60,7 @@ impl Answer {
 async fn answer_to(
     exchange: impl Future<Output = Result<Response, lettre::transport::smtp::Error>>,
 ) -> io::Result<Answer> {
-    let outcome = timeout(PATIENCE, exchange)
+    let outcome = timeout(NEXT_HOP_TIMEOUT, exchange)
         .await
         .map_err(|_| io::Error::other("the next hop did not answer"))?;
     let (code, mut lines): (_, Vec<String>) = match outcome {
@@ -100,15 +100,17 @@ pub(super) async fn serve(
     let connection = Arc::clone(&client.connection);
     let mut client = Conversation::<_, Smtp>::new(client);
     client.send(format!("220 {NAME} ESMTP\r\n").as_bytes()).await?;
-    // The next hop has few places, and a client that stays silent must not take one.
+    // The next hop accepts few connections, so none is opened for a client that stays silent.
     let first = stop.run_until_cancelled(client.next()).await.transpose()?.flatten();
     if first.is_none() {
         return Ok(());
     }
     let hello = ClientId::Domain(NAME.into());
-    let hop =
-        timeout(PATIENCE, AsyncSmtpConnection::connect_tokio1(next_hop, None, &hello, None, None))
-            .await;
+    let hop = timeout(
+        NEXT_HOP_TIMEOUT,
+        AsyncSmtpConnection::connect_tokio1(next_hop, None, &hello, None, None),
+    )
+    .await;
     let hop = hop.map_err(io::Error::other).and_then(|hop| hop.map_err(io::Error::other));
     let hop = hop.map_err(|cause| {
         anyhow::anyhow!(

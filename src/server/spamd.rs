@@ -149,7 +149,7 @@ fn addressing(head: &Head, message: &[u8]) -> (Envelope, Addressing) {
 }
 
 /// Whether it is spam, and its points. The protocol cannot say "no verdict", so that is ham with none.
-fn truth_and_points(disposition: &Disposition) -> (&'static str, f64) {
+fn flag_and_points(disposition: &Disposition) -> (&'static str, f64) {
     let points = disposition.score.map_or(0.0, |score| score.rounded());
     (if disposition.is_spam() { "True" } else { "False" }, points)
 }
@@ -159,7 +159,7 @@ fn reply_head(request: &Head, disposition: &Disposition, length: Option<u64>) ->
     let length = length
         .filter(|_| request.protocol.as_str() >= "SPAMC/1.3")
         .map(|length| format!("Content-length: {length}\r\n"));
-    let (truth, points) = truth_and_points(disposition);
+    let (truth, points) = flag_and_points(disposition);
     format!(
         "SPAMD/1.1 0 EX_OK\r\nSpam: {truth} ; {points:.1} / {SPAM_POINTS:.1}\r\n{}\r\n",
         length.unwrap_or_default()
@@ -177,7 +177,7 @@ fn report(disposition: &Disposition) -> String {
 }
 
 fn for_exim(disposition: &Disposition) -> String {
-    let ((truth, points), action) = (truth_and_points(disposition), rspamd::action(disposition));
+    let ((truth, points), action) = (flag_and_points(disposition), rspamd::action(disposition));
     let remark = disposition.score.map_or(format!("Message: {DRY_RUN}\r\n"), |_| String::new());
     format!(
         "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {SPAM_POINTS:.2} / 0.0\r\nAction: {action}\r\n{remark}"

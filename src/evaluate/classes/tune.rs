@@ -14,9 +14,9 @@ use crate::learning::percent;
 use crate::model::Settings;
 use crate::model::sorter::Cost;
 
-/// The coarse search uses at most this many rows,
+/// The coarse search uses at most this many rows.
 const COARSE_ROWS: usize = 1000;
-/// and the fine one this many.
+/// The fine search uses at most this many rows.
 const FINE_ROWS: usize = 10_000;
 
 /// One learner's cells. `C` and γ are given by their exponents to the base 2.
@@ -28,7 +28,7 @@ pub struct Grid {
     pub offset: f32,
     /// The exponents of `C`, rising.
     pub log2_costs: Vec<i32>,
-    /// The exponents of γ, rising; one entry of nothing if it has no γ.
+    /// The exponents of γ, rising; a single `None` if it has no γ.
     pub log2_gammas: Vec<Option<i32>>,
     /// For each γ, for each `C`, in percent.
     pub micro_f: Vec<Vec<f64>>,
