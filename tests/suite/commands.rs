@@ -235,6 +235,7 @@ fn the_report_compares_kernels_and_shows_mail_as_text() {
 #[test]
 fn a_mistyped_mailbox_is_pointed_out() {
     let site = Site::trained();
+    site.configure("[site]\ndomains = ['example.test']");
     let _maildirs = ["ana", "ben"].map(|user| site.maildir(user));
     let (_daemon, message) = (site.watch(&[]), site.write("message", invent(Kind::Letter)));
     let complaint = |command: &[&str], name: &str| {

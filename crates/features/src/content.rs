@@ -15,8 +15,8 @@ pub(super) fn collect(
     out: &mut Collector<'_, impl Namer>,
 ) {
     let prose = Words::prose(Field::Words, "").paired(Field::Pairs);
+    let text = &*redirects::followed(text);
     let (length, text) = (text.len(), &text[..text.floor_char_boundary(reach.text)]);
-    let text = &*redirects::spelled_out(text);
     out.words(prose, subject);
     out.words(prose, &message.calendar);
     let disguise = out.words(prose, text);

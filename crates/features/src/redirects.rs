@@ -23,14 +23,20 @@ pub(crate) fn target(link: &str) -> Option<Cow<'_, str>> {
     })
 }
 
-/// A text in which the links that other links carry are spelled out, so that they give their own words.
-pub(crate) fn spelled_out(text: &str) -> Cow<'_, str> {
-    let is_escaped =
+/// A text with the target in place of each link that carries one percent-encoded.
+pub(crate) fn followed(text: &str) -> Cow<'_, str> {
+    let is_slashes =
         |at: usize| text[at..].starts_with("%2F%2F") || text[at..].starts_with("%2f%2f");
-    match memchr::memchr_iter(b'%', text.as_bytes()).any(is_escaped) {
-        true => percent_decode_str(text).decode_utf8_lossy(),
-        false => text.into(),
+    if !memchr::memchr_iter(b'%', text.as_bytes()).any(is_slashes) {
+        return text.into();
     }
+    let mut followed = String::with_capacity(text.len());
+    for piece in text.split_inclusive([' ', '\n', '>', '"']) {
+        let (before, rest) = piece.split_at(piece.find("http").unwrap_or(0));
+        let link = rest.trim_end_matches([' ', '\n', '>', '"']);
+        followed.extend([before, &target(link).unwrap_or(link.into()), &rest[link.len()..]]);
+    }
+    followed.into()
 }
 
 #[cfg(test)]

@@ -3,14 +3,13 @@
 //! Lessons are often given folder by folder. So every block gets an even share of each class and of each
 //! period, and the result does not depend on which class was taught first.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use mailweir_learning::counts::Bags;
 
 use crate::class::Class;
-use crate::lesson::{Examples, Lesson, LessonId};
+use crate::lesson::{Examples, Lesson};
 use crate::mark_search::find_marks;
 use crate::marks::Marks;
 use crate::tuning::MarkTuning;
@@ -46,13 +45,10 @@ pub(crate) struct Blocks<'a> {
     /// The newest lessons of both classes, as many as fit a block.
     pub newest: Examples,
     pub marks: Marks,
-    /// Those of the newest lessons that have a mark which the live model has not noticed.
-    pub given_away: HashSet<LessonId>,
 }
 
 impl<'a> Blocks<'a> {
-    /// `live` are the marks that the live model ignores.
-    pub fn new(corpus: &'a dyn Corpus, live: &Marks, tuning: &MarkTuning) -> Result<Self> {
+    pub fn new(corpus: &'a dyn Corpus, tuning: &MarkTuning) -> Result<Self> {
         let mut lessons = corpus.lessons().to_vec();
         // A model that has just been taught a long run of one class expects more of it. Its scores say
         // nothing of how it does on mail as it arrives.
@@ -62,16 +58,14 @@ impl<'a> Blocks<'a> {
             }
         }
         let positions = newest_positions(&lessons);
-        let (newest, marks, given_away) = Default::default();
-        let mut blocks = Self { corpus, lessons, newest, marks, given_away };
+        let (newest, marks) = Default::default();
+        let blocks = Self { corpus, lessons, newest, marks };
         let mut newest = blocks.read(&positions)?;
-        blocks.marks = find_marks(&newest, tuning);
-        let unnoticed = blocks.marks.without(live);
-        for (lesson, tokens) in newest.lessons.iter().zip(&mut newest.tokens) {
-            blocks.given_away.extend(unnoticed.are_on(tokens).then_some(lesson.id));
-            *tokens = blocks.marks.for_teaching(Arc::clone(tokens));
+        let marks = find_marks(&newest, tuning);
+        for tokens in &mut newest.tokens {
+            *tokens = marks.for_teaching(Arc::clone(tokens));
         }
-        Ok(Self { newest, ..blocks })
+        Ok(Self { newest, marks, ..blocks })
     }
 
     fn read(&self, positions: &[usize]) -> Result<Examples> {

@@ -31,7 +31,7 @@ impl Model {
     fn found_marks(&self, sample: &[(Class, ParsedMessage)]) -> Vec<String> {
         // Pairs and runs of characters only repeat the words.
         let mut marks = self.marks.found.tokens.clone();
-        marks.retain(|mark| !matches!(mark.field, Field::Pairs | Field::Grams));
+        marks.retain(|mark| mark.gap > 0.0 && !matches!(mark.field, Field::Pairs | Field::Grams));
         let mut names = vec![String::new(); marks.len()];
         for (_, parsed) in sample {
             if names.iter().all(|name| !name.is_empty()) {
@@ -53,7 +53,7 @@ impl Model {
         let describe = |(class, place, names): (Class, &str, Vec<&str>)| {
             let more = if names.len() > MAX_NAMED { ", ..." } else { "" };
             let names = names[..names.len().min(MAX_NAMED)].join(", ");
-            format!("in the {place} of most {}: {names}{more}", class.name())
+            format!("in the {place} of {}: {names}{more}", class.name())
         };
         groups.into_iter().map(describe).collect()
     }

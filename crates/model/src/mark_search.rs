@@ -7,6 +7,7 @@
 //! Two things are exempt. Evidence that the site has verified is not the work of another filter. And a
 //! token that only near-copies share is what those messages are about, and is needed to catch the next one.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use mailweir_features::Field;
@@ -17,8 +18,15 @@ use crate::lesson::Examples;
 use crate::marks::{Findings, Mark, Marks, has_attached};
 use crate::tuning::MarkTuning;
 
-/// The fields that a gateway can replace. A banner may be most of a short text, but leaves that as it is.
-const REPLACEABLE: [Field; 3] = [Field::Sender, Field::Headers, Field::Links];
+/// If marks are most of the first field, some gateway has replaced what the others describe. A banner may be
+/// most of a short text too, but it leaves the text as it is.
+const REPLACEABLE: [(Field, &[Field]); 3] = [
+    (Field::Sender, &[Field::Sender, Field::Headers, Field::Facts]),
+    (Field::Headers, &[Field::Headers]),
+    (Field::Links, &[Field::Links]),
+];
+/// No more tokens of one field than this are tried as variants of a mark.
+const MAX_VARIANT_CANDIDATES: usize = 40;
 
 /// A share of some messages, and the variance of that estimate.
 #[derive(Clone, Copy)]
@@ -86,49 +94,119 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
         .map(|class| Vec::from_iter(of_class(class).map(|tokens| unwrapping.for_teaching(tokens))));
     for class in Class::BOTH {
         let (own, other) = (&classes[class as usize], &classes[class.other() as usize]);
-        let mut marks = separating(class, own, other, tuning);
-        let plainest = marks.iter().copied().max_by(|a, b| a.gap.total_cmp(&b.gap));
-        if let Some(plainest) = plainest.filter(|mark| mark.gap >= tuning.gap) {
-            let has_it = |tokens: &&Arc<Bags>| {
-                tokens.get(plainest.field as usize).tokens.contains(&plainest.token)
-            };
-            let marked: Vec<_> = own.iter().filter(has_it).cloned().collect();
-            let is_replaced =
-                |&field: &Field| marked_share(&marked, field, &marks) >= tuning.field_share;
-            found.fields.extend(REPLACEABLE.into_iter().filter(is_replaced));
-            marks.extend(implied(class, &marked, other, &marks, tuning));
+        let search = Search { class, own, unrelated: &unrelated(own, tuning), other, tuning };
+        let mut marks: Vec<_> =
+            marked_fields().flat_map(|field| search.separating(field)).collect();
+        let mut plainest =
+            Vec::from_iter(marks.iter().copied().max_by(|a, b| a.gap.total_cmp(&b.gap)));
+        if plainest.iter().all(|mark| mark.gap < tuning.plain_gap) {
+            // Pairs and runs of characters are so many that some are disjoint by chance.
+            let fields = [Field::Subject, Field::Headers, Field::Sender, Field::Words];
+            let variants =
+                fields.into_iter().find_map(|field| search.variants(field)).unwrap_or_default();
+            marks.extend(&variants);
+            plainest.extend(variants);
+        }
+        for mark in plainest {
+            let marked: Vec<_> = own.iter().filter(|tokens| mark.is_on(tokens)).cloned().collect();
+            for (field, described) in REPLACEABLE {
+                if mark.gap >= tuning.field_gap
+                    && marked_share(&marked, field, &marks) >= tuning.field_share
+                {
+                    found.fields.extend(described);
+                }
+            }
+            marks.extend(search.implied(&marked, &marks));
         }
         found.tokens.extend(marks);
     }
+    found.fields = Field::ALL.into_iter().filter(|field| found.fields.contains(field)).collect();
     found.tokens.sort_by(|a, b| b.gap.total_cmp(&a.gap));
     found.into()
 }
 
-/// The tokens that nearly separate one class's messages from the other's.
-fn separating(
+/// The search for the marks on one class.
+struct Search<'a> {
     class: Class,
-    own: &[Arc<Bags>],
-    other: &[Arc<Bags>],
-    tuning: &MarkTuning,
-) -> Vec<Mark> {
-    let (unrelated, mut marks) = (unrelated(own, tuning), Vec::new());
-    for field in marked_fields() {
-        let [own, unrelated, other] = [own, &unrelated, other].map(|some| Counts::new(some, field));
-        marks.extend(own.common(tuning.exclusive_gap.min(tuning.gap)).filter_map(|token| {
-            let elsewhere = other.share(token);
-            let [in_all, in_unrelated] =
-                [&own, &unrelated].map(|some| some.share(token).over(elsewhere, tuning));
-            let gap = in_all.min(in_unrelated);
-            let is_exclusive = elsewhere.0 <= tuning.exclusive_ratio * gap;
-            (gap >= if is_exclusive { tuning.exclusive_gap } else { tuning.gap }).then_some(Mark {
-                field,
-                token: token as u32,
-                class,
-                gap,
-            })
-        }));
+    /// Its messages.
+    own: &'a [Arc<Bags>],
+    /// Those of them that are no near-copies.
+    unrelated: &'a [Arc<Bags>],
+    /// The other class's messages.
+    other: &'a [Arc<Bags>],
+    tuning: &'a MarkTuning,
+}
+
+impl Search<'_> {
+    fn mark(&self, field: Field, token: usize, gap: f32) -> Mark {
+        Mark { field, token: token as u32, class: self.class, gap }
     }
-    marks
+
+    /// The tokens of a field that each nearly separate the classes.
+    fn separating(&self, field: Field) -> Vec<Mark> {
+        let [own, unrelated, other] =
+            [self.own, self.unrelated, self.other].map(|some| Counts::new(some, field));
+        let judge = |token: usize| {
+            let gap = |some: &Counts| some.share(token).over(other.share(token), self.tuning);
+            let gap = gap(&own).min(gap(&unrelated));
+            (gap >= self.tuning.gap).then(|| self.mark(field, token, gap))
+        };
+        own.common(self.tuning.gap).filter_map(judge).collect()
+    }
+
+    /// Tokens of a field that nearly separate the classes together, though no message has two of them. Those
+    /// are the grades of one filter, or the tags of several.
+    fn variants(&self, field: Field) -> Option<Vec<Mark>> {
+        let MarkTuning { variant_share, variant_overlap, plain_gap, .. } = *self.tuning;
+        let [own, other] = [self.unrelated, self.other].map(|some| Counts::new(some, field));
+        let is_exclusive =
+            |&token: &usize| other.having[token] as f32 <= variant_overlap * other.messages as f32;
+        let mut tokens: Vec<_> = own.common(variant_share).filter(is_exclusive).collect();
+        tokens.retain(|&token| own.having[token] >= self.tuning.variant_messages);
+        tokens.sort_by_key(|&token| std::cmp::Reverse(own.having[token]));
+        tokens.truncate(MAX_VARIANT_CANDIDATES);
+        let carriers = |&token: &usize| {
+            let mark = self.mark(field, token, 0.0);
+            (token, Vec::from_iter((0..own.messages).filter(|&at| mark.is_on(&self.unrelated[at]))))
+        };
+        let candidates: Vec<_> = tokens.iter().map(carriers).collect();
+        (0..candidates.len()).find_map(|first| {
+            let (mut is_covered, mut chosen, mut counts) =
+                (vec![false; own.messages], Vec::new(), [0; 2]);
+            for (token, carriers) in &candidates[first..] {
+                let overlap = carriers.iter().filter(|&&at| is_covered[at]).count();
+                if overlap as f32 <= variant_overlap * carriers.len() as f32 {
+                    carriers.iter().for_each(|&at| is_covered[at] = true);
+                    counts = [
+                        counts[0] + carriers.len() - overlap,
+                        counts[1] + other.having[*token] as usize,
+                    ];
+                    chosen.push(*token);
+                }
+            }
+            let gap = Share::new(counts[0], own.messages)
+                .over(Share::new(counts[1], other.messages), self.tuning);
+            (gap >= plain_gap)
+                .then(|| chosen.into_iter().map(|token| self.mark(field, token, gap)).collect())
+        })
+    }
+
+    /// The further tokens that next to all of the marked messages have, and fewer of the other class's.
+    fn implied(&self, marked: &[Arc<Bags>], known: &[Mark]) -> Vec<Mark> {
+        let known: HashSet<_> =
+            known.iter().map(|mark| (mark.field, mark.token as usize)).collect();
+        let mut marks = Vec::new();
+        for field in marked_fields() {
+            let [marked, other] = [marked, self.other].map(|some| Counts::new(some, field));
+            let is_implied = |&token: &usize| {
+                marked.share(token).over(other.share(token), self.tuning) >= self.tuning.implied_gap
+                    && !known.contains(&(field, token))
+            };
+            let tokens = marked.common(self.tuning.implied_share).filter(is_implied);
+            marks.extend(tokens.map(|token| self.mark(field, token, 0.0)));
+        }
+        marks
+    }
 }
 
 /// Those of a class's messages that say something of their own, and so are not near-copies of the rest.
@@ -140,32 +218,6 @@ fn unrelated(messages: &[Arc<Bags>], tuning: &MarkTuning) -> Vec<Arc<Bags>> {
         all.filter(|&&pair| pairs.having[pair as usize] <= rare).count() >= tuning.own_pairs
     };
     messages.iter().filter(is_unrelated).cloned().collect()
-}
-
-/// The further tokens that next to all of the marked messages have, and fewer of the other class's.
-fn implied(
-    class: Class,
-    marked: &[Arc<Bags>],
-    other: &[Arc<Bags>],
-    known: &[Mark],
-    tuning: &MarkTuning,
-) -> Vec<Mark> {
-    let mut marks = Vec::new();
-    for field in marked_fields() {
-        let [marked, other] = [marked, other].map(|some| Counts::new(some, field));
-        marks.extend(marked.common(tuning.implied_share).filter_map(|token| {
-            let gap = marked.share(token).over(other.share(token), tuning);
-            let is_new = known.iter().all(|mark| (mark.field, mark.token) != (field, token as u32));
-            // It is named after the marks that were found on their own.
-            (gap >= tuning.implied_gap && is_new).then_some(Mark {
-                field,
-                token: token as u32,
-                class,
-                gap: 0.0,
-            })
-        }));
-    }
-    marks
 }
 
 /// The share of these messages' tokens in a field that are marks.

@@ -17,8 +17,15 @@ pub(crate) struct Mark {
     pub token: u32,
     /// The class that has it.
     pub class: Class,
-    /// By how much its shares of the two classes differ.
+    /// By how much its shares of the two classes differ, or those of all variants of the mark together. It is
+    /// 0 for an ordinary token that only comes with a mark.
     pub gap: f32,
+}
+
+impl Mark {
+    pub fn is_on(&self, tokens: &Bags) -> bool {
+        tokens.get(self.field as usize).tokens.contains(&self.token)
+    }
 }
 
 /// What was found.
@@ -72,20 +79,11 @@ impl Marks {
         self.bits.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1)
     }
 
-    /// Those of these marks that `other` lacks.
-    pub(crate) fn without(&self, other: &Self) -> Self {
-        let is_new = |mark: &&Mark| !other.contains(mark.field, mark.token);
-        let tokens = self.found.tokens.iter().filter(is_new).copied().collect();
-        let has_wrappers = self.found.has_wrappers && !other.found.has_wrappers;
-        Findings { tokens, fields: Vec::new(), has_wrappers }.into()
-    }
-
-    /// Whether a message has any of them.
-    pub(crate) fn are_on(&self, tokens: &Bags) -> bool {
-        let has_any = |field: Field| {
-            tokens.get(field as usize).tokens.iter().any(|&token| self.contains(field, token))
-        };
-        (self.found.has_wrappers && has_attached(tokens)) || Field::ALL.into_iter().any(has_any)
+    /// Whether one of these gives the class away, and `other` lacks it.
+    pub(crate) fn has_plain_one_beyond(&self, other: &Self, plain_gap: f32) -> bool {
+        let is_new = |mark: &Mark| mark.gap >= plain_gap && !other.contains(mark.field, mark.token);
+        self.found.tokens.iter().any(is_new)
+            || (self.found.has_wrappers && !other.found.has_wrappers)
     }
 
     fn filtered(&self, tokens: &Bags, first_bag: usize) -> Bags {

@@ -4,7 +4,7 @@
 //! through it, scoring before teaching, beside what the live model made of them. The candidate is
 //! built the same way from all lessons.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -58,7 +58,7 @@ impl Candidate {
     /// Retrains. The corpus's tokens must be hashed with `key`. `live` are the marks that the live model ignores.
     pub fn train(corpus: &dyn Corpus, key: Key, live: &Marks, settings: &Settings) -> Result<Self> {
         let Settings { kernel, tuning, .. } = settings;
-        let blocks = Blocks::new(corpus, live, &tuning.marks)?;
+        let blocks = Blocks::new(corpus, &tuning.marks)?;
         let trust = measure_trust(&blocks, key, tuning)?;
         let rng = &mut Rng::with_seed(blocks.lessons.len() as u64);
         let topics = Topics::fit(*kernel, tuning, &blocks.newest.tokens, rng);
@@ -73,7 +73,7 @@ impl Candidate {
         let costs = settings.cost.map_or(tuning.svm.costs.into(), |cost| vec![cost.into()]);
         let cost = choose_cost(&mut training, &held_out, &costs);
         let learner = training.into_learner(HamMargins::default(), settings);
-        let trial = Trial::run(learner, &held_out, &blocks.given_away);
+        let trial = Trial::run(learner, &held_out);
 
         let mut census = Census::new();
         blocks.for_each(|block| census.count(block, &trust))?;
@@ -94,9 +94,12 @@ impl Candidate {
                 ham_margins.record(score, &tuning.threshold);
             }
         }
+        // A live model that goes by a mark is right on every lesson, and wrong on the mail that matters.
+        let is_misled = blocks.marks.has_plain_one_beyond(live, tuning.marks.plain_gap);
+        let comparison = if is_misled { Comparison::default() } else { trial.comparison };
         training.model.marks = blocks.marks;
         let learner = training.into_learner(ham_margins, settings);
-        Ok(Self { learner, comparison: trial.comparison })
+        Ok(Self { learner, comparison })
     }
 }
 
@@ -161,8 +164,7 @@ struct Trial {
 }
 
 impl Trial {
-    /// The live model may have told the class of the lessons in `given_away` by a mark, so those are not compared.
-    fn run(mut learner: OnlineModel, held_out: &Examples, given_away: &HashSet<LessonId>) -> Self {
+    fn run(mut learner: OnlineModel, held_out: &Examples) -> Self {
         let (mut scores, mut comparison) = (HashMap::new(), Comparison::default());
         for (lesson, tokens) in held_out.iter() {
             let score = learner.model.score_tokens(&tokens, lesson.owner);
@@ -171,11 +173,9 @@ impl Trial {
             if let Some(live) = lesson.before {
                 let [live, trial] =
                     [live, score].map(|score| score.margin * lesson.class.sign() <= 0.0);
-                if !given_away.contains(&lesson.id) {
-                    comparison.lessons += 1;
-                    comparison.live_mistakes += u32::from(live && !trial);
-                    comparison.candidate_mistakes += u32::from(trial && !live);
-                }
+                comparison.lessons += 1;
+                comparison.live_mistakes += u32::from(live && !trial);
+                comparison.candidate_mistakes += u32::from(trial && !live);
                 learner.teach(&lesson, tokens);
             }
         }

@@ -194,20 +194,27 @@ pub struct TrustTuning {
 /// Finding the marks of other filters.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MarkTuning {
-    /// A token is a mark if its shares of the two classes differ by this much,
+    /// A token is a mark if its shares of the two classes differ by this much.
     pub gap: f32,
-    /// or by this much while the other class next to never has it,
-    pub exclusive_gap: f32,
-    /// which means that it has at most this share of what the first class has.
-    pub exclusive_ratio: f32,
+    /// A mark with this gap gives the class away, so a live model that uses it is not compared with a new one.
+    /// Tokens that have this gap together, and that no message has two of, are variants of one mark.
+    pub plain_gap: f32,
+    /// Each variant is on at least this share of its class,
+    pub variant_share: f32,
+    /// and on at least this many messages,
+    pub variant_messages: u32,
+    /// and on no more than this share of the other class, or of the messages that have another variant.
+    pub variant_overlap: f32,
     /// A mark comes with ordinary tokens, such as a banner's "the". A token that this share of the messages
-    /// with the plainest mark has is part of it,
+    /// with the plainest mark, or with one of its variants, has is part of it,
     pub implied_share: f32,
     /// if its shares of the classes differ by this much.
     pub implied_gap: f32,
-    /// If marks are this share of the sender's, the headers' or the links' tokens in the messages that have the
-    /// plainest mark, that field says how the mail was handled, and is ignored whole.
+    /// If marks are this share of the tokens about the route, or about the links, of the messages that have the
+    /// plainest mark, those fields say how the mail was handled, and are ignored whole.
     pub field_share: f32,
+    /// That takes a mark with this gap. Otherwise enough unmarked lessons are left to learn those fields from.
+    pub field_gap: f32,
     /// If this much more of spam than of ham has a message attached, some filter wraps the spam. Lessons then
     /// teach the attached message.
     pub wrapped_gap: f32,
@@ -298,8 +305,8 @@ impl Default for Tuning {
             threshold: ThresholdTuning {
                 tail: 0.1,
                 usual_scale: 0.12,
-                prior_margins: 20.0,
-                min_margins: 100,
+                prior_margins: 200.0,
+                min_margins: 200,
                 rescue_weight: 3,
                 floor: 0.3,
                 ceiling: 0.5,
@@ -323,11 +330,14 @@ impl Default for Tuning {
             },
             marks: MarkTuning {
                 gap: 0.6,
-                exclusive_gap: 0.6,
-                exclusive_ratio: 0.02,
+                plain_gap: 0.7,
+                variant_share: 0.1,
+                variant_messages: 5,
+                variant_overlap: 0.02,
                 implied_share: 0.95,
                 implied_gap: 0.1,
                 field_share: 0.35,
+                field_gap: 0.9,
                 wrapped_gap: 0.25,
                 standard_errors: 1.0,
                 own_pairs: 15,

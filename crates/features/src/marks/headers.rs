@@ -38,6 +38,7 @@ fn is_senders_name(name: &str) -> bool {
         "x-egroups-", "x-github-", "x-source", "x-get-message-",
     ];
     matches!(name, "from" | "to" | "cc" | "subject" | "date" | "message-id" | "reply-to" | "sender" | "in-reply-to"
+        | "mime-version"
         | "references" | "dkim-signature" | "domainkey-signature" | "user-agent" | "organization" | "precedence"
         | "importance" | "errors-to" | "auto-submitted" | "mailing-list" | "mail-followup-to" | "feedback-id"
         | "thread-index" | "thread-topic" | "accept-language" | "disposition-notification-to" | "return-receipt-to"
