@@ -29,7 +29,7 @@ pub mod internals {
         pub use crate::entities::{Kind, NAMES, TaggerKind, Tally, find, labelled};
     }
     pub mod evaluate {
-        pub use crate::evaluate::{Filter, Measures, Outcome, Sample, invented, key};
+        pub use crate::evaluate::{Filter, Measures, Outcome, Protocol, Sample, invented, key};
     }
     pub mod features {
         pub use crate::features::{Envelope, Field, Key, ParsedMessage, Settings};

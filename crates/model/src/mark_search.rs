@@ -108,9 +108,10 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
             plainest.extend(variants);
         }
         for mark in plainest {
+            let field_gap = tuning.field_gaps[class as usize];
             let marked: Vec<_> = own.iter().filter(|tokens| mark.is_on(tokens)).cloned().collect();
             for (field, described) in REPLACEABLE {
-                if mark.gap >= tuning.field_gap
+                if mark.gap >= field_gap
                     && marked_share(&marked, field, &marks) >= tuning.field_share
                 {
                     found.fields.extend(described);

@@ -213,8 +213,9 @@ pub struct MarkTuning {
     /// If marks are this share of the tokens about the route, or about the links, of the messages that have the
     /// plainest mark, those fields say how the mail was handled, and are ignored whole.
     pub field_share: f32,
-    /// That takes a mark with this gap. Otherwise enough unmarked lessons are left to learn those fields from.
-    pub field_gap: f32,
+    /// That takes a mark with this gap, on ham and on spam. At many sites most ham is from colleagues, and the
+    /// rest is enough to learn those fields from.
+    pub field_gaps: [f32; 2],
     /// If this much more of spam than of ham has a message attached, some filter wraps the spam. Lessons then
     /// teach the attached message.
     pub wrapped_gap: f32,
@@ -337,7 +338,7 @@ impl Default for Tuning {
                 implied_share: 0.95,
                 implied_gap: 0.1,
                 field_share: 0.35,
-                field_gap: 0.9,
+                field_gaps: [0.9, 0.7],
                 wrapped_gap: 0.25,
                 standard_errors: 1.0,
                 own_pairs: 15,
