@@ -7,20 +7,22 @@ mod burst;
 mod filing;
 mod first_scan;
 mod label;
+mod path_history;
+mod reappearance;
 mod record;
 mod role;
 mod sighting;
 #[cfg(test)]
 mod tests;
 mod time;
-mod trail;
 
 pub use burst::Bursts;
 pub use filing::{Destination, MAX_FILINGS, choose_filings, destination, is_archive};
 pub use first_scan::{choose_first_lessons, first_scan_limit};
 pub use label::{Label, Source};
-pub use record::{Action, Again, Opinion, Record};
+pub use path_history::{Address, Circumstances, FileClues, PathHistory};
+pub use reappearance::Again;
+pub use record::{Action, Opinion, Record};
 pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
 pub use sighting::{Flags, Origin, Passage, Side, Sighting};
 pub use time::{DAY, MINUTE, Time};
-pub use trail::{Address, Circumstances, FileClues, Trail};

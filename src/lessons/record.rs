@@ -1,29 +1,18 @@
-//! What is known of one message in one mailbox, and what each new sight of it means.
-//!
-//! A move is never seen as such. A copy appears in one folder and, sooner or later, a copy leaves
-//! another; the record of where the message last was gives that its meaning.
+//! What is known of one message in one mailbox, and what to do about it as time passes.
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    DAY, Flags, Label, MINUTE, Origin, Passage, Role, Side, Sighting, Source, Time, Trail,
-};
+use super::{DAY, Flags, Label, MINUTE, Origin, PathHistory, Role, Side, Sighting, Source, Time};
 use crate::model::Class;
 
-/// Moving mail older than this is tidying.
-const OLD: Time = 30 * DAY;
 /// Kept mail becomes ham this long after it was read,
-const RIPE_AFTER_READING: Time = DAY;
+const HAM_AFTER_READING: Time = DAY;
 /// or this long after it came,
-const RIPE_UNREAD: Time = 14 * DAY;
+const HAM_IF_UNREAD: Time = 14 * DAY;
 /// and never if its owner has shown no sign of life this long after it came.
 const GIVE_UP: Time = 45 * DAY;
 /// After a correction, unread mail up to this age is scored again.
 const RECENT: Time = 3 * DAY;
-/// A copy that appears this soon after another left is the same message on the move.
-const IN_FLIGHT: Time = 10 * MINUTE;
-/// A delivery has made all its copies within this many seconds.
-const DELIVERING: Time = 5;
 /// A move of ours that was recorded but not made is tried again after this long.
 const RETRY: Time = MINUTE;
 
@@ -47,31 +36,19 @@ pub enum Action {
     File,
 }
 
-/// What the sight of a known message means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Again {
-    /// A move that we made, or nothing that a person was seen to do.
-    Nothing,
-    /// The owner filed it, which shows that they look after this mailbox.
-    Filed(Option<Label>),
-    /// It is a move if the known copy leaves soon, and otherwise a second delivery.
-    Unclear,
-    /// The same bytes were delivered again.
-    Redelivered,
-}
-
 /// Who last moved a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Mover {
+pub(super) enum MovedBy {
     Nobody,
     /// Its owner, to a folder with this role.
     Owner(Role),
     /// We did, or a Sieve rule did on our suggestion.
     Us,
     /// We are about to sort it into a folder.
-    UsSoon,
+    #[serde(alias = "UsSoon")]
+    AboutToSort,
     /// We did, and a restore has taken that back.
-    UsUndone,
+    UsBeforeRestore,
 }
 
 /// One message's history in one mailbox.
@@ -79,27 +56,29 @@ enum Mover {
 pub struct Record {
     /// When it reached the mailbox.
     pub arrived: Time,
-    stamp: i64,
-    delivery: i64,
+    pub(super) stamp: i64,
+    pub(super) delivery: i64,
     /// The side that it was last seen on.
-    side: Option<Side>,
+    pub(super) side: Option<Side>,
     /// It was seen in Trash since.
-    trashed: bool,
+    pub(super) trashed: bool,
     /// Our verdict, if it came while we were watching.
     pub called_spam: Option<bool>,
     /// It was delivered to the Inbox, and neither we nor anyone else has moved it.
-    movable: bool,
+    pub(super) movable: bool,
     /// We have decided to move it to this side, and have not yet seen it there.
-    own_move: Option<Side>,
-    mover: Mover,
-    keyword: Option<Class>,
+    pub(super) own_move: Option<Side>,
+    #[serde(alias = "mover")]
+    pub(super) moved_by: MovedBy,
+    /// What its keyword last called it.
+    pub(super) keyword: Option<Class>,
     /// When [`Record::come_due`] has something to do.
     pub due: Option<Time>,
     /// When a copy last left each side.
-    left_at: [Option<Time>; 2],
+    pub(super) left_at: [Option<Time>; 2],
     /// The names and files that it has had.
     #[serde(default)]
-    pub trail: Trail,
+    pub trail: PathHistory,
 }
 
 impl Record {
@@ -119,11 +98,11 @@ impl Record {
                 && role == Role::Inbox
                 && flags.keyword != Some(Class::Ham),
             own_move: None,
-            mover: Mover::Nobody,
+            moved_by: MovedBy::Nobody,
             keyword: flags.keyword,
             due: None,
             left_at: [None; 2],
-            trail: Trail::default(),
+            trail: PathHistory::default(),
         };
         let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
             (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,
@@ -137,175 +116,16 @@ impl Record {
             || origin == Origin::FirstScan { chosen: false }
             || (origin == Origin::Placed && Sighting::first_lesson(role, flags).is_some());
         if record.side == Some(Side::Kept) && !is_judged && now - arrived < GIVE_UP {
-            record.due = Some(arrived + RIPE_UNREAD);
-            record.note_reading(flags, now);
+            record.due = Some(arrived + HAM_IF_UNREAD);
+            record.note_if_read(flags, now);
         }
         let files = opinion.spam && record.may_file(flags);
         (record, if files { Some(Action::File) } else { lesson.map(Action::Teach) })
     }
 
-    /// Whether a copy with other bytes but the same fingerprint may be this message, rewritten on the move.
-    /// `present` says on which sides this message has copies.
-    pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
-        let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
-        // A sender can use a `Message-ID` twice, but our own server's header tells the deliveries apart.
-        [0, self.delivery].contains(&sighting.delivery)
-            && !matches!(sighting.origin, Origin::FirstScan { .. })
-            && if present.is_empty() {
-                [Side::Kept, Side::Junk].iter().any(|&side| self.just_left(side, now).is_some())
-            } else {
-                crosses
-            }
-    }
-
-    /// Whether a copy with other bytes but the same fingerprint is this message, which we sorted and a client
-    /// that rewrites mail is moving on. Both folders are on one side, so `may_have_become` cannot tell.
-    pub fn is_sorted_original_of(&self, sighting: &Sighting) -> bool {
-        self.where_we_filed_it() == Some(Role::Kept)
-            && [0, self.delivery].contains(&sighting.delivery)
-    }
-
     /// It was first seen where its owner has put it.
     pub fn note_placed(&mut self, role: Role) {
-        self.mover = Mover::Owner(role);
-    }
-
-    /// When a copy left this side, if that was just now.
-    fn just_left(&self, side: Side, now: Time) -> Option<Time> {
-        self.left_at[side as usize].filter(|left| (now - left).abs() <= IN_FLIGHT)
-    }
-
-    /// Whether a copy was made from a known one, and not delivered.
-    fn is_copy(&self, sighting: &Sighting, exact: bool) -> bool {
-        let has_stamp = self.stamp != 0 && sighting.stamp == self.stamp;
-        exact && (has_stamp || matches!(sighting.passage, Passage::SameFile { .. }))
-    }
-
-    /// Takes a copy with the known bytes for a second delivery, if it looks like one and the owner
-    /// has not chosen to keep the first.
-    pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side]) -> bool {
-        let is_junked = self.side == Some(Side::Junk) && !present.contains(&Side::Kept);
-        let is_new = sighting.origin == Origin::Delivered
-            && (sighting.passage == Passage::OtherFile || !self.is_copy(sighting, true))
-            && !sighting.flags.seen
-            && sighting.flags.keyword != Some(Class::Ham);
-        let is_redelivery = is_new && sighting.role == Role::Inbox && (self.movable || is_junked);
-        self.movable |= is_redelivery;
-        is_redelivery
-    }
-
-    /// A restore has left it only on this side. Its label stays, and so does our right to undo.
-    pub fn displace(&mut self, side: Side) {
-        if self.side == Some(side) || self.own_move.is_some() {
-            return;
-        }
-        self.mover = match self.mover {
-            Mover::Us if self.side.is_some() => Mover::UsUndone,
-            Mover::UsUndone => Mover::Us,
-            other => other,
-        };
-        (self.side, self.left_at, self.due) = (Some(side), [None; 2], None);
-    }
-
-    /// Whether a copy that has appeared on one side came from the other.
-    fn has_crossed(
-        &self,
-        to: Side,
-        sighting: &Sighting,
-        exact: bool,
-        present: &[Side],
-        now: Time,
-    ) -> bool {
-        let (left_there, left_here) = (self.just_left(to.other(), now), self.just_left(to, now));
-        let is_copy = self.is_copy(sighting, exact);
-        // A restore leaves the newer copy where it is, so here only that copy's leaving shows a move.
-        let may_be_restored = matches!(
-            sighting.passage,
-            Passage::OtherFile | Passage::Unknown { has_been_here: true }
-        );
-        // A client that appends does so before it deletes. What comes unread after that is a new delivery.
-        let came_later =
-            |left: Time| !is_copy && !sighting.flags.seen && sighting.arrived > left + 1;
-        let has_moved = left_there.is_some_and(|left| Some(left) >= left_here && !came_later(left));
-        // One delivery can leave copies in several folders, and any of those can be moved on.
-        let is_lone_copy = is_copy
-            && !may_be_restored
-            && left_here.is_none()
-            && !present.contains(&to)
-            && now - self.arrived > DELIVERING;
-        let is_junked = !may_be_restored || has_moved || !present.contains(&Side::Kept);
-        (exact && to == Side::Junk && is_junked)
-            || is_lone_copy
-            || (has_moved && (is_copy || !present.contains(&to.other())))
-    }
-
-    /// A new copy has appeared. `exact` says whether it has the known bytes, and `present` on which
-    /// sides the other copies are. An unclear sighting changes nothing.
-    pub fn seen_again(
-        &mut self,
-        sighting: &Sighting,
-        exact: bool,
-        present: &[Side],
-        now: Time,
-    ) -> Again {
-        let Some(side) = sighting.role.side().filter(|_| !sighting.flags.deleted) else {
-            self.trashed |= sighting.role == Role::Trash;
-            self.movable = false;
-            return Again::Nothing;
-        };
-        let is_back = matches!(sighting.passage, Passage::Returned | Passage::Restored);
-        if is_back && self.own_move != Some(side) {
-            self.movable &= sighting.passage == Passage::Returned;
-            self.side.get_or_insert(side);
-            self.left_at[side as usize] = None;
-            self.trashed &= self.side != Some(side);
-            return Again::Nothing;
-        }
-        if self.own_move == Some(side) || matches!(sighting.origin, Origin::FirstScan { .. }) {
-            self.settle(side, sighting);
-            return Again::Nothing;
-        }
-        let is_across = self.side.unwrap_or(Side::Kept) != side;
-        let (is_across, has_crossed) = match sighting.passage {
-            Passage::SameFile { from: Some(from) } => (from != side, from != side),
-            _ => (is_across, is_across && self.has_crossed(side, sighting, exact, present, now)),
-        };
-        if is_across && !has_crossed && present.contains(&side.other()) {
-            return Again::Unclear;
-        }
-        if exact && !has_crossed && self.accept_redelivery(sighting, present) {
-            return Again::Redelivered;
-        }
-        // Another copy that is delivered to Junk, or that we have moved there, is nobody's choice.
-        let is_moved = matches!(sighting.passage, Passage::SameFile { .. });
-        if !is_across && !is_moved && side == Side::Junk && present.contains(&side) {
-            return Again::Nothing;
-        }
-        // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
-        let teaches = has_crossed && !(side == Side::Kept && self.trashed);
-        self.settle(side, sighting);
-        self.note_reading(sighting.flags, now);
-        let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
-        let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
-        Again::Filed(teaches.then_some(Label { class, source }))
-    }
-
-    /// The message is now on this side, by our move or somebody's.
-    fn settle(&mut self, side: Side, sighting: &Sighting) {
-        let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
-        self.mover = match self.own_move == Some(side) {
-            true => Mover::Us,
-            // A server that renumbers a folder has moved nothing.
-            false if is_old && self.side == Some(side) => self.mover,
-            false if is_old => Mover::Nobody,
-            false => Mover::Owner(sighting.role),
-        };
-        if self.side != Some(side) {
-            self.due = None;
-        }
-        (self.side, self.stamp, self.keyword) =
-            (Some(side), sighting.stamp, sighting.flags.keyword);
-        (self.trashed, self.movable, self.own_move) = (false, false, None);
+        self.moved_by = MovedBy::Owner(role);
     }
 
     /// A copy's flags have changed.
@@ -320,7 +140,7 @@ impl Record {
             self.left(role, now);
         }
         let side = role.side().filter(|_| !flags.deleted)?;
-        self.note_reading(flags, now);
+        self.note_if_read(flags, now);
         let class = flags.keyword.filter(|_| flags.keyword != self.keyword);
         self.keyword = flags.keyword;
         self.movable &= class != Some(Class::Ham);
@@ -330,9 +150,9 @@ impl Record {
             .map(|class| Label { class, source: Source::Keyword })
     }
 
-    fn note_reading(&mut self, flags: Flags, now: Time) {
+    pub(super) fn note_if_read(&mut self, flags: Flags, now: Time) {
         if flags.seen && self.own_move.is_none() {
-            self.due = self.due.map(|due| due.min(now + RIPE_AFTER_READING));
+            self.due = self.due.map(|due| due.min(now + HAM_AFTER_READING));
         }
     }
 
@@ -373,15 +193,15 @@ impl Record {
     pub fn finish_move(&mut self) {
         self.side = self.own_move.or(self.side);
         self.abandon_move();
-        self.mover = Mover::Us;
+        self.moved_by = MovedBy::Us;
     }
 
     /// Our move was not made, and will not be.
     pub fn abandon_move(&mut self) {
         self.own_move = None;
-        // Sorting is not tried again, so what is due is the message's ripening into ham.
-        match self.mover {
-            Mover::UsSoon => self.mover = Mover::Nobody,
+        // Sorting is not tried again, so `due` is still the time at which the message becomes ham.
+        match self.moved_by {
+            MovedBy::AboutToSort => self.moved_by = MovedBy::Nobody,
             _ => self.due = None,
         }
     }
@@ -389,24 +209,24 @@ impl Record {
     /// The kind of folder that we moved it to, if nobody has moved it since.
     pub fn where_we_filed_it(&self) -> Option<Role> {
         let role = if self.side? == Side::Junk { Role::Junk } else { Role::Kept };
-        (self.mover == Mover::Us).then_some(role)
+        (self.moved_by == MovedBy::Us).then_some(role)
     }
 
     /// Whether its owner has taken it out of Junk, or has filed it although we called it spam.
     pub fn was_rescued(&self) -> bool {
         let was_junk =
             self.called_spam == Some(true) || self.left_at[Side::Junk as usize].is_some();
-        was_junk && self.side == Some(Side::Kept) && matches!(self.mover, Mover::Owner(_))
+        was_junk && self.side == Some(Side::Kept) && matches!(self.moved_by, MovedBy::Owner(_))
     }
 
     /// Whether its place is our doing, and so teaches the sorter nothing.
     pub(super) fn is_where_we_put_it(&self) -> bool {
-        matches!(self.mover, Mover::Us | Mover::UsSoon | Mover::UsUndone)
+        matches!(self.moved_by, MovedBy::Us | MovedBy::AboutToSort | MovedBy::UsBeforeRestore)
     }
 
     /// Whether its owner's last move put it in the Inbox.
     pub(super) fn was_brought_back(&self) -> bool {
-        self.mover == Mover::Owner(Role::Inbox)
+        self.moved_by == MovedBy::Owner(Role::Inbox)
     }
 
     /// Whether its copy in the Inbox may be sorted into a folder.
@@ -418,12 +238,13 @@ impl Record {
 
     /// We are about to sort it. This is stored first, so that after a crash the move is still ours.
     pub fn begin_sorting(&mut self) {
-        (self.own_move, self.movable, self.mover) = (Some(Side::Kept), false, Mover::UsSoon);
+        (self.own_move, self.movable, self.moved_by) =
+            (Some(Side::Kept), false, MovedBy::AboutToSort);
     }
 
     /// It was first seen in the folder that our header on it suggests.
     pub fn note_suggested(&mut self) {
-        self.mover = Mover::Us;
+        self.moved_by = MovedBy::Us;
     }
 
     /// Its time has come. `copy` is a copy on the kept side, if there is one; `spam` is how that

@@ -9,7 +9,7 @@ use crate::lessons::{FileClues, Origin, Sighting, Time};
 use crate::message::Digest;
 use crate::store::{Folder, FolderId, MessageCopy};
 
-/// Where a mailbox's messages are.
+/// Reads and moves a mailbox's messages.
 pub(super) trait MailboxBackend: Send {
     /// A copy's bytes, or nothing if it is gone or unreadable. An error means that the mailbox is out of reach.
     fn read(

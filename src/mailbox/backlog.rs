@@ -2,8 +2,8 @@
 
 use crate::lessons::{Flags, Role, Sighting, Time, choose_first_lessons};
 
-/// A first scan reads this many of the newest letters in Sent for their recipients.
-const MAX_LETTERS: usize = 5000;
+/// A first scan reads this many of the newest messages in Sent for their recipients.
+const MAX_SENT: usize = 5000;
 
 /// What is known of a new copy before it is read.
 #[derive(Clone, Copy)]
@@ -16,21 +16,21 @@ pub(super) struct Waiting {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+enum Priority {
     /// What has left or changed explains what has appeared.
     Known,
     New,
     /// A message in Trash may have been copied elsewhere first.
     NewInTrash,
     /// The lessons' facts depend on whom the owner has written to.
-    Letter,
+    Sent,
     Lesson,
     /// It teaches nothing yet, and may later.
     Undecided,
     Rest,
 }
 
-/// The items in order, newest first within each turn, and whether each may teach at a first scan.
+/// The items in order, newest first within each priority, and whether each may teach at a first scan.
 /// `describe` gives nothing for an item that is no new copy. `limit` is for the lessons of each class.
 pub(super) fn order<T>(
     items: Vec<T>,
@@ -46,27 +46,29 @@ pub(super) fn order<T>(
     };
     let chosen = choose_first_lessons(&described.iter().map(candidate).collect::<Vec<_>>(), limit);
     let rank = |((item, waiting), is_chosen): ((T, Option<Waiting>), bool)| {
-        let turn = match waiting {
-            None => Turn::Known,
-            Some(Waiting { is_old: false, role: Role::Trash, .. }) => Turn::NewInTrash,
-            Some(Waiting { is_old: false, .. }) => Turn::New,
-            Some(Waiting { role: Role::Sent, .. }) => Turn::Letter,
-            Some(_) if is_chosen => Turn::Lesson,
-            Some(old) if Sighting::first_lesson(old.role, old.flags).is_none() => Turn::Undecided,
-            Some(_) => Turn::Rest,
+        let priority = match waiting {
+            None => Priority::Known,
+            Some(Waiting { is_old: false, role: Role::Trash, .. }) => Priority::NewInTrash,
+            Some(Waiting { is_old: false, .. }) => Priority::New,
+            Some(Waiting { role: Role::Sent, .. }) => Priority::Sent,
+            Some(_) if is_chosen => Priority::Lesson,
+            Some(old) if Sighting::first_lesson(old.role, old.flags).is_none() => {
+                Priority::Undecided
+            }
+            Some(_) => Priority::Rest,
         };
-        ((turn, waiting.map_or(0, |waiting| -waiting.arrived)), item)
+        ((priority, waiting.map_or(0, |waiting| -waiting.arrived)), item)
     };
     let mut ranked: Vec<_> = items.into_iter().zip(described).zip(chosen).map(rank).collect();
     ranked.sort_by_key(|&(rank, _)| rank);
-    let mut letters = 0;
-    let decide = |((turn, _), item): ((Turn, Time), T)| {
-        letters += usize::from(turn == Turn::Letter);
+    let mut sent = 0;
+    let decide = |((priority, _), item): ((Priority, Time), T)| {
+        sent += usize::from(priority == Priority::Sent);
         (
             item,
             limit > 0
-                && (matches!(turn, Turn::Lesson | Turn::Undecided)
-                    || (turn == Turn::Letter && letters <= MAX_LETTERS)),
+                && (matches!(priority, Priority::Lesson | Priority::Undecided)
+                    || (priority == Priority::Sent && sent <= MAX_SENT)),
         )
     };
     ranked.into_iter().map(decide).collect()

@@ -18,7 +18,7 @@ pub(super) struct Hints {
     pub rescore: bool,
     /// These were corrected to spam, so their near-copies follow. It counts only along with `pending_moves`.
     pub corrected: Vec<Digest>,
-    /// Some message's time has come.
+    /// Some message has reached the time in its [`Record::due`](crate::lessons::Record::due).
     pub due: bool,
     /// The console has asked for moves.
     pub pending_moves: bool,

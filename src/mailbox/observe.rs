@@ -61,13 +61,13 @@ impl Tracker {
         if !is_listed(&self.settings.never_learn, &self.mailbox.name) {
             let counts =
                 |seen: &&Appearance| seen.sighting.origin != Origin::FirstScan { chosen: false };
-            let letters: Vec<_> = appeared
+            let sent: Vec<_> = appeared
                 .iter()
                 .filter(is_sent)
                 .filter(counts)
                 .map(|seen| (&seen.parsed.message, seen.sighting.arrived))
                 .collect();
-            self.filter.note_sent(&letters).await?;
+            self.filter.note_sent(&sent).await?;
         }
         let is_tagged = |fingerprint| tagged.contains(&fingerprint);
         let unclear = block_in_place(|| self.on_appearances(&mut batch, appeared, is_tagged, now));
@@ -77,7 +77,7 @@ impl Tracker {
             if let [side, others @ ..] = &self.sides(known)[..]
                 && others.iter().all(|other| other == side)
             {
-                known.record.displace(*side);
+                known.record.note_restored_to(*side);
             }
         }
         batch.known.retain(|digest, known| loaded.get(digest) != Some(known));

@@ -101,7 +101,7 @@ impl Tracker {
                 }
                 continue;
             };
-            // If the way back is barred, the button stays.
+            // If it may not be moved back, that counts as failed, so that the console still offers the undo.
             if pending_move.is_return {
                 *outcome = Some(Outcome::Failed);
             }

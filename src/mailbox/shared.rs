@@ -20,7 +20,7 @@ use crate::lessons::first_scan_limit;
 use crate::store::MailboxId;
 
 /// Another node has this long to take a mailbox that has failed here,
-const OFFER_STANDS: Duration = Duration::from_secs(10);
+const OFFER_LASTS: Duration = Duration::from_secs(10);
 /// and is asked again after this long.
 const OFFER_AGAIN: Duration = Duration::from_secs(3600);
 
@@ -28,9 +28,11 @@ const OFFER_AGAIN: Duration = Duration::from_secs(3600);
 pub(super) struct Shared {
     pub services: Services,
     pub events: Events,
-    /// First scans queue apart, so that a large server's do not hold up anything else.
+    /// Limits how many first scans run at once. They have their own limit, so that they hold up nothing else.
     pub first_scans: Semaphore,
+    /// Limits how many mailboxes do any other work on whole folders at once.
     pub short_turns: Semaphore,
+    /// How many mailboxes the settings name.
     pub mailboxes: AtomicUsize,
     /// How many messages scans have been through.
     pub scanned: AtomicUsize,
@@ -67,7 +69,7 @@ impl Shared {
     }
 
     pub fn is_offered(&self, mailbox: MailboxId) -> bool {
-        self.offered.lock().get(&mailbox).is_some_and(|at| at.elapsed() < OFFER_STANDS)
+        self.offered.lock().get(&mailbox).is_some_and(|at| at.elapsed() < OFFER_LASTS)
     }
 
     /// Waits after a failure: for the store if that is the cause, and otherwise for `pause`.

@@ -48,48 +48,48 @@ impl Tracker {
         matches!(&known.copies[..], [copy] if self.role(copy.folder) == Role::Inbox && known.record.wants_sorting(copy.flags, now()))
     }
 
-    /// Looks at a batch that is about to be stored.
+    /// What sorting will have to do once this batch is stored.
     pub(super) fn sorting_work(&self, batch: &Batch) -> SortingWork {
-        let mut after = SortingWork::default();
+        let mut work = SortingWork::default();
         if !self.mailbox.scanned || !self.folders.values().any(|folder| folder.role == Role::Kept) {
-            return after;
+            return work;
         }
         for (&digest, known) in &batch.known {
             if folder_taught(known, &self.folders).is_some() {
-                after.filed.push(digest);
+                work.filed.push(digest);
             } else if self.may_sort(known) && batch.arrivals.contains(&digest) {
-                after.fresh.push(digest);
+                work.fresh.push(digest);
             }
-            after.is_corrected |= batch.refiled.contains(&digest);
+            work.is_corrected |= batch.refiled.contains(&digest);
         }
         let is_deleted = |known: &Known| known.copies.iter().all(|copy| copy.flags.deleted);
-        after.is_refiled =
-            after.is_corrected || !after.filed.is_empty() || batch.known.values().any(is_deleted);
-        after
+        work.is_refiled =
+            work.is_corrected || !work.filed.is_empty() || batch.known.values().any(is_deleted);
+        work
     }
 
-    /// Learns and sorts what a batch has brought, once that is stored.
-    pub(super) async fn follow_up(
+    /// Learns from and sorts the messages of a batch that has been stored.
+    pub(super) async fn do_sorting_work(
         &mut self,
         backend: &mut impl MailboxBackend,
-        after: SortingWork,
+        work: SortingWork,
     ) -> Result<()> {
-        if self.has_opted_in() && !after.filed.is_empty() {
+        if self.has_opted_in() && !work.filed.is_empty() {
             let kept = self.records.filings().await?;
             self.sorting.is_overfull |= kept.len() > MAX_FILINGS + SURPLUS;
             self.sorting
                 .unread
-                .extend(after.filed.into_iter().filter(|digest| !kept.contains(digest)));
+                .extend(work.filed.into_iter().filter(|digest| !kept.contains(digest)));
             if self.sorting.stage == Stage::Ready {
                 self.read_filings(backend).await?;
             }
         }
-        if after.is_refiled {
+        if work.is_refiled {
             self.filter.note_refiled();
         }
-        match after.is_corrected {
+        match work.is_corrected {
             true => self.sort_recent(backend, MAX_RECONSIDERED).await,
-            false => self.sort(backend, &after.fresh).await,
+            false => self.sort(backend, &work.fresh).await,
         }
     }
 
@@ -110,11 +110,11 @@ impl Tracker {
                 (true, Some(true)) => Stage::Ready,
                 (true, _) => {
                     store.mark_filings(Some(false)).await?;
-                    self.take_stock().await.map(|()| Stage::Reading)?
+                    self.choose_filings().await.map(|()| Stage::Reading)?
                 }
             };
         } else if self.sorting.is_overfull {
-            self.take_stock().await?;
+            self.choose_filings().await?;
         }
         let has_read = !self.sorting.unread.is_empty();
         self.read_filings(backend).await?;
@@ -136,7 +136,7 @@ impl Tracker {
     }
 
     /// Chooses among all filed mail what to keep parsed messages of, and deletes the others.
-    async fn take_stock(&mut self) -> Result<()> {
+    async fn choose_filings(&mut self) -> Result<()> {
         let (store, mut digests) = (&self.records, Vec::new());
         for folder in self.folders.values().filter(|folder| folder.role.side() == Some(Side::Kept))
         {

@@ -25,10 +25,10 @@ use crate::message::Digest;
 
 use crate::store::{Folder, FolderId, Known, Mailbox, MailboxRecords, MessageCopy};
 
-/// The owner's last sign of life is stored at most this often.
+/// The time at which the owner was last active is stored at most this often.
 const ACTIVITY_STEP: Time = 60;
 
-/// How far a mailbox's filings have come.
+/// How far reading a mailbox's filed mail, from which its sorter learns, has come.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     /// The store has not been asked since the start.
@@ -51,7 +51,7 @@ pub(super) struct Sorting {
     pub is_overfull: bool,
 }
 
-/// One mailbox's state and rules.
+/// What is held in memory about one mailbox. The other files of this folder add its methods.
 pub(super) struct Tracker {
     pub services: Services,
     pub records: MailboxRecords,
@@ -121,6 +121,7 @@ impl Tracker {
         known.record.trail.follow(&copies);
     }
 
+    /// Starts a batch with the records of these messages.
     pub async fn begin(&self, digests: &[Digest]) -> Result<Batch> {
         Ok(Batch { known: self.records.messages(digests).await?, ..Batch::default() })
     }
@@ -139,7 +140,7 @@ impl Tracker {
             .map(|bytes| block_in_place(|| self.filter.parse(&bytes, arrived))))
     }
 
-    /// Rescores, and handles some of what is due, if it has been asked to. Returns whether there is more.
+    /// Does the work that waits in the queue, other than comparing folders. Returns whether more is left.
     pub async fn do_requested_work(
         &mut self,
         backend: &mut impl MailboxBackend,
@@ -175,7 +176,7 @@ impl Tracker {
         if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
             self.filter.learn(teachings).await?;
         }
-        // A sign of life in the future was dated by a wrong clock.
+        // An activity in the future was dated by a wrong clock.
         let is_misdated = self.mailbox.active_at > now() + DAY;
         if is_misdated || batch.active_at >= self.mailbox.active_at + ACTIVITY_STEP {
             self.mailbox.active_at = batch.active_at.min(now());
@@ -185,7 +186,7 @@ impl Tracker {
         let sorting_work = self.sorting_work(&batch);
         self.save(&mut batch).await?;
         self.make_moves(backend, batch, moves, Side::Junk).await?;
-        self.follow_up(backend, sorting_work).await
+        self.do_sorting_work(backend, sorting_work).await
     }
 
     pub async fn save(&self, batch: &mut Batch) -> Result<()> {

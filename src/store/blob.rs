@@ -1,7 +1,7 @@
 //! How values are kept in blobs: a version, and then MessagePack with named fields.
 //!
 //! A stored type may gain a field that has `#[serde(default)]`, or a variant, with no other change.
-//! A renamed field or variant needs `#[serde(fingerprint = "old_name")]`. A blob without a version is 0.1.0's.
+//! A renamed field or variant needs `#[serde(alias = "old_name")]`. A blob without a version is 0.1.0's.
 
 use std::cell::RefCell;
 
@@ -30,7 +30,7 @@ pub(super) trait Blob: Serialize + DeserializeOwned {
     }
 }
 
-/// Today's type from a frozen one, by the names of the fields, as if the old blob had had them.
+/// Converts a type of `format_1` into today's, by matching the names of their fields.
 fn upgraded<T: DeserializeOwned>(old: impl Serialize, size: usize) -> Result<T> {
     let mut named = Vec::with_capacity(size + 1024);
     rmp_serde::encode::write_named(&mut named, &old)?;
@@ -98,7 +98,7 @@ impl PackedMessage {
         let plain = rmp_serde::to_vec_named(parsed)?;
         ensure!(
             plain.len() <= MAX_PARSED_BYTES,
-            "a reading of {} bytes is too large to keep",
+            "a parsed message of {} bytes is too large to keep",
             plain.len()
         );
         let packed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&plain))?;

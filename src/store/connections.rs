@@ -16,23 +16,25 @@ use super::migrate::{check_format, format_of};
 use super::{Counter, Database, FORMAT};
 
 /// A server that takes longer than this to answer the simplest query is away.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// So is one that takes longer than this over any other statement.
-const STATEMENT_PATIENCE: Duration = Duration::from_secs(20);
-/// A database that refuses mail may still take a lease's few bytes. So those end a fault only after this long.
-const FAULT_STANDS: Duration = Duration::from_secs(60);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A database that is too full for a message may still accept a small write, such as a lease. So a
+/// small write clears a fault only after this long.
+const FAULT_LASTS: Duration = Duration::from_secs(60);
 
 struct Fault {
     cause: String,
-    /// Until when only a write of some mail or model ends it.
-    stands: Instant,
+    /// Until this time, only storing a message or a model clears it.
+    lasts_until: Instant,
 }
 
 struct ConnectionPool {
     /// The connections, or why there are none.
     pool: watch::Sender<Result<AnyPool, String>>,
-    sentinel: Mutex<Option<AnyConnection>>,
+    /// The connection that is used only to find out whether the database is there.
+    monitor: Mutex<Option<AnyConnection>>,
     /// There is one writer at a time. Queueing here is fair, and SQLite's own retrying is not.
     writer: Mutex<()>,
     /// Why a statement failed, if no write has succeeded since.
@@ -43,7 +45,7 @@ impl Default for ConnectionPool {
     fn default() -> Self {
         Self {
             pool: watch::Sender::new(Err("the store is not open".into())),
-            sentinel: Mutex::default(),
+            monitor: Mutex::default(),
             writer: Mutex::default(),
             fault: Default::default(),
         }
@@ -70,12 +72,12 @@ pub(super) struct Write<'a> {
 
 impl Write<'_> {
     pub async fn commit(self) -> Result<()> {
-        self.store.attend(self.transaction.commit()).await?;
+        self.store.run_statement(self.transaction.commit()).await?;
         self.store
             .connections
             .fault
             .lock()
-            .take_if(|fault| self.has_blob || fault.stands <= Instant::now());
+            .take_if(|fault| self.has_blob || fault.lasts_until <= Instant::now());
         Ok(())
     }
 }
@@ -84,7 +86,7 @@ impl Database {
     /// A connection to the database as it is.
     pub(super) async fn connect(&self) -> Result<AnyConnection> {
         let mut connection = AnyConnection::connect_with(&self.options()?).await?;
-        sqlx::raw_sql(self.greeting()).execute(&mut connection).await?;
+        sqlx::raw_sql(self.session_setup()).execute(&mut connection).await?;
         Ok(connection)
     }
 
@@ -123,22 +125,24 @@ impl Store {
     ///
     /// A store that is empty or of an older format is migrated first, however long that takes.
     pub async fn reach(&self) -> Result<i64> {
-        let mut sentinel = self.connections.sentinel.lock().await;
+        let mut monitor = self.connections.monitor.lock().await;
         let reach = async {
-            let (is_new, mut connection) = match sentinel.take().filter(|_| self.is_open()) {
+            let (is_new, mut connection) = match monitor.take().filter(|_| self.is_open()) {
                 Some(connection) => (false, connection),
-                None => (true, self.promptly(self.database.connect()).await?),
+                None => (true, self.within_ping_timeout(self.database.connect()).await?),
             };
-            if self.promptly(async { Ok(format_of(&mut connection).await) }).await? < Some(FORMAT) {
+            if self.within_ping_timeout(async { Ok(format_of(&mut connection).await) }).await?
+                < Some(FORMAT)
+            {
                 if is_new {
                     Box::pin(self.database.migrate(FORMAT)).await?;
                 } else {
                     // The connection is broken, or an older backup was loaded behind our back.
-                    self.promptly(check_format(&mut connection)).await?;
+                    self.within_ping_timeout(check_format(&mut connection)).await?;
                     anyhow::bail!("it was replaced by one of an older format");
                 }
             }
-            let seed = self.promptly(async {
+            let seed = self.within_ping_timeout(async {
                 check_format(&mut connection).await?;
                 let seed = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1");
                 Ok(seed.bind(Counter::Seed.name()).fetch_one(&mut connection).await?)
@@ -147,7 +151,7 @@ impl Store {
             if is_new {
                 self.connections.pool.send_replace(Ok(self.new_pool()?)).ok();
             }
-            *sentinel = Some(connection);
+            *monitor = Some(connection);
             Ok(seed)
         };
         reach.await.map_err(|cause| {
@@ -157,14 +161,16 @@ impl Store {
         })
     }
 
-    /// Waits for an answer that a server which is there gives at once.
-    async fn promptly<T>(&self, answer: impl Future<Output = Result<T>>) -> Result<T> {
-        let silent = |_| Err(anyhow!("it has not answered for {} seconds", PATIENCE.as_secs()));
-        tokio::time::timeout(self.database.patience(PATIENCE), answer).await.unwrap_or_else(silent)
+    /// Waits briefly for an answer that a working server gives at once.
+    async fn within_ping_timeout<T>(&self, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        let silent = |_| Err(anyhow!("it has not answered for {} seconds", PING_TIMEOUT.as_secs()));
+        tokio::time::timeout(self.database.timeout(PING_TIMEOUT), answer)
+            .await
+            .unwrap_or_else(silent)
     }
 
     fn new_pool(&self) -> Result<AnyPool> {
-        let greeting = self.database.greeting();
+        let session_setup = self.database.session_setup();
         Ok(AnyPoolOptions::new()
             .max_connections(4)
             .test_before_acquire(false)
@@ -172,7 +178,9 @@ impl Store {
             // Before a firewall forgets them.
             .idle_timeout(Duration::from_secs(120))
             .after_connect(move |connection, _| {
-                Box::pin(async move { sqlx::raw_sql(greeting).execute(connection).await.map(drop) })
+                Box::pin(
+                    async move { sqlx::raw_sql(session_setup).execute(connection).await.map(drop) },
+                )
             })
             .connect_lazy_with(self.database.options()?))
     }
@@ -181,7 +189,7 @@ impl Store {
         self.connections.pool.borrow().clone().map_err(anyhow::Error::msg)
     }
 
-    /// Whether it was there when it was last reached for.
+    /// Whether the database answered at the last [`Store::reach`], and has not been lost since.
     pub fn is_open(&self) -> bool {
         self.connections.pool.borrow().is_ok()
     }
@@ -198,7 +206,8 @@ impl Store {
         })
     }
 
-    /// Tries a write after a statement has failed, so that a mended fault does not stand until the next lesson.
+    /// Tries a write after a statement has failed, so that a fault that is over is cleared without
+    /// waiting for the next lesson.
     pub async fn try_again(&self) {
         if self.is_open() && self.connections.fault.lock().is_some() {
             let _ = self.probe().await;
@@ -210,15 +219,15 @@ impl Store {
     }
 
     /// Waits for a statement, unless the database goes away first.
-    pub(super) async fn attend<T>(
+    pub(super) async fn run_statement<T>(
         &self,
         statement: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T> {
         let mut pool = self.connections.pool.subscribe();
         let away = async { pool.wait_for(Result::is_err).await.ok()?.as_ref().err().cloned() };
-        let patience = self.database.patience(STATEMENT_PATIENCE);
+        let limit = self.database.timeout(STATEMENT_TIMEOUT);
         // A statement's state is large, and would be part of the task of each of thousands of mailboxes.
-        let statement = Box::pin(tokio::time::timeout(patience, statement));
+        let statement = Box::pin(tokio::time::timeout(limit, statement));
         let outcome = tokio::select! {
             biased;
             outcome = statement => outcome,
@@ -232,14 +241,14 @@ impl Store {
             Err(_) => (
                 true,
                 true,
-                anyhow!("a statement has had no answer for {} seconds", patience.as_secs()),
+                anyhow!("a statement has had no answer for {} seconds", limit.as_secs()),
             ),
         };
         let cause = self.database.cannot("use", &cause);
         // New connections mend a broken one, but they do not show that a stall is over.
         if is_stalled || !is_cut_off {
             *self.connections.fault.lock() =
-                Some(Fault { cause: cause.to_string(), stands: Instant::now() + FAULT_STANDS });
+                Some(Fault { cause: cause.to_string(), lasts_until: Instant::now() + FAULT_LASTS });
         }
         if is_cut_off {
             self.connections.pool.send_replace(Err(cause.to_string())).ok();
@@ -249,7 +258,8 @@ impl Store {
 
     pub(super) async fn write(&self) -> Result<Write<'_>> {
         let _turn = self.connections.writer.lock().await;
-        let transaction = self.attend(self.pool()?.begin_with(self.database.begin_write())).await?;
+        let transaction =
+            self.run_statement(self.pool()?.begin_with(self.database.begin_write())).await?;
         Ok(Write { store: self, transaction, has_blob: false, _turn })
     }
 
@@ -261,10 +271,10 @@ impl Store {
             {
                 pool.close().await;
             }
-            if let Some(sentinel) = self.connections.sentinel.lock().await.take() {
-                let _ = sentinel.close().await;
+            if let Some(monitor) = self.connections.monitor.lock().await.take() {
+                let _ = monitor.close().await;
             }
         };
-        let _ = tokio::time::timeout(PATIENCE, close).await;
+        let _ = tokio::time::timeout(PING_TIMEOUT, close).await;
     }
 }

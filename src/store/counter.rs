@@ -17,11 +17,12 @@ pub enum Counter {
     Generation,
     /// The newest change to the lessons.
     Revision,
-    /// The newest change to the correspondents.
+    /// The newest change to the list of people whom mailboxes have written to.
     Letters,
     /// Rises when a mailbox is added.
     Mailboxes,
-    /// Changes with every erasure, restore and renamed mailbox, after which all that was copied from the store is void.
+    /// Changes with every erasure, restore and renamed mailbox, after which every node has to
+    /// discard what it has copied from the store.
     Erasures,
     /// Rises when the console asks for moves.
     PendingMoves,

@@ -67,7 +67,7 @@ impl Database {
 
     /// What a new connection runs first. A commit must be on the disk when it returns, and a node that
     /// freezes in the middle of a write must not hold up the others for long.
-    pub(super) fn greeting(&self) -> &'static str {
+    pub(super) fn session_setup(&self) -> &'static str {
         self.either(
             "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
              PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000",
@@ -121,8 +121,8 @@ impl Database {
         )
     }
 
-    /// Runs before the tables are made, so that [`Place::shrink`] can work.
-    pub(super) fn groundwork(&self) -> &'static str {
+    /// Runs before the tables are made, so that [`Database::shrink`] can work.
+    pub(super) fn before_first_table(&self) -> &'static str {
         self.either("PRAGMA auto_vacuum = INCREMENTAL; VACUUM", "SELECT 1")
     }
 
@@ -145,7 +145,7 @@ impl Database {
     }
 
     /// How long to wait for an answer. A server may fall silent, but a file can only be slow.
-    pub fn patience(&self, with_a_server: Duration) -> Duration {
+    pub fn timeout(&self, with_a_server: Duration) -> Duration {
         if self.is_shared() { with_a_server } else { Duration::MAX }
     }
 

@@ -30,7 +30,7 @@ impl Store {
         if lessons + others > 0 {
             let sql = "INSERT INTO erased (mailbox, at) VALUES ($1, $2) ON CONFLICT (mailbox) DO UPDATE SET at = $2";
             write.execute(sql, &[hash.into(), nanos.into()]).await?;
-            // Its key may be a name that it once had.
+            // After a rename its old name is still what is hashed for it, and that name must go too.
             let unused = format!("\n{}", write.reserve(Counter::LastId, 1).await?);
             let sql = "UPDATE mailbox_keys SET hashed_as = $2 WHERE mailbox = $1";
             write.execute(sql, &[hash.into(), unused.as_str().into()]).await?;

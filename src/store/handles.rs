@@ -57,7 +57,7 @@ impl MailboxList {
 
     /// How long to wait for an answer: this long for a server, and without limit for a file.
     pub fn timeout(&self, with_a_server: Duration) -> Duration {
-        self.store.database.patience(with_a_server)
+        self.store.database.timeout(with_a_server)
     }
 
     /// Sleeps for `pause` if the store is open, and then waits until it is.

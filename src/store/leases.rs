@@ -17,6 +17,8 @@ use crate::lessons::Time;
 
 /// A node that is silent for this many seconds loses its leases.
 pub const LEASE_SECONDS: Time = 10;
+/// A node ends other nodes' leases only once it has been connected for this long.
+const GRACE_SECONDS: Time = 3;
 /// The lease on retraining. The others have their mailbox's number.
 const TRAINING: i64 = 0;
 
@@ -25,8 +27,8 @@ impl Write<'_> {
         Ok(self.select(self.store.database.clock(), &[]).await?[0].try_get("now")?)
     }
 
-    /// Says that this node is alive. Returns the time, and since when it has been so without a gap.
-    async fn check_in(&mut self) -> Result<(Time, Time)> {
+    /// Records that this node is alive. Returns the time, and since when it has been so without a gap.
+    async fn heartbeat(&mut self) -> Result<(Time, Time)> {
         let sql = "INSERT INTO nodes (id, since, seen) VALUES ($1, $2, $2) ON CONFLICT (id) DO UPDATE SET seen = $2, \
                    since = CASE WHEN nodes.seen < $2 - $3 THEN $2 ELSE nodes.since END RETURNING since";
         let now = self.clock().await?;
@@ -34,7 +36,7 @@ impl Write<'_> {
         Ok((now, self.select(sql, &values).await?[0].try_get("since")?))
     }
 
-    async fn note_vacancies(&mut self, count: u64) -> Result<()> {
+    async fn announce_freed_leases(&mut self, count: u64) -> Result<()> {
         if count > 0 {
             self.reserve(Counter::Vacancies, 1).await?;
         }
@@ -59,12 +61,12 @@ impl Store {
             return Ok(true);
         }
         let mut write = self.write().await?;
-        let (now, since) = write.check_in().await?;
+        let (now, since) = write.heartbeat().await?;
         // When the database is just back every node has been silent, and the others need a moment too.
-        if now - since >= 3 {
+        if now - since >= GRACE_SECONDS {
             let sql = "DELETE FROM nodes WHERE seen < $1";
             let lapsed = write.execute(sql, &[(now - LEASE_SECONDS).into()]).await?;
-            write.note_vacancies(lapsed).await?;
+            write.announce_freed_leases(lapsed).await?;
         }
         let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
                    DO UPDATE SET node = $2 WHERE leases.node = $2";
@@ -80,7 +82,7 @@ impl Store {
             let lease = write.select(sql, &[mailbox.into(), self.node.into()]).await?;
             ensure!(!lease.is_empty(), "another node has taken over the mailbox");
             // A command that works on its own has nothing else that renews its lease.
-            write.check_in().await?;
+            write.heartbeat().await?;
         }
         Ok(write)
     }
@@ -92,7 +94,7 @@ impl Store {
         }
         let mut write = self.write().await?;
         let left = write.execute("DELETE FROM nodes WHERE id = $1", &[self.node.into()]).await?;
-        write.note_vacancies(left).await?;
+        write.announce_freed_leases(left).await?;
         write.commit().await
     }
 }
@@ -109,13 +111,13 @@ impl MailboxList {
             return Ok(kept | wanted);
         }
         let mut write = self.store.write().await?;
-        write.check_in().await?;
+        write.heartbeat().await?;
         let mut held = write.claim(wanted.iter().copied()).await?;
         held.remove(&TRAINING);
         let needless = held.extract_if(|id| !kept.contains(id) && !wanted.contains(id));
         let needless: Vec<_> = needless.map(Into::into).collect();
         write.execute_in("DELETE FROM leases WHERE lease IN (..)", &[], &needless).await?;
-        write.note_vacancies(needless.len() as u64).await?;
+        write.announce_freed_leases(needless.len() as u64).await?;
         write.commit().await.map(|()| held)
     }
 
@@ -141,11 +143,11 @@ impl MailboxRecords {
             return Ok(());
         }
         let mut write = self.store.write().await?;
-        write.check_in().await?;
+        write.heartbeat().await?;
         let sql = "INSERT INTO leases (lease, node) VALUES ($1, $2) ON CONFLICT (lease) \
                    DO UPDATE SET node = $2 WHERE leases.node <> $2";
         let taken = write.execute(sql, &[self.id.into(), self.store.node.into()]).await?;
-        write.note_vacancies(taken).await?;
+        write.announce_freed_leases(taken).await?;
         write.commit().await
     }
 }

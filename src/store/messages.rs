@@ -15,7 +15,7 @@ use crate::message::Digest;
 
 /// Of a message's copies in one folder, this many are loaded. That is enough to know where it is.
 pub const SAMPLED_COPIES: usize = 16;
-/// An fingerprint that more messages than this share identifies none of them.
+/// A fingerprint that more messages than this share identifies none of them.
 const MAX_WITH_ONE_FINGERPRINT: usize = 16;
 
 /// One copy of a message in a folder.
@@ -25,7 +25,7 @@ pub struct MessageCopy {
     pub folder: FolderId,
     /// What names it there for as long as it stays.
     pub name: String,
-    /// The part of its address that changes with its flags.
+    /// The part of its file's path that changes with its flags, such as `cur:2,S`, or its IMAP flags.
     pub detail: String,
     /// Its flags.
     pub flags: Flags,

@@ -68,7 +68,7 @@ impl Database {
         if let Some(from) = found {
             warn!(store = %self, from, to = target, "upgrading the store; older versions cannot open it afterwards");
         } else {
-            sqlx::raw_sql(self.groundwork()).execute(&mut connection).await?;
+            sqlx::raw_sql(self.before_first_table()).execute(&mut connection).await?;
         }
         let (started, rows) = (Instant::now(), AtomicU64::new(0));
         tokio::select! {

@@ -49,7 +49,7 @@ impl Store {
     }
 
     /// Stores a model's file, which is compressed with zstd, and makes it the live one. Returns false,
-    /// and stores nothing, if the [`Setting::Generation`] in which its training began has passed.
+    /// and stores nothing, if the [`Counter::Generation`] in which its training began has passed.
     pub async fn put_model(
         &self,
         entry: &ModelEntry,

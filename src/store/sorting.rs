@@ -1,7 +1,7 @@
 //! The parsed messages that a mailbox's sorter learns from.
 //!
-//! Every mailbox has its ham lessons. One that has opted in to sorting also keeps `filings`: the parsed messages
-//! of its newest filed mail. Neither says which folder a message is in; only its copies do.
+//! A sorter learns from the mailbox's ham lessons. A mailbox that has opted in to sorting also keeps
+//! "filings": the parsed messages of the newest mail that its owner has filed. Neither says which folder a message is in; only its copies do.
 
 use std::collections::{HashMap, HashSet};
 

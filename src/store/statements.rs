@@ -20,7 +20,7 @@ impl Store {
         sql: &'static str,
         values: &[Value<'_>],
     ) -> Result<Vec<AnyRow>> {
-        self.attend(bound(sql, values).fetch_all(&self.pool()?)).await
+        self.run_statement(bound(sql, values).fetch_all(&self.pool()?)).await
     }
 
     /// Runs a query that has `IN (..)`, after the `fixed` parameters, for all of `list`.
@@ -32,7 +32,7 @@ impl Store {
     ) -> Result<Vec<AnyRow>> {
         let mut rows = Vec::new();
         for query in over_list(sql, fixed, list) {
-            rows.extend(self.attend(query.fetch_all(&self.pool()?)).await?);
+            rows.extend(self.run_statement(query.fetch_all(&self.pool()?)).await?);
         }
         Ok(rows)
     }
@@ -40,7 +40,8 @@ impl Store {
 
 impl Write<'_> {
     pub(super) async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
-        let done = self.store.attend(bound(sql, values).execute(&mut *self.transaction)).await?;
+        let done =
+            self.store.run_statement(bound(sql, values).execute(&mut *self.transaction)).await?;
         Ok(done.rows_affected())
     }
 
@@ -49,7 +50,7 @@ impl Write<'_> {
         sql: &'static str,
         values: &[Value<'_>],
     ) -> Result<Vec<AnyRow>> {
-        self.store.attend(bound(sql, values).fetch_all(&mut *self.transaction)).await
+        self.store.run_statement(bound(sql, values).fetch_all(&mut *self.transaction)).await
     }
 
     /// Runs a statement that has `IN (..)`, after the `fixed` parameters, for all of `list`.
@@ -60,7 +61,7 @@ impl Write<'_> {
         list: &[Value<'_>],
     ) -> Result<()> {
         for query in over_list(sql, fixed, list) {
-            self.store.attend(query.execute(&mut *self.transaction)).await?;
+            self.store.run_statement(query.execute(&mut *self.transaction)).await?;
         }
         Ok(())
     }
@@ -74,7 +75,7 @@ impl Write<'_> {
         self.has_blob |= rows.as_flattened().iter().any(|value| matches!(value, Value::Blob(_)));
         for chunk in rows.chunks(Value::rows_at_once(N)) {
             let query = insertion(sql, N, chunk.as_flattened());
-            self.store.attend(query.execute(&mut *self.transaction)).await?;
+            self.store.run_statement(query.execute(&mut *self.transaction)).await?;
         }
         Ok(())
     }

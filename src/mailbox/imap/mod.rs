@@ -8,9 +8,11 @@ mod connect;
 mod connection;
 mod folders;
 mod listing;
+mod task;
 mod trust;
 mod worker;
 
 pub use account::Account;
 pub(super) use backend::ImapBackend;
-pub(super) use worker::{Worker, watch};
+pub(super) use task::watch;
+pub(super) use worker::Worker;

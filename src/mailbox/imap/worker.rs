@@ -1,22 +1,21 @@
-//! The task that looks after one IMAP account, over one connection.
+//! Keeps the store in line with one IMAP account, over one connection.
 //!
 //! It waits on the Inbox, and compares the folders whose STATUS has changed with the store whenever
 //! the Inbox changes, and otherwise at intervals. Each round also renews IDLE and tests the connection.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
 
 use super::backend::copy;
-use super::connect::LoginRefused;
+
+use super::ImapBackend;
 use super::connection::{FETCHED_BYTES, Fetched, Opened, Refused};
 use super::listing::Listing;
-use super::{Account, ImapBackend};
 use crate::engine::now;
 use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
 use crate::mailbox::backend::{Appearance, Observed};
@@ -28,15 +27,13 @@ use crate::mailbox::tracker::Tracker;
 use crate::store::{Folder, FolderId, MessageCopy};
 
 /// Other folders than the Inbox are asked about this often,
-const POLL: Duration = Duration::from_secs(30);
+pub(super) const POLL: Duration = Duration::from_secs(30);
 /// and the Inbox this often if the server has no IDLE, or a copy's meaning is unclear.
 const QUICK_POLL: Duration = Duration::from_secs(5);
 /// Messages are fetched this many at a time, or this many bytes.
 const BATCH: (usize, u32) = (200, 8 << 20);
 /// The server's clock may be this far from ours.
 const SKEW: Time = 5 * MINUTE;
-/// After a refused login, the next try waits this long.
-const AFTER_REFUSAL: Duration = Duration::from_secs(600);
 
 /// A copy that the store does not know.
 struct NewCopy {
@@ -56,52 +53,6 @@ pub(in crate::mailbox) struct Worker {
     newest: u32,
     /// How each folder was when it last agreed with the store.
     agreed: HashMap<FolderId, Opened>,
-}
-
-/// Works until it is stopped, and connects again after any failure.
-pub(in crate::mailbox) async fn watch(
-    account: Account,
-    mut tracker: Tracker,
-    mut status: StatusReporter,
-    shared: Arc<Shared>,
-    queue: Arc<HintQueue>,
-    stop: CancellationToken,
-) {
-    let mut pause = Duration::from_secs(1);
-    let work = async {
-        loop {
-            let (started, outcome) = match ImapBackend::open(&account).await {
-                Ok(backend) => {
-                    let mut worker = Worker::new(tracker, backend);
-                    let (started, outcome) =
-                        (Instant::now(), worker.serve(&shared, &queue, &mut status).await);
-                    tracker = worker.tracker;
-                    (started, outcome)
-                }
-                Err(cause) => (Instant::now(), Err(cause)),
-            };
-            let cause =
-                outcome.with_context(|| format!("cannot watch {}", account.location())).err();
-            status.report(State::Failed, cause.as_ref());
-            if started.elapsed() < POLL && shared.offer(tracker.mailbox.id).await {
-                break;
-            }
-            pause = if started.elapsed() > POLL {
-                Duration::from_secs(1)
-            } else {
-                (2 * pause).min(4 * POLL)
-            };
-            shared
-                .back_off(if cause.is_some_and(|cause| cause.is::<LoginRefused>()) {
-                    AFTER_REFUSAL
-                } else {
-                    pause
-                })
-                .await;
-        }
-    };
-    // Stopping in mid-step is no worse than a crash there, which the order of the steps allows for.
-    stop.run_until_cancelled(work).await;
 }
 
 /// The horizon when nothing is known of the last look.
@@ -142,7 +93,8 @@ impl Worker {
             .context("the server shows no Inbox")
     }
 
-    async fn serve(
+    /// Works until something fails.
+    pub(super) async fn serve(
         &mut self,
         shared: &Shared,
         queue: &HintQueue,

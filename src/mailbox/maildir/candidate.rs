@@ -10,7 +10,7 @@ use crate::store::FolderId;
 pub(super) struct Candidate {
     pub folder: FolderId,
     pub name: String,
-    /// The details that it may have now, the likeliest last.
+    /// The subfolders and flags, such as `cur:2,S`, that it may have now, the likeliest last.
     pub details: Vec<String>,
     /// Its detail and digest in the store.
     pub known: Option<(String, Digest)>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{MINUTE, Passage, Side, Time};
 
 /// Past this many addresses, the first is kept and the oldest of the other former ones goes.
-const MAX_STOPS: usize = 12;
+const MAX_ENTRIES: usize = 12;
 /// A restore may delete the newer copy this long after it has brought back the older one.
 const RESTORING: Time = 10 * MINUTE;
 
@@ -65,8 +65,8 @@ pub struct Circumstances {
 
 /// An address that the message has or had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "PackedStop", into = "PackedStop")]
-struct Stop {
+#[serde(from = "PackedEntry", into = "PackedEntry")]
+struct Entry {
     address: Address,
     side: Option<Side>,
     file: Option<u32>,
@@ -74,25 +74,25 @@ struct Stop {
     is_former: bool,
 }
 
-/// Every message has stops, so they are stored without the names of their fields.
-type PackedStop = (u32, u32, Option<Side>, Option<u32>, bool);
+/// Every message has entries, so they are stored without the names of their fields.
+type PackedEntry = (u32, u32, Option<Side>, Option<u32>, bool);
 
-impl From<PackedStop> for Stop {
-    fn from((folder, name, side, file, is_former): PackedStop) -> Self {
+impl From<PackedEntry> for Entry {
+    fn from((folder, name, side, file, is_former): PackedEntry) -> Self {
         Self { address: Address { folder, name }, side, file, is_former }
     }
 }
 
-impl From<Stop> for PackedStop {
-    fn from(Stop { address, side, file, is_former }: Stop) -> Self {
+impl From<Entry> for PackedEntry {
+    fn from(Entry { address, side, file, is_former }: Entry) -> Self {
         (address.folder, address.name, side, file, is_former)
     }
 }
 
 /// The addresses that a message has had in one mailbox, the latest last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trail {
-    stops: Vec<Stop>,
+pub struct PathHistory {
+    entries: Vec<Entry>,
     restored_at: Option<Time>,
 }
 
@@ -100,21 +100,21 @@ fn short_file(identity: Option<i64>) -> Option<u32> {
     identity.map(|identity| short_hash(&identity.to_le_bytes()))
 }
 
-impl Trail {
+impl PathHistory {
     /// Whether the message has or had this address.
     pub fn includes(&self, address: Address) -> bool {
-        self.stops.iter().any(|stop| stop.address == address)
+        self.entries.iter().any(|entry| entry.address == address)
     }
 
     /// How a copy came to this address.
     pub fn passage(&self, address: Address, clues: FileClues, around: Circumstances) -> Passage {
         let file = short_file(clues.identity);
-        let same_file = self.stops.iter().rfind(|stop| file.is_some() && stop.file == file);
+        let same_file = self.entries.iter().rfind(|entry| file.is_some() && entry.file == file);
         let is_same_file = same_file.is_some() || clues.was_elsewhere;
-        let is_in_folder = |stop: &Stop| stop.address.folder == address.folder;
-        let current = || self.stops.iter().filter(|stop| !stop.is_former);
-        if let Some(stop) = self.stops.iter().find(|stop| stop.address == address) {
-            if !stop.is_former || same_file == Some(stop) {
+        let is_in_folder = |entry: &Entry| entry.address.folder == address.folder;
+        let current = || self.entries.iter().filter(|entry| !entry.is_former);
+        if let Some(entry) = self.entries.iter().find(|entry| entry.address == address) {
+            if !entry.is_former || same_file == Some(entry) {
                 return Passage::Returned;
             } else if !is_same_file || around.is_folder_replaced || around.is_linked_outside {
                 return Passage::Restored;
@@ -126,46 +126,50 @@ impl Trail {
         {
             return Passage::Returned;
         }
-        let has_other_file = self.stops.iter().any(|stop| stop.file.is_some() && stop.file != file);
+        let has_other_file =
+            self.entries.iter().any(|entry| entry.file.is_some() && entry.file != file);
         if is_same_file {
-            let from = same_file.filter(|_| has_other_file).and_then(|stop| stop.side);
+            let from = same_file.filter(|_| has_other_file).and_then(|entry| entry.side);
             return Passage::SameFile { from };
         }
         // A server that moves mail by copying it keeps its name.
-        let keeps_name = current().any(|stop| stop.address.name == address.name);
+        let keeps_name = current().any(|entry| entry.address.name == address.name);
         if around.is_restoring || clues.came_with_index || (clues.has_old_name && !keeps_name) {
             Passage::Restored
         } else if file.is_some() && has_other_file {
             Passage::OtherFile
         } else {
-            Passage::Unknown { has_been_here: self.stops.iter().any(is_in_folder) }
+            Passage::Unknown { has_been_here: self.entries.iter().any(is_in_folder) }
         }
     }
 
     /// A copy has appeared at this address, or its file was replaced.
     pub fn note(&mut self, address: Address, side: Option<Side>, file: Option<i64>) {
-        self.stops.retain(|stop| stop.address != address);
-        if self.stops.len() >= MAX_STOPS {
-            let former = self.stops.iter().skip(1).position(|stop| stop.is_former);
-            self.stops.remove(1 + former.unwrap_or(0));
+        self.entries.retain(|entry| entry.address != address);
+        if self.entries.len() >= MAX_ENTRIES {
+            let former = self.entries.iter().skip(1).position(|entry| entry.is_former);
+            self.entries.remove(1 + former.unwrap_or(0));
         }
-        self.stops.push(Stop { address, side, file: short_file(file), is_former: false });
+        self.entries.push(Entry { address, side, file: short_file(file), is_former: false });
     }
 
     /// These are the message's copies now. With none it has only vanished, and may be back.
     pub fn follow(&mut self, copies: &[(Address, Option<Side>)]) {
         let mut moved_files = Vec::new();
-        for stop in self.stops.iter_mut().filter(|_| !copies.is_empty()) {
-            let present = copies.iter().find(|(address, _)| *address == stop.address);
-            moved_files.extend(stop.file.filter(|_| present.is_none() && !stop.is_former));
-            (stop.is_former, stop.side) =
-                (present.is_none(), present.map_or(stop.side, |copy| copy.1));
+        for entry in self.entries.iter_mut().filter(|_| !copies.is_empty()) {
+            let present = copies.iter().find(|(address, _)| *address == entry.address);
+            moved_files.extend(entry.file.filter(|_| present.is_none() && !entry.is_former));
+            (entry.is_former, entry.side) =
+                (present.is_none(), present.map_or(entry.side, |copy| copy.1));
         }
         // A copy that was not seen to appear is one that we have moved, or whose folder was renamed.
-        for &(address, side) in copies.iter().rev().take(MAX_STOPS / 2) {
+        for &(address, side) in copies.iter().rev().take(MAX_ENTRIES / 2) {
             if !self.includes(address) {
                 self.note(address, side, None);
-                self.stops.last_mut().into_iter().for_each(|stop| stop.file = moved_files.pop());
+                self.entries
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|entry| entry.file = moved_files.pop());
             }
         }
     }
@@ -189,16 +193,16 @@ mod tests {
     const JUNK: Option<Side> = Some(Side::Junk);
 
     /// File 1 was delivered as `a`, and we moved it to Junk as `b`.
-    fn filed() -> Trail {
-        let mut trail = Trail::default();
-        trail.note(Address::new("", "a"), KEPT, Some(1));
-        trail.follow(&[(Address::new(".Junk", "b"), JUNK)]);
-        trail
+    fn filed() -> PathHistory {
+        let mut history = PathHistory::default();
+        history.note(Address::new("", "a"), KEPT, Some(1));
+        history.follow(&[(Address::new(".Junk", "b"), JUNK)]);
+        history
     }
 
-    fn passage(trail: &Trail, folder: &str, name: &str, file: i64) -> Passage {
+    fn passage(history: &PathHistory, folder: &str, name: &str, file: i64) -> Passage {
         let clues = FileClues { identity: Some(file), ..FileClues::default() };
-        trail.passage(Address::new(folder, name), clues, Circumstances::default())
+        history.passage(Address::new(folder, name), clues, Circumstances::default())
     }
 
     #[test]
@@ -210,26 +214,29 @@ mod tests {
 
     #[test]
     fn a_copy_that_vanished_has_only_returned_whatever_its_file() {
-        let mut trail = filed();
-        trail.follow(&[]);
-        assert_eq!([1, 2].map(|file| passage(&trail, ".Junk", "b", file)), [Passage::Returned; 2]);
+        let mut history = filed();
+        history.follow(&[]);
+        assert_eq!(
+            [1, 2].map(|file| passage(&history, ".Junk", "b", file)),
+            [Passage::Returned; 2]
+        );
     }
 
     #[test]
     fn of_two_files_each_moves_from_its_own_side() {
-        let mut trail = filed();
-        trail.note(Address::new("", "a"), KEPT, Some(2));
-        assert_eq!(passage(&trail, ".Work", "c", 1), Passage::SameFile { from: JUNK });
-        assert_eq!(passage(&trail, ".Work", "c", 2), Passage::SameFile { from: KEPT });
+        let mut history = filed();
+        history.note(Address::new("", "a"), KEPT, Some(2));
+        assert_eq!(passage(&history, ".Work", "c", 1), Passage::SameFile { from: JUNK });
+        assert_eq!(passage(&history, ".Work", "c", 2), Passage::SameFile { from: KEPT });
     }
 
     #[test]
-    fn a_long_trail_keeps_the_name_of_the_delivery() {
-        let mut trail = filed();
-        (0..99).for_each(|name| trail.follow(&[(Address::new("", &name.to_string()), KEPT)]));
+    fn a_long_history_keeps_the_name_of_the_delivery() {
+        let mut history = filed();
+        (0..99).for_each(|name| history.follow(&[(Address::new("", &name.to_string()), KEPT)]));
         assert_eq!(
-            (trail.stops.len(), passage(&trail, "", "a", 2)),
-            (MAX_STOPS, Passage::Restored)
+            (history.entries.len(), passage(&history, "", "a", 2)),
+            (MAX_ENTRIES, Passage::Restored)
         );
     }
 }

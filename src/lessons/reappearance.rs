@@ -1,0 +1,189 @@
+//! Decides what a new copy of a known message means: a move, a restore, or a second delivery.
+//!
+//! A move is never seen as such. A copy appears in one folder and, sooner or later, a copy leaves
+//! another. The record of where the message last was gives that its meaning.
+
+use super::record::MovedBy;
+use super::{DAY, Label, MINUTE, Origin, Passage, Record, Role, Side, Sighting, Source, Time};
+use crate::model::Class;
+
+/// Moving mail older than this is tidying.
+const OLD: Time = 30 * DAY;
+/// A copy that appears this soon after another left is the same message on the move.
+const IN_FLIGHT: Time = 10 * MINUTE;
+/// A delivery has made all its copies within this many seconds.
+const DELIVERING: Time = 5;
+
+/// What a new copy of a known message means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Again {
+    /// A move that we made, or nothing that a person was seen to do.
+    Nothing,
+    /// The owner filed it, which shows that they look after this mailbox.
+    Filed(Option<Label>),
+    /// It is a move if the known copy leaves soon, and otherwise a second delivery.
+    Unclear,
+    /// The same bytes were delivered again.
+    Redelivered,
+}
+
+impl Record {
+    /// Whether a copy with other bytes but the same fingerprint may be this message, rewritten on the move.
+    /// `present` says on which sides this message has copies.
+    pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
+        let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
+        // A sender can use a `Message-ID` twice, but our own server's header tells the deliveries apart.
+        [0, self.delivery].contains(&sighting.delivery)
+            && !matches!(sighting.origin, Origin::FirstScan { .. })
+            && if present.is_empty() {
+                [Side::Kept, Side::Junk].iter().any(|&side| self.just_left(side, now).is_some())
+            } else {
+                crosses
+            }
+    }
+
+    /// Whether a copy with other bytes but the same fingerprint is this message, which we sorted and a client
+    /// that rewrites mail is moving on. Both folders are on one side, so `may_have_become` cannot tell.
+    pub fn is_sorted_original_of(&self, sighting: &Sighting) -> bool {
+        self.where_we_filed_it() == Some(Role::Kept)
+            && [0, self.delivery].contains(&sighting.delivery)
+    }
+
+    /// When a copy left this side, if that was just now.
+    fn just_left(&self, side: Side, now: Time) -> Option<Time> {
+        self.left_at[side as usize].filter(|left| (now - left).abs() <= IN_FLIGHT)
+    }
+
+    /// Whether a copy was made from a known one, and not delivered.
+    fn is_copy(&self, sighting: &Sighting, exact: bool) -> bool {
+        let has_stamp = self.stamp != 0 && sighting.stamp == self.stamp;
+        exact && (has_stamp || matches!(sighting.passage, Passage::SameFile { .. }))
+    }
+
+    /// Takes a copy with the known bytes for a second delivery, if it looks like one and the owner
+    /// has not chosen to keep the first.
+    pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side]) -> bool {
+        let is_junked = self.side == Some(Side::Junk) && !present.contains(&Side::Kept);
+        let is_new = sighting.origin == Origin::Delivered
+            && (sighting.passage == Passage::OtherFile || !self.is_copy(sighting, true))
+            && !sighting.flags.seen
+            && sighting.flags.keyword != Some(Class::Ham);
+        let is_redelivery = is_new && sighting.role == Role::Inbox && (self.movable || is_junked);
+        self.movable |= is_redelivery;
+        is_redelivery
+    }
+
+    /// A restore has left it only on this side. Its label stays, and so does our right to undo.
+    pub fn note_restored_to(&mut self, side: Side) {
+        if self.side == Some(side) || self.own_move.is_some() {
+            return;
+        }
+        self.moved_by = match self.moved_by {
+            MovedBy::Us if self.side.is_some() => MovedBy::UsBeforeRestore,
+            MovedBy::UsBeforeRestore => MovedBy::Us,
+            other => other,
+        };
+        (self.side, self.left_at, self.due) = (Some(side), [None; 2], None);
+    }
+
+    /// Whether a copy that has appeared on one side came from the other.
+    fn has_crossed(
+        &self,
+        to: Side,
+        sighting: &Sighting,
+        exact: bool,
+        present: &[Side],
+        now: Time,
+    ) -> bool {
+        let (left_there, left_here) = (self.just_left(to.other(), now), self.just_left(to, now));
+        let is_copy = self.is_copy(sighting, exact);
+        // A restore leaves the newer copy where it is, so here only that copy's leaving shows a move.
+        let may_be_restored = matches!(
+            sighting.passage,
+            Passage::OtherFile | Passage::Unknown { has_been_here: true }
+        );
+        // A client that appends does so before it deletes. What comes unread after that is a new delivery.
+        let came_later =
+            |left: Time| !is_copy && !sighting.flags.seen && sighting.arrived > left + 1;
+        let has_moved = left_there.is_some_and(|left| Some(left) >= left_here && !came_later(left));
+        // One delivery can leave copies in several folders, and any of those can be moved on.
+        let is_lone_copy = is_copy
+            && !may_be_restored
+            && left_here.is_none()
+            && !present.contains(&to)
+            && now - self.arrived > DELIVERING;
+        let is_junked = !may_be_restored || has_moved || !present.contains(&Side::Kept);
+        (exact && to == Side::Junk && is_junked)
+            || is_lone_copy
+            || (has_moved && (is_copy || !present.contains(&to.other())))
+    }
+
+    /// A new copy has appeared. `exact` says whether it has the known bytes, and `present` on which
+    /// sides the other copies are. An unclear sighting changes nothing.
+    pub fn seen_again(
+        &mut self,
+        sighting: &Sighting,
+        exact: bool,
+        present: &[Side],
+        now: Time,
+    ) -> Again {
+        let Some(side) = sighting.role.side().filter(|_| !sighting.flags.deleted) else {
+            self.trashed |= sighting.role == Role::Trash;
+            self.movable = false;
+            return Again::Nothing;
+        };
+        let is_back = matches!(sighting.passage, Passage::Returned | Passage::Restored);
+        if is_back && self.own_move != Some(side) {
+            self.movable &= sighting.passage == Passage::Returned;
+            self.side.get_or_insert(side);
+            self.left_at[side as usize] = None;
+            self.trashed &= self.side != Some(side);
+            return Again::Nothing;
+        }
+        if self.own_move == Some(side) || matches!(sighting.origin, Origin::FirstScan { .. }) {
+            self.settle(side, sighting);
+            return Again::Nothing;
+        }
+        let is_across = self.side.unwrap_or(Side::Kept) != side;
+        let (is_across, has_crossed) = match sighting.passage {
+            Passage::SameFile { from: Some(from) } => (from != side, from != side),
+            _ => (is_across, is_across && self.has_crossed(side, sighting, exact, present, now)),
+        };
+        if is_across && !has_crossed && present.contains(&side.other()) {
+            return Again::Unclear;
+        }
+        if exact && !has_crossed && self.accept_redelivery(sighting, present) {
+            return Again::Redelivered;
+        }
+        // Another copy that is delivered to Junk, or that we have moved there, is nobody's choice.
+        let is_moved = matches!(sighting.passage, Passage::SameFile { .. });
+        if !is_across && !is_moved && side == Side::Junk && present.contains(&side) {
+            return Again::Nothing;
+        }
+        // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
+        let teaches = has_crossed && !(side == Side::Kept && self.trashed);
+        self.settle(side, sighting);
+        self.note_if_read(sighting.flags, now);
+        let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
+        let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
+        Again::Filed(teaches.then_some(Label { class, source }))
+    }
+
+    /// The message is now on this side, by our move or somebody's.
+    fn settle(&mut self, side: Side, sighting: &Sighting) {
+        let is_old = matches!(sighting.origin, Origin::FirstScan { .. });
+        self.moved_by = match self.own_move == Some(side) {
+            true => MovedBy::Us,
+            // A server that renumbers a folder has moved nothing.
+            false if is_old && self.side == Some(side) => self.moved_by,
+            false if is_old => MovedBy::Nobody,
+            false => MovedBy::Owner(sighting.role),
+        };
+        if self.side != Some(side) {
+            self.due = None;
+        }
+        (self.side, self.stamp, self.keyword) =
+            (Some(side), sighting.stamp, sighting.flags.keyword);
+        (self.trashed, self.movable, self.own_move) = (false, false, None);
+    }
+}
