@@ -102,9 +102,9 @@ impl Site {
             flags,
             origin,
             arrived: self.now,
-            stamp: 1,
-            delivery: 0,
-            passage: Default::default(),
+            stamp: std::num::NonZeroI64::new(1),
+            delivery: None,
+            relation: Default::default(),
         };
         let (record, action) = Record::first_seen(
             &sighting,
@@ -126,13 +126,14 @@ impl Site {
             flags,
             origin: Origin::Placed,
             arrived: held.record.arrived,
-            stamp: 1,
-            delivery: 0,
-            passage: Default::default(),
+            stamp: std::num::NonZeroI64::new(1),
+            delivery: None,
+            relation: Default::default(),
         };
         held.copy = Some((role, flags));
         self.active_at[mailbox] = now;
-        let Again::Filed(Some(mut label)) = held.record.seen_again(&sighting, true, &[], now)
+        let Reappearance::Filed(Some(mut label)) =
+            held.record.seen_again(&sighting, true, &[], now)
         else {
             return Ok(());
         };

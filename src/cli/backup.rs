@@ -38,8 +38,10 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// How many lessons a store has, and how many nodes are using it.
 async fn count_lessons_and_nodes(store: Store) -> Result<(u64, u64)> {
     store.reach().await?;
-    let counts =
-        (store.count_lessons().await?.as_flattened().iter().sum(), store.count_nodes().await?);
+    let counts = (
+        store.count_lessons().await?.as_flattened().iter().sum(),
+        store.mailbox_list().count_nodes().await?,
+    );
     store.close().await;
     Ok(counts)
 }

@@ -130,6 +130,7 @@ async fn deliver(
     let is_dealt_with = async || {
         let id = engine
             .store
+            .mailbox_list()
             .mailboxes()
             .await
             .ok()
@@ -137,7 +138,8 @@ async fn deliver(
             .unwrap_or(0);
         let is_known = engine
             .store
-            .messages(id, &[parsed.message.digest()])
+            .records(id)
+            .messages(&[parsed.message.digest()])
             .await
             .is_ok_and(|found| !found.is_empty());
         is_known && !(score.is_spam() && path.exists())

@@ -5,16 +5,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{MINUTE, Passage, Side, Time};
+use super::{MINUTE, Relation, Side, Time};
 
-/// Past this many addresses, the first is kept and the oldest of the other former ones goes.
+/// Past this many paths, the first is kept and the oldest of the other former ones goes.
 const MAX_ENTRIES: usize = 12;
 /// A restore may delete the newer copy this long after it has brought back the older one.
 const RESTORING: Time = 10 * MINUTE;
 
 /// Where a copy is: short hashes of its folder's name and of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address {
+pub struct CopyPath {
     folder: u32,
     name: u32,
 }
@@ -25,7 +25,7 @@ fn short_hash(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0x811c_9dc5, step)
 }
 
-impl Address {
+impl CopyPath {
     /// Servers and sync tools add sizes and numbers to a name after a comma, so those do not count.
     pub fn new(folder: &str, name: &str) -> Self {
         let folder = short_hash(folder.as_bytes());
@@ -63,11 +63,11 @@ pub struct Circumstances {
     pub may_be_renumbered: bool,
 }
 
-/// An address that the message has or had.
+/// A path that the message has or had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "PackedEntry", into = "PackedEntry")]
 struct Entry {
-    address: Address,
+    path: CopyPath,
     side: Option<Side>,
     file: Option<u32>,
     /// The message has been seen elsewhere since it left.
@@ -79,17 +79,17 @@ type PackedEntry = (u32, u32, Option<Side>, Option<u32>, bool);
 
 impl From<PackedEntry> for Entry {
     fn from((folder, name, side, file, is_former): PackedEntry) -> Self {
-        Self { address: Address { folder, name }, side, file, is_former }
+        Self { path: CopyPath { folder, name }, side, file, is_former }
     }
 }
 
 impl From<Entry> for PackedEntry {
-    fn from(Entry { address, side, file, is_former }: Entry) -> Self {
-        (address.folder, address.name, side, file, is_former)
+    fn from(Entry { path, side, file, is_former }: Entry) -> Self {
+        (path.folder, path.name, side, file, is_former)
     }
 }
 
-/// The addresses that a message has had in one mailbox, the latest last.
+/// The paths that a message has had in one mailbox, the latest last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathHistory {
     entries: Vec<Entry>,
@@ -101,71 +101,71 @@ fn short_file(identity: Option<i64>) -> Option<u32> {
 }
 
 impl PathHistory {
-    /// Whether the message has or had this address.
-    pub fn includes(&self, address: Address) -> bool {
-        self.entries.iter().any(|entry| entry.address == address)
+    /// Whether the message has or had this path.
+    pub fn includes(&self, path: CopyPath) -> bool {
+        self.entries.iter().any(|entry| entry.path == path)
     }
 
-    /// How a copy came to this address.
-    pub fn passage(&self, address: Address, clues: FileClues, around: Circumstances) -> Passage {
+    /// How a copy came to this path.
+    pub fn relation(&self, path: CopyPath, clues: FileClues, around: Circumstances) -> Relation {
         let file = short_file(clues.identity);
         let same_file = self.entries.iter().rfind(|entry| file.is_some() && entry.file == file);
         let is_same_file = same_file.is_some() || clues.was_elsewhere;
-        let is_in_folder = |entry: &Entry| entry.address.folder == address.folder;
+        let is_in_folder = |entry: &Entry| entry.path.folder == path.folder;
         let current = || self.entries.iter().filter(|entry| !entry.is_former);
-        if let Some(entry) = self.entries.iter().find(|entry| entry.address == address) {
+        if let Some(entry) = self.entries.iter().find(|entry| entry.path == path) {
             if !entry.is_former || same_file == Some(entry) {
-                return Passage::Returned;
+                return Relation::Returned;
             } else if !is_same_file || around.is_folder_replaced || around.is_linked_outside {
-                return Passage::Restored;
+                return Relation::Restored;
             }
         }
         if around.may_be_renumbered
             && current().any(is_in_folder)
             && same_file.is_none_or(is_in_folder)
         {
-            return Passage::Returned;
+            return Relation::Returned;
         }
         let has_other_file =
             self.entries.iter().any(|entry| entry.file.is_some() && entry.file != file);
         if is_same_file {
             let from = same_file.filter(|_| has_other_file).and_then(|entry| entry.side);
-            return Passage::SameFile { from };
+            return Relation::SameFile { from };
         }
         // A server that moves mail by copying it keeps its name.
-        let keeps_name = current().any(|entry| entry.address.name == address.name);
+        let keeps_name = current().any(|entry| entry.path.name == path.name);
         if around.is_restoring || clues.came_with_index || (clues.has_old_name && !keeps_name) {
-            Passage::Restored
+            Relation::Restored
         } else if file.is_some() && has_other_file {
-            Passage::OtherFile
+            Relation::OtherFile
         } else {
-            Passage::Unknown { has_been_here: self.entries.iter().any(is_in_folder) }
+            Relation::Unknown { has_been_here: self.entries.iter().any(is_in_folder) }
         }
     }
 
-    /// A copy has appeared at this address, or its file was replaced.
-    pub fn note(&mut self, address: Address, side: Option<Side>, file: Option<i64>) {
-        self.entries.retain(|entry| entry.address != address);
+    /// A copy has appeared at this path, or its file was replaced.
+    pub fn note(&mut self, path: CopyPath, side: Option<Side>, file: Option<i64>) {
+        self.entries.retain(|entry| entry.path != path);
         if self.entries.len() >= MAX_ENTRIES {
             let former = self.entries.iter().skip(1).position(|entry| entry.is_former);
             self.entries.remove(1 + former.unwrap_or(0));
         }
-        self.entries.push(Entry { address, side, file: short_file(file), is_former: false });
+        self.entries.push(Entry { path, side, file: short_file(file), is_former: false });
     }
 
     /// These are the message's copies now. With none it has only vanished, and may be back.
-    pub fn follow(&mut self, copies: &[(Address, Option<Side>)]) {
+    pub fn follow(&mut self, copies: &[(CopyPath, Option<Side>)]) {
         let mut moved_files = Vec::new();
         for entry in self.entries.iter_mut().filter(|_| !copies.is_empty()) {
-            let present = copies.iter().find(|(address, _)| *address == entry.address);
+            let present = copies.iter().find(|(path, _)| *path == entry.path);
             moved_files.extend(entry.file.filter(|_| present.is_none() && !entry.is_former));
             (entry.is_former, entry.side) =
                 (present.is_none(), present.map_or(entry.side, |copy| copy.1));
         }
         // A copy that was not seen to appear is one that we have moved, or whose folder was renamed.
-        for &(address, side) in copies.iter().rev().take(MAX_ENTRIES / 2) {
-            if !self.includes(address) {
-                self.note(address, side, None);
+        for &(path, side) in copies.iter().rev().take(MAX_ENTRIES / 2) {
+            if !self.includes(path) {
+                self.note(path, side, None);
                 self.entries
                     .last_mut()
                     .into_iter()
@@ -195,21 +195,21 @@ mod tests {
     /// File 1 was delivered as `a`, and we moved it to Junk as `b`.
     fn filed() -> PathHistory {
         let mut history = PathHistory::default();
-        history.note(Address::new("", "a"), KEPT, Some(1));
-        history.follow(&[(Address::new(".Junk", "b"), JUNK)]);
+        history.note(CopyPath::new("", "a"), KEPT, Some(1));
+        history.follow(&[(CopyPath::new(".Junk", "b"), JUNK)]);
         history
     }
 
-    fn passage(history: &PathHistory, folder: &str, name: &str, file: i64) -> Passage {
+    fn relation(history: &PathHistory, folder: &str, name: &str, file: i64) -> Relation {
         let clues = FileClues { identity: Some(file), ..FileClues::default() };
-        history.passage(Address::new(folder, name), clues, Circumstances::default())
+        history.relation(CopyPath::new(folder, name), clues, Circumstances::default())
     }
 
     #[test]
     fn a_former_name_is_a_move_for_the_same_file_and_a_restore_for_another() {
-        assert_eq!(passage(&filed(), "", "a", 1), Passage::SameFile { from: None });
-        assert_eq!(passage(&filed(), "", "a,S=10", 2), Passage::Restored);
-        assert_eq!(passage(&filed(), "", "c", 2), Passage::OtherFile);
+        assert_eq!(relation(&filed(), "", "a", 1), Relation::SameFile { from: None });
+        assert_eq!(relation(&filed(), "", "a,S=10", 2), Relation::Restored);
+        assert_eq!(relation(&filed(), "", "c", 2), Relation::OtherFile);
     }
 
     #[test]
@@ -217,26 +217,26 @@ mod tests {
         let mut history = filed();
         history.follow(&[]);
         assert_eq!(
-            [1, 2].map(|file| passage(&history, ".Junk", "b", file)),
-            [Passage::Returned; 2]
+            [1, 2].map(|file| relation(&history, ".Junk", "b", file)),
+            [Relation::Returned; 2]
         );
     }
 
     #[test]
     fn of_two_files_each_moves_from_its_own_side() {
         let mut history = filed();
-        history.note(Address::new("", "a"), KEPT, Some(2));
-        assert_eq!(passage(&history, ".Work", "c", 1), Passage::SameFile { from: JUNK });
-        assert_eq!(passage(&history, ".Work", "c", 2), Passage::SameFile { from: KEPT });
+        history.note(CopyPath::new("", "a"), KEPT, Some(2));
+        assert_eq!(relation(&history, ".Work", "c", 1), Relation::SameFile { from: JUNK });
+        assert_eq!(relation(&history, ".Work", "c", 2), Relation::SameFile { from: KEPT });
     }
 
     #[test]
     fn a_long_history_keeps_the_name_of_the_delivery() {
         let mut history = filed();
-        (0..99).for_each(|name| history.follow(&[(Address::new("", &name.to_string()), KEPT)]));
+        (0..99).for_each(|name| history.follow(&[(CopyPath::new("", &name.to_string()), KEPT)]));
         assert_eq!(
-            (history.entries.len(), passage(&history, "", "a", 2)),
-            (MAX_ENTRIES, Passage::Restored)
+            (history.entries.len(), relation(&history, "", "a", 2)),
+            (MAX_ENTRIES, Relation::Restored)
         );
     }
 }

@@ -4,7 +4,7 @@
 //! another. The record of where the message last was gives that its meaning.
 
 use super::record::MovedBy;
-use super::{DAY, Label, MINUTE, Origin, Passage, Record, Role, Side, Sighting, Source, Time};
+use super::{DAY, Label, MINUTE, Origin, Record, Relation, Role, Side, Sighting, Source, Time};
 use crate::model::Class;
 
 /// Moving mail older than this is tidying.
@@ -16,7 +16,7 @@ const DELIVERING: Time = 5;
 
 /// What a new copy of a known message means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Again {
+pub enum Reappearance {
     /// A move that we made, or nothing that a person was seen to do.
     Nothing,
     /// The owner filed it, which shows that they look after this mailbox.
@@ -33,7 +33,7 @@ impl Record {
     pub fn may_have_become(&self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
         let crosses = sighting.role.side().is_some_and(|side| !present.contains(&side));
         // A sender can use a `Message-ID` twice, but our own server's header tells the deliveries apart.
-        [0, self.delivery].contains(&sighting.delivery)
+        [None, self.delivery].contains(&sighting.delivery)
             && !matches!(sighting.origin, Origin::FirstScan { .. })
             && if present.is_empty() {
                 [Side::Kept, Side::Junk].iter().any(|&side| self.just_left(side, now).is_some())
@@ -46,7 +46,7 @@ impl Record {
     /// that rewrites mail is moving on. Both folders are on one side, so `may_have_become` cannot tell.
     pub fn is_sorted_original_of(&self, sighting: &Sighting) -> bool {
         self.where_we_filed_it() == Some(Role::Kept)
-            && [0, self.delivery].contains(&sighting.delivery)
+            && [None, self.delivery].contains(&sighting.delivery)
     }
 
     /// When a copy left this side, if that was just now.
@@ -56,8 +56,8 @@ impl Record {
 
     /// Whether a copy was made from a known one, and not delivered.
     fn is_copy(&self, sighting: &Sighting, exact: bool) -> bool {
-        let has_stamp = self.stamp != 0 && sighting.stamp == self.stamp;
-        exact && (has_stamp || matches!(sighting.passage, Passage::SameFile { .. }))
+        let has_stamp = self.stamp.is_some() && sighting.stamp == self.stamp;
+        exact && (has_stamp || matches!(sighting.relation, Relation::SameFile { .. }))
     }
 
     /// Takes a copy with the known bytes for a second delivery, if it looks like one and the owner
@@ -65,7 +65,7 @@ impl Record {
     pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side]) -> bool {
         let is_junked = self.side == Some(Side::Junk) && !present.contains(&Side::Kept);
         let is_new = sighting.origin == Origin::Delivered
-            && (sighting.passage == Passage::OtherFile || !self.is_copy(sighting, true))
+            && (sighting.relation == Relation::OtherFile || !self.is_copy(sighting, true))
             && !sighting.flags.seen
             && sighting.flags.keyword != Some(Class::Ham);
         let is_redelivery = is_new && sighting.role == Role::Inbox && (self.movable || is_junked);
@@ -99,8 +99,8 @@ impl Record {
         let is_copy = self.is_copy(sighting, exact);
         // A restore leaves the newer copy where it is, so here only that copy's leaving shows a move.
         let may_be_restored = matches!(
-            sighting.passage,
-            Passage::OtherFile | Passage::Unknown { has_been_here: true }
+            sighting.relation,
+            Relation::OtherFile | Relation::Unknown { has_been_here: true }
         );
         // A client that appends does so before it deletes. What comes unread after that is a new delivery.
         let came_later =
@@ -126,39 +126,39 @@ impl Record {
         exact: bool,
         present: &[Side],
         now: Time,
-    ) -> Again {
+    ) -> Reappearance {
         let Some(side) = sighting.role.side().filter(|_| !sighting.flags.deleted) else {
             self.trashed |= sighting.role == Role::Trash;
             self.movable = false;
-            return Again::Nothing;
+            return Reappearance::Nothing;
         };
-        let is_back = matches!(sighting.passage, Passage::Returned | Passage::Restored);
+        let is_back = matches!(sighting.relation, Relation::Returned | Relation::Restored);
         if is_back && self.own_move != Some(side) {
-            self.movable &= sighting.passage == Passage::Returned;
+            self.movable &= sighting.relation == Relation::Returned;
             self.side.get_or_insert(side);
             self.left_at[side as usize] = None;
             self.trashed &= self.side != Some(side);
-            return Again::Nothing;
+            return Reappearance::Nothing;
         }
         if self.own_move == Some(side) || matches!(sighting.origin, Origin::FirstScan { .. }) {
             self.settle(side, sighting);
-            return Again::Nothing;
+            return Reappearance::Nothing;
         }
         let is_across = self.side.unwrap_or(Side::Kept) != side;
-        let (is_across, has_crossed) = match sighting.passage {
-            Passage::SameFile { from: Some(from) } => (from != side, from != side),
+        let (is_across, has_crossed) = match sighting.relation {
+            Relation::SameFile { from: Some(from) } => (from != side, from != side),
             _ => (is_across, is_across && self.has_crossed(side, sighting, exact, present, now)),
         };
         if is_across && !has_crossed && present.contains(&side.other()) {
-            return Again::Unclear;
+            return Reappearance::Unclear;
         }
         if exact && !has_crossed && self.accept_redelivery(sighting, present) {
-            return Again::Redelivered;
+            return Reappearance::Redelivered;
         }
         // Another copy that is delivered to Junk, or that we have moved there, is nobody's choice.
-        let is_moved = matches!(sighting.passage, Passage::SameFile { .. });
+        let is_moved = matches!(sighting.relation, Relation::SameFile { .. });
         if !is_across && !is_moved && side == Side::Junk && present.contains(&side) {
-            return Again::Nothing;
+            return Reappearance::Nothing;
         }
         // Restoring mail from Trash undoes a deletion, and says nothing of what it is.
         let teaches = has_crossed && !(side == Side::Kept && self.trashed);
@@ -166,7 +166,7 @@ impl Record {
         self.note_if_read(sighting.flags, now);
         let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
         let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
-        Again::Filed(teaches.then_some(Label { class, source }))
+        Reappearance::Filed(teaches.then_some(Label { class, source }))
     }
 
     /// The message is now on this side, by our move or somebody's.

@@ -1,6 +1,8 @@
 //! What is known of one message in one mailbox, and what to do about it as time passes.
 
-use serde::{Deserialize, Serialize};
+use std::num::NonZeroI64;
+
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{DAY, Flags, Label, MINUTE, Origin, PathHistory, Role, Side, Sighting, Source, Time};
 use crate::model::Class;
@@ -56,8 +58,12 @@ pub(super) enum MovedBy {
 pub struct Record {
     /// When it reached the mailbox.
     pub arrived: Time,
-    pub(super) stamp: i64,
-    pub(super) delivery: i64,
+    /// The [`Sighting::stamp`] of its latest copy.
+    #[serde(deserialize_with = "zero_as_none")]
+    pub(super) stamp: Option<NonZeroI64>,
+    /// The [`Sighting::delivery`] of its first copy.
+    #[serde(deserialize_with = "zero_as_none")]
+    pub(super) delivery: Option<NonZeroI64>,
     /// The side that it was last seen on.
     pub(super) side: Option<Side>,
     /// It was seen in Trash since.
@@ -78,7 +84,12 @@ pub struct Record {
     pub(super) left_at: [Option<Time>; 2],
     /// The names and files that it has had.
     #[serde(default)]
-    pub trail: PathHistory,
+    pub paths: PathHistory,
+}
+
+/// 0.1.0 stored 0 for a number that was missing.
+fn zero_as_none<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<NonZeroI64>, D::Error> {
+    Ok(Option::deserialize(stored)?.and_then(NonZeroI64::new))
 }
 
 impl Record {
@@ -102,7 +113,7 @@ impl Record {
             keyword: flags.keyword,
             due: None,
             left_at: [None; 2],
-            trail: PathHistory::default(),
+            paths: PathHistory::default(),
         };
         let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
             (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,

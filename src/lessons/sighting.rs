@@ -1,5 +1,7 @@
 //! What can be seen of one copy of a message: its flags, its side, and how it came there.
 
+use std::num::NonZeroI64;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Label, Role, Source, Time};
@@ -31,7 +33,7 @@ impl Flags {
     }
 }
 
-/// The two places between which a move is a lesson.
+/// The two groups of folders. An owner's move from one to the other is a lesson.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
     /// The Inbox or a kept folder.
@@ -67,13 +69,13 @@ pub enum Origin {
     },
     /// It looks like new mail.
     Delivered,
-    /// It is older than its place: someone imported it or put it there.
+    /// It is older than its time in this folder, so someone imported it or put it there.
     Placed,
 }
 
 /// How a copy of a known message relates to its other copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passage {
+pub enum Relation {
     /// It is back where the message last was, as after an outage.
     Returned,
     /// It was brought back from a backup.
@@ -92,7 +94,7 @@ pub enum Passage {
     },
 }
 
-impl Default for Passage {
+impl Default for Relation {
     fn default() -> Self {
         Self::Unknown { has_been_here: false }
     }
@@ -109,12 +111,13 @@ pub struct Sighting {
     pub origin: Origin,
     /// When the message reached the mailbox.
     pub arrived: Time,
-    /// A number that a server's own copying keeps, and a second delivery does not; 0 if there is none.
-    pub stamp: i64,
-    /// A hash of its newest `Received` header, which differs for each delivery; 0 if it has none.
-    pub delivery: i64,
+    /// The time of its file, or of its arrival at the IMAP server. A server's own copying keeps that,
+    /// and a second delivery does not.
+    pub stamp: Option<NonZeroI64>,
+    /// A hash of its newest `Received` header, which differs for each delivery.
+    pub delivery: Option<NonZeroI64>,
     /// How it relates to the other copies, if the message is known.
-    pub passage: Passage,
+    pub relation: Relation,
 }
 
 impl Sighting {

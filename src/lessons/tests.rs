@@ -1,3 +1,5 @@
+use std::num::NonZeroI64;
+
 use super::*;
 use crate::model::Class::{self, Ham, Spam};
 
@@ -10,9 +12,9 @@ fn sight(role: Role) -> Sighting {
         flags: Flags::default(),
         origin: Origin::Delivered,
         arrived: NOW,
-        stamp: 7,
-        delivery: 0,
-        passage: Passage::default(),
+        stamp: NonZeroI64::new(7),
+        delivery: None,
+        relation: Relation::default(),
     }
 }
 
@@ -49,7 +51,7 @@ fn only_unread_new_mail_in_the_inbox_is_filed() {
 fn our_own_move_teaches_nothing_even_after_a_crash() {
     let mut record = delivered(true).0;
     record.begin_move(Side::Junk, NOW);
-    assert_eq!(record.seen_again(&sight(Role::Junk), true, &[], NOW), Again::Nothing);
+    assert_eq!(record.seen_again(&sight(Role::Junk), true, &[], NOW), Reappearance::Nothing);
 }
 
 #[test]
@@ -67,22 +69,22 @@ fn a_move_that_a_crash_cut_off_is_tried_again() {
 fn a_rescue_is_a_correction_and_is_never_filed_again() {
     let mut record = filed();
     let meaning = record.seen_again(&sight(Role::Inbox), true, &[Side::Junk], NOW + MINUTE);
-    assert_eq!(meaning, Again::Filed(Some(label(Ham, Source::Correction))));
+    assert_eq!(meaning, Reappearance::Filed(Some(label(Ham, Source::Correction))));
     assert!(!record.wants_rescoring(Flags::default(), NOW));
 }
 
 #[test]
 fn another_kept_copy_that_appears_or_moves_is_no_rescue() {
     let archived = sight(Role::Kept);
-    assert_eq!(filed().seen_again(&archived, true, &[Side::Junk], NOW), Again::Unclear);
+    assert_eq!(filed().seen_again(&archived, true, &[Side::Junk], NOW), Reappearance::Unclear);
     assert_eq!(
         filed().seen_again(&archived, true, &[Side::Junk, Side::Kept], NOW + DAY),
-        Again::Unclear
+        Reappearance::Unclear
     );
     let mut record = filed();
     record.left(Role::Junk, NOW + DAY - 9);
     record.left(Role::Kept, NOW + DAY);
-    assert_eq!(record.seen_again(&archived, true, &[], NOW + DAY), Again::Filed(None));
+    assert_eq!(record.seen_again(&archived, true, &[], NOW + DAY), Reappearance::Filed(None));
 }
 
 #[test]
@@ -95,7 +97,7 @@ fn imported_junk_teaches_nothing_by_itself() {
 #[test]
 fn moving_old_mail_is_tidying() {
     let meaning = delivered(false).0.seen_again(&sight(Role::Junk), true, &[], NOW + 31 * DAY);
-    assert_eq!(meaning, Again::Filed(Some(label(Spam, Source::Tidying))));
+    assert_eq!(meaning, Reappearance::Filed(Some(label(Spam, Source::Tidying))));
 }
 
 #[test]
@@ -103,24 +105,25 @@ fn trash_teaches_nothing_on_the_way_in_or_out() {
     for back_to in [Role::Inbox, Role::Junk] {
         let mut record = filed();
         record.left(Role::Junk, NOW);
-        assert_eq!(record.seen_again(&sight(Role::Trash), true, &[], NOW), Again::Nothing);
-        assert_eq!(record.seen_again(&sight(back_to), true, &[], NOW), Again::Filed(None));
+        assert_eq!(record.seen_again(&sight(Role::Trash), true, &[], NOW), Reappearance::Nothing);
+        assert_eq!(record.seen_again(&sight(back_to), true, &[], NOW), Reappearance::Filed(None));
     }
 }
 
 #[test]
 fn the_same_bytes_delivered_again_are_no_rescue() {
-    let (mut record, second) = (filed(), Sighting { stamp: 8, ..sight(Role::Inbox) });
-    assert_eq!(record.seen_again(&second, true, &[Side::Junk], NOW), Again::Unclear);
+    let (mut record, second) =
+        (filed(), Sighting { stamp: NonZeroI64::new(8), ..sight(Role::Inbox) });
+    assert_eq!(record.seen_again(&second, true, &[Side::Junk], NOW), Reappearance::Unclear);
     record.left(Role::Junk, NOW);
     let after_emptying = Sighting { arrived: NOW + MINUTE, ..second };
     assert_eq!(
         record.clone().seen_again(&after_emptying, true, &[], NOW + MINUTE),
-        Again::Redelivered
+        Reappearance::Redelivered
     );
     assert_eq!(
         record.seen_again(&second, true, &[], NOW + 1),
-        Again::Filed(Some(label(Ham, Source::Correction)))
+        Reappearance::Filed(Some(label(Ham, Source::Correction)))
     );
 }
 
@@ -235,7 +238,10 @@ fn a_sorted_message_teaches_no_folder_even_after_a_crash_and_still_ripens_into_h
         record.begin_sorting();
         match crashes {
             true => {
-                assert_eq!(record.seen_again(&sight(Role::Kept), true, &[], NOW), Again::Nothing)
+                assert_eq!(
+                    record.seen_again(&sight(Role::Kept), true, &[], NOW),
+                    Reappearance::Nothing
+                )
             }
             false => record.finish_move(),
         }

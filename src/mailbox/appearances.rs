@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::tracker::Tracker;
 use crate::engine::{Delivered, Occasion, Teaching};
 use crate::lessons::{
-    Action, Again, Circumstances, Label, Opinion, Origin, Passage, Record, Role, Side, Time,
+    Action, Circumstances, Label, Opinion, Origin, Reappearance, Record, Relation, Role, Side, Time,
 };
 use crate::message::{Digest, verdict_headers};
 use crate::store::{Known, MessageCopy};
@@ -18,7 +18,7 @@ const SURELY_HAM: f32 = -0.7;
 const RESTORING: Duration = Duration::from_secs(2);
 
 impl Tracker {
-    fn passage(&self, known: &Known, seen: &Appearance, is_restoring: bool) -> Passage {
+    fn relation(&self, known: &Known, seen: &Appearance, is_restoring: bool) -> Relation {
         let is_alone = known.copies.iter().all(|copy| copy.folder != seen.copy.folder);
         let is_old = seen.sighting.origin != Origin::Delivered
             || known.record.arrived == seen.sighting.arrived;
@@ -29,7 +29,7 @@ impl Tracker {
             is_restoring: is_restoring && (is_old || seen.clues.looks_copied),
             may_be_renumbered: is_alone && is_old,
         };
-        known.record.trail.passage(self.address(&seen.copy), seen.clues, around)
+        known.record.paths.relation(self.path(&seen.copy), seen.clues, around)
     }
 
     /// Handles a batch's new copies. Returns those that have to wait.
@@ -41,11 +41,12 @@ impl Tracker {
         now: Time,
     ) -> Vec<MessageCopy> {
         let is_back = |seen: &Appearance| {
-            let passage =
-                batch.known.get(&seen.digest).map(|known| self.passage(known, seen, false));
+            let relation =
+                batch.known.get(&seen.digest).map(|known| self.relation(known, seen, false));
             // An IMAP folder that is only renumbered must not hide the owner's moves.
             let has_file = seen.clues.identity.is_some();
-            passage == Some(Passage::Restored) || (has_file && passage == Some(Passage::Returned))
+            relation == Some(Relation::Restored)
+                || (has_file && relation == Some(Relation::Returned))
         };
         // One alone may be a move there and back between two looks.
         if appeared.iter().filter(|seen| is_back(seen)).count() > 1 {
@@ -86,31 +87,31 @@ impl Tracker {
             return None;
         }
         let is_restoring = self.restored_at.is_some_and(|at| at.elapsed() < RESTORING);
-        seen.sighting.passage = self.passage(known, &seen, is_restoring);
+        seen.sighting.relation = self.relation(known, &seen, is_restoring);
         let present = self.sides(known);
         let meaning = match known.record.seen_again(&seen.sighting, exact, &present, now) {
-            Again::Unclear if seen.can_wait() => return Some(seen.copy),
-            Again::Unclear if !exact => {
+            Reappearance::Unclear if seen.can_wait() => return Some(seen.copy),
+            Reappearance::Unclear if !exact => {
                 self.on_first_sight(batch, seen, tagged, now);
                 return None;
             }
-            Again::Unclear if known.record.accept_redelivery(&seen.sighting, &present) => {
-                Again::Redelivered
+            Reappearance::Unclear if known.record.accept_redelivery(&seen.sighting, &present) => {
+                Reappearance::Redelivered
             }
             meaning => meaning,
         };
-        known.record.trail.note(
-            self.address(&seen.copy),
+        known.record.paths.note(
+            self.path(&seen.copy),
             seen.sighting.role.side(),
             seen.clues.identity,
         );
-        if seen.sighting.passage == Passage::Restored {
-            known.record.trail.note_restored(now);
+        if seen.sighting.relation == Relation::Restored {
+            known.record.paths.note_restored(now);
         }
         known.copies.push(seen.copy.clone());
         let arrived = known.record.arrived;
         match meaning {
-            Again::Filed(label) => {
+            Reappearance::Filed(label) => {
                 batch.refiled.insert(digest);
                 batch.active_at = batch.active_at.max(seen.moved_at);
                 if label.is_some() {
@@ -118,11 +119,11 @@ impl Tracker {
                     self.teach_move(batch, teaching, seen.moved_at);
                 }
             }
-            Again::Redelivered => {
+            Reappearance::Redelivered => {
                 let action = self.give_verdict(&seen, now).then_some(Action::File);
                 batch.act(action, digest, seen.parsed, arrived);
             }
-            Again::Nothing | Again::Unclear => {}
+            Reappearance::Nothing | Reappearance::Unclear => {}
         }
         None
     }
@@ -208,7 +209,7 @@ impl Tracker {
         if !opinion.tagged && !opinion.misfiled {
             self.imports.note(batch, &seen);
         }
-        record.trail.note(self.address(copy), sighting.role.side(), clues.identity);
+        record.paths.note(self.path(copy), sighting.role.side(), clues.identity);
         batch.known.insert(digest, Known { fingerprint, record, copies: vec![seen.copy] });
         batch.act(action, digest, seen.parsed, sighting.arrived);
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::features::ParsedMessage;
 use crate::lessons::{FileClues, Origin, Sighting, Time};
 use crate::message::Digest;
-use crate::store::{Folder, FolderId, MessageCopy};
+use crate::store::{Folder, FolderId, FoundFolder, MessageCopy};
 
 /// Reads and moves a mailbox's messages.
 pub(super) trait MailboxBackend: Send {
@@ -30,7 +30,7 @@ pub(super) trait MailboxBackend: Send {
         None
     }
     /// Makes a Junk folder, unless one has appeared under that name.
-    fn create_junk(&mut self) -> impl Future<Output = Result<Folder>> + Send;
+    fn create_junk(&mut self) -> impl Future<Output = Result<FoundFolder>> + Send;
 }
 
 /// How a move ended.

@@ -1,10 +1,7 @@
-//! What mailweir does in a mailbox of its own accord: filing spam, taking that back, and coming back
-//! to kept mail when its time has come.
+//! Moves messages to Junk or to another folder, and takes those moves back.
 //!
 //! A move is stored before it is made. After a crash in between it is tried again; after a crash
 //! just behind it, the copy in Junk is still known to be our doing and teaches nothing.
-
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -15,15 +12,12 @@ use super::batch::Batch;
 use super::maildir::is_our_name;
 use super::settings::is_listed;
 use super::tracker::Tracker;
-use crate::engine::{Delivered, Part, now};
-use crate::features::ParsedMessage;
-use crate::lessons::{Action, Record, Role, Side, Time, shown_name};
-use crate::message::Digest;
-use crate::model::Score;
-use crate::store::{Folder, FolderId, Known, MessageCopy, Move};
+use crate::engine::{Part, now};
 
-/// Messages whose time has come are handled this many at a time.
-const DUE_PAGE: i64 = 30;
+use crate::lessons::{Role, Side, shown_name};
+use crate::message::Digest;
+
+use crate::store::{Folder, FolderId, Known, MessageCopy, Move};
 
 /// `undo` brings back up to this many identical copies of a message.
 const MAX_UNDONE_COPIES: usize = 1_000_000;
@@ -38,36 +32,27 @@ pub struct Undone {
 }
 
 /// A move that has been decided.
-pub(super) struct Planned {
+pub(super) struct PlannedMove {
     pub digest: Digest,
     pub copy: MessageCopy,
     pub message_id: String,
-    pub by: Mover,
+    pub by: MoveReason,
 }
 
-/// A message that was let in, and now scores as spam.
-struct Rescored {
-    digest: Digest,
-    known: Known,
-    parsed: ParsedMessage,
-    score: Score,
-    took: Duration,
-}
-
-/// Who has decided a move.
+/// Why a message is moved.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mover {
-    /// We have, and so leave mail alone that has been read meanwhile.
+pub(super) enum MoveReason {
+    /// It scores as spam. It stays if it has been read meanwhile.
     Filter,
-    /// Likewise, but into this folder in place of Junk.
+    /// The sorter has chosen this folder. It stays if it has been read meanwhile.
     Sorter(FolderId),
-    /// An admin has junked what it is a near-copy of. It too is left alone if it has been read.
+    /// It is a near-copy of mail that an admin has called spam. It stays if it has been read meanwhile.
     NearCopy,
-    /// An admin, who may be taking back a move out of this folder.
+    /// An admin has asked for it. `back_to` is the folder that it came from, if this undoes a move.
     Admin { back_to: Option<FolderId> },
 }
 
-impl Planned {
+impl PlannedMove {
     /// Our own moves of these copies of a message.
     fn each(
         digest: Digest,
@@ -78,7 +63,7 @@ impl Planned {
             digest,
             copy,
             message_id: message_id.to_owned(),
-            by: Mover::Filter,
+            by: MoveReason::Filter,
         })
     }
 }
@@ -110,7 +95,7 @@ impl Tracker {
         })
     }
 
-    pub(super) fn plan_filing(&self, batch: &mut Batch) -> Vec<Planned> {
+    pub(super) fn plan_filing(&self, batch: &mut Batch) -> Vec<PlannedMove> {
         let (mailbox, mut planned) = (self.mailbox.name.as_str(), Vec::new());
         for (digest, message_id) in std::mem::take(&mut batch.to_file) {
             let Some(known) = batch.known.get_mut(&digest) else { continue };
@@ -130,7 +115,7 @@ impl Tracker {
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                planned.extend(Planned::each(digest, copies, &message_id));
+                planned.extend(PlannedMove::each(digest, copies, &message_id));
             }
         }
         planned
@@ -141,22 +126,23 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         copy: &MessageCopy,
         to: Side,
-        by: Mover,
+        by: MoveReason,
     ) -> Result<Moved> {
         let Some(folder) = self.folders.get(&copy.folder).cloned() else {
             return Ok(Moved::Gone);
         };
-        if let Mover::Sorter(id) = by {
+        if let MoveReason::Sorter(id) = by {
             let Some(target) = self.folders.get(&id) else { return Ok(Moved::NoTarget) };
             return backend.relocate(&folder, copy, target, true).await;
         }
         let origin = match by {
-            Mover::Admin { back_to: Some(origin) } => {
+            MoveReason::Admin { back_to: Some(origin) } => {
                 self.folders.get(&origin).filter(|origin| origin.role.side() == Some(to))
             }
             _ => None,
         };
-        let only_unread = to == Side::Junk && matches!(by, Mover::Filter | Mover::NearCopy);
+        let only_unread =
+            to == Side::Junk && matches!(by, MoveReason::Filter | MoveReason::NearCopy);
         if let Some(target) = origin.or_else(|| self.target(to, backend.official_junk()))
             && let moved @ (Moved::Done(_) | Moved::Gone) =
                 backend.relocate(&folder, copy, target, only_unread).await?
@@ -164,15 +150,13 @@ impl Tracker {
             return Ok(moved);
         }
         ensure!(to == Side::Junk, "the mailbox {} has no Inbox", self.mailbox.name);
-        let mut junk = backend.create_junk().await?;
-        match self
-            .folders
-            .values()
-            .find(|known| known.identity == junk.identity && known.name == junk.name)
-        {
-            Some(known) => junk = known.clone(),
-            None => self.records.put_folders(std::slice::from_mut(&mut junk), &[]).await?,
-        }
+        let found = backend.create_junk().await?;
+        let is_same =
+            |known: &&Folder| known.identity == found.identity && known.name == found.name;
+        let junk = match self.folders.values().find(is_same) {
+            Some(known) => known.clone(),
+            None => self.records.put_folders(&[found], &[], &[]).await?.remove(0),
+        };
         self.folders.insert(junk.id, junk.clone());
         backend.relocate(&folder, copy, &junk, only_unread).await
     }
@@ -182,30 +166,30 @@ impl Tracker {
         &mut self,
         backend: &mut impl MailboxBackend,
         mut batch: Batch,
-        moves: Vec<Planned>,
+        moves: Vec<PlannedMove>,
         to: Side,
     ) -> Result<Vec<String>> {
         batch.known.retain(|digest, _| moves.iter().any(|planned| planned.digest == *digest));
-        let (mailbox, place) =
+        let (mailbox, label) =
             (&self.mailbox.name.clone(), if to == Side::Junk { "junk" } else { "inbox" });
         let (mut made, mut failure) = (Vec::new(), None);
-        for Planned { digest, copy, message_id, by } in moves {
+        for PlannedMove { digest, copy, message_id, by } in moves {
             let Some(known) = batch.known.get_mut(&digest) else { continue };
             match self.relocate(backend, &copy, to, by).await {
                 Ok(Moved::Done(new)) => {
                     let folder =
-                        if let Mover::Sorter(id) = by { self.folders.get(&id) } else { None };
-                    let (place, folder) = folder
-                        .map_or((place, None), |folder| ("folder", Some(shown_name(&folder.name))));
-                    info!(to = %place, mailbox, folder, message_id, "moved");
-                    self.services.metrics().moves.with_label_values(&[place]).inc();
+                        if let MoveReason::Sorter(id) = by { self.folders.get(&id) } else { None };
+                    let (label, folder) = folder
+                        .map_or((label, None), |folder| ("folder", Some(shown_name(&folder.name))));
+                    info!(to = %label, mailbox, folder, message_id, "moved");
+                    self.services.metrics().moves.with_label_values(&[label]).inc();
                     known.copies.retain(|other| *other != copy);
                     if let Some(new) = new {
                         known.record.finish_move();
                         known.copies.push(new);
                     }
                     batch.changes.left.push((copy.folder, copy.name));
-                    let is_over = to == Side::Kept || matches!(by, Mover::Admin { .. });
+                    let is_over = to == Side::Kept || matches!(by, MoveReason::Admin { .. });
                     batch.changes.undone.extend(is_over.then_some(digest));
                     made.push(message_id);
                 }
@@ -215,10 +199,13 @@ impl Tracker {
                 }
                 Err(cause) => {
                     // Filing spam is tried again when it comes due. An admin's move is theirs to repeat.
-                    if to == Side::Kept || by != Mover::Filter {
+                    if to == Side::Kept || by != MoveReason::Filter {
                         known.record.abandon_move();
                     }
-                    batch.changes.undone.extend(matches!(by, Mover::Sorter(_)).then_some(digest));
+                    batch
+                        .changes
+                        .undone
+                        .extend(matches!(by, MoveReason::Sorter(_)).then_some(digest));
                     failure = Some(cause);
                 }
             }
@@ -254,7 +241,7 @@ impl Tracker {
                     copies.retain(|copy| is_our_name(&copy.name));
                 }
                 known.record.begin_move(Side::Kept, now());
-                planned.extend(Planned::each(digest, copies, &message_id));
+                planned.extend(PlannedMove::each(digest, copies, &message_id));
             }
         }
         self.save(&mut batch).await?;
@@ -263,93 +250,5 @@ impl Tracker {
             .into_iter()
             .map(|message_id| Undone { mailbox: self.mailbox.name.clone(), message_id })
             .collect())
-    }
-
-    /// The unread mail in the Inbox that came since a time, may be filed, and now scores as spam.
-    async fn now_spam(
-        &self,
-        backend: &mut impl MailboxBackend,
-        since: Time,
-    ) -> Result<Vec<Rescored>> {
-        let recent = self.filter.rescorable(since).await?;
-        let mut found = Vec::new();
-        for (digest, known) in self.begin(&recent).await?.known {
-            let started = Instant::now();
-            if let Some(copy) = self.copy_in(&known, |role| role == Role::Inbox)
-                && known.record.wants_rescoring(copy.flags, now())
-                && let Some(parsed) = self.reread(backend, copy, known.record.arrived).await?
-                && let score = self.filter.score(&parsed).score
-                && score.is_spam()
-            {
-                found.push(Rescored { digest, known, parsed, score, took: started.elapsed() });
-            }
-        }
-        Ok(found)
-    }
-
-    async fn file_rescored(
-        &mut self,
-        backend: &mut impl MailboxBackend,
-        spam: Vec<Rescored>,
-    ) -> Result<()> {
-        let mut batch = Batch::default();
-        for Rescored { digest, mut known, parsed, score, took } in spam {
-            let (started, arrived) = (Instant::now() - took, known.record.arrived);
-            self.filter.record_verdict(&parsed, Delivered { digest, arrived }, score, started);
-            known.record.called_spam = Some(true);
-            batch.known.insert(digest, known);
-            batch.act(Some(Action::File), digest, parsed, arrived);
-        }
-        self.commit(backend, batch).await
-    }
-
-    /// Scores recent unread mail again, after the model has learned much, and files what is now spam.
-    pub(super) async fn rescore(&mut self, backend: &mut impl MailboxBackend) -> Result<()> {
-        let mut spam = self.now_spam(backend, self.filter.rescoring_horizon().await?).await?;
-        // A decision in the console may have changed the model meanwhile.
-        let horizon = self.filter.rescoring_horizon().await?;
-        spam.retain(|one| one.known.record.arrived >= horizon);
-        self.file_rescored(backend, spam).await
-    }
-
-    /// Files the recent unread near-copies of messages that were corrected to spam.
-    pub(super) async fn file_near_copies(
-        &mut self,
-        backend: &mut impl MailboxBackend,
-        corrected: &[Digest],
-    ) -> Result<()> {
-        let Some(is_near_copy) = self.filter.near_copy_test(corrected).await? else {
-            return Ok(());
-        };
-        let mut spam = self.now_spam(backend, Record::rescoring_horizon(now())).await?;
-        spam.retain(|one| is_near_copy(&one.parsed.message));
-        self.file_rescored(backend, spam).await
-    }
-
-    /// Handles some of the messages whose time has come. Returns whether there may be more.
-    pub(super) async fn handle_due(&mut self, backend: &mut impl MailboxBackend) -> Result<bool> {
-        let now = self.services.steady_now();
-        let digests = self.records.messages_due(now, DUE_PAGE).await?;
-        let mut batch = Batch::default();
-        for (digest, mut known) in self.begin(&digests).await?.known {
-            let (copy, arrived) = (
-                self.copy_in(&known, |role| role.side() == Some(Side::Kept)),
-                known.record.arrived,
-            );
-            let parsed = match copy {
-                Some(copy) => self.reread(backend, copy, arrived).await?,
-                None => None,
-            };
-            let spam =
-                parsed.as_ref().is_some_and(|parsed| self.filter.score(parsed).score.is_spam());
-            let place = copy.map(|copy| (self.role(copy.folder), copy.flags));
-            let action = known.record.come_due(place, spam, self.mailbox.active_at, now);
-            batch.known.insert(digest, known);
-            if let Some(parsed) = parsed {
-                batch.act(action, digest, parsed, arrived);
-            }
-        }
-        self.commit(backend, batch).await?;
-        Ok(digests.len() as i64 == DUE_PAGE)
     }
 }

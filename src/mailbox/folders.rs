@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::Role;
-use crate::store::{Folder, FolderId, Mailbox};
+use crate::store::{Folder, FolderId, FoundFolder, Mailbox};
 
 impl Tracker {
     /// Loads the folders as the store knows them.
@@ -25,53 +25,59 @@ impl Tracker {
         self.load_folders().await
     }
 
-    /// Takes these for the folders that exist. `complete` says whether any other is really gone.
+    /// Updates the stored folders from those that were found. `complete` says that all could be listed,
+    /// so that any other is really gone.
     pub(super) async fn match_folders(
         &mut self,
-        mut found: Vec<Folder>,
+        mut unmatched: Vec<FoundFolder>,
         complete: bool,
     ) -> Result<()> {
         let mut old: Vec<Folder> = self.folders.values().cloned().collect();
         old.sort_by_key(|folder| folder.id);
-        found.iter_mut().for_each(|folder| (folder.id, folder.stamp) = (0, 0));
-        let tests: [fn(&Folder, &Folder) -> bool; 3] = [
+
+        let tests: [fn(&Folder, &FoundFolder) -> bool; 3] = [
             |a, b| a.identity == b.identity && a.name == b.name,
             |a, b| a.identity == b.identity,
             |a, b| a.name == b.name,
         ];
-        let mut new_roles = HashMap::new();
+        let (mut matched, mut new_roles) = (Vec::new(), HashMap::new());
         for is_same in tests {
-            for folder in found.iter_mut().filter(|folder| folder.id == 0) {
+            for folder in std::mem::take(&mut unmatched) {
                 let Some(before) =
-                    old.iter().position(|old| is_same(old, folder)).map(|at| old.swap_remove(at))
+                    old.iter().position(|old| is_same(old, &folder)).map(|at| old.swap_remove(at))
                 else {
+                    unmatched.push(folder);
                     continue;
                 };
-                (folder.id, folder.stamp) = (before.id, before.stamp);
+
                 if before.identity != folder.identity {
                     self.replaced.insert(before.id);
                 }
                 if before.role != folder.role {
                     new_roles.insert(before.id, folder.role);
                 }
+                let FoundFolder { name, role, identity, .. } = folder;
+                matched.push(Folder { name, role, identity, ..before });
             }
         }
         if !complete {
-            found.append(&mut old);
+            matched.append(&mut old);
         }
         let gone: Vec<_> = old.iter().map(|folder| folder.id).collect();
         for &folder in new_roles.keys().chain(&gone) {
             self.on_folder_changed(folder, &new_roles).await?;
         }
         if !gone.is_empty()
-            || found.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
+            || !unmatched.is_empty()
+            || matched.iter().any(|folder| self.folders.get(&folder.id) != Some(folder))
         {
-            self.records.put_folders(&mut found, &gone).await?;
+            let added = self.records.put_folders(&unmatched, &matched, &gone).await?;
+            matched.extend(added);
             if self.mailbox.scanned {
                 self.filter.note_refiled();
             }
         }
-        self.folders = found.into_iter().map(|folder| (folder.id, folder)).collect();
+        self.folders = matched.into_iter().map(|folder| (folder.id, folder)).collect();
         Ok(())
     }
 
@@ -92,7 +98,7 @@ impl Tracker {
         {
             let mut batch = self.begin(digests).await?;
             for known in batch.known.values_mut() {
-                // The trail must have the copy's address before that is dropped.
+                // The path history must have the copy's address before that is dropped.
                 self.follow_copies(known, &HashMap::new());
                 new_role.inspect(|&role| known.record.folder_changed_role(role));
                 if role.is_none() {
@@ -106,9 +112,9 @@ impl Tracker {
     }
 
     /// Stores the stamps of folders that now agree with the store. Returns whether this ends the first scan.
-    pub(super) async fn finish_look(&mut self, mut done: Vec<Folder>) -> Result<bool> {
+    pub(super) async fn finish_look(&mut self, done: Vec<Folder>) -> Result<bool> {
         if !done.is_empty() {
-            self.records.put_folders(&mut done, &[]).await?;
+            self.records.put_folders(&[], &done, &[]).await?;
             self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
         }
         self.replaced.clear();

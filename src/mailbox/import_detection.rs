@@ -26,13 +26,13 @@ pub(super) struct Imports {
     /// When the latest messages that look copied came.
     recent: VecDeque<Time>,
     /// Those of them that passed for deliveries, since they were the first.
-    forerunners: Vec<(Time, Imported)>,
+    first_arrivals: Vec<(Time, Imported)>,
 }
 
 impl Default for Imports {
     /// A restart may have cut an import off.
     fn default() -> Self {
-        Self { due: Some(Instant::now()), recent: VecDeque::new(), forerunners: Vec::new() }
+        Self { due: Some(Instant::now()), recent: VecDeque::new(), first_arrivals: Vec::new() }
     }
 }
 
@@ -56,7 +56,7 @@ impl Imports {
             if self.is_bulk(seen.moved_at) {
                 seen.sighting.origin = Origin::Placed;
                 let early = self
-                    .forerunners
+                    .first_arrivals
                     .drain(..)
                     .filter(|(at, _)| (at - seen.moved_at).abs() <= TOGETHER);
                 batch.changes.imported.extend(early.map(|(_, imported)| imported));
@@ -76,8 +76,8 @@ impl Imports {
             batch.changes.imported.push(imported);
             self.due = Some(Instant::now() + PAUSE);
         } else if origin == Origin::Delivered && seen.clues.looks_copied {
-            self.forerunners.retain(|(at, _)| (at - seen.moved_at).abs() <= TOGETHER);
-            self.forerunners.push((seen.moved_at, imported));
+            self.first_arrivals.retain(|(at, _)| (at - seen.moved_at).abs() <= TOGETHER);
+            self.first_arrivals.push((seen.moved_at, imported));
         }
     }
 

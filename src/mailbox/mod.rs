@@ -20,6 +20,7 @@ mod observe;
 mod pending_moves;
 mod register;
 mod renames;
+mod rescoring;
 mod services;
 mod settings;
 mod shared;

@@ -50,8 +50,8 @@ impl Tracker {
         }
         for (digest, copy, file) in files {
             if let Some(known) = batch.known.get_mut(&digest) {
-                known.record.trail.note(
-                    self.address(&copy),
+                known.record.paths.note(
+                    self.path(&copy),
                     self.role(copy.folder).side(),
                     Some(file),
                 );
@@ -72,7 +72,7 @@ impl Tracker {
         let is_tagged = |fingerprint| tagged.contains(&fingerprint);
         let unclear = block_in_place(|| self.on_appearances(&mut batch, appeared, is_tagged, now));
         for known in
-            batch.known.values_mut().filter(|known| known.record.trail.is_being_restored(now))
+            batch.known.values_mut().filter(|known| known.record.paths.is_being_restored(now))
         {
             if let [side, others @ ..] = &self.sides(known)[..]
                 && others.iter().all(|other| other == side)
@@ -113,7 +113,7 @@ impl Tracker {
                 }
             }
         }
-        // A record from before trails were kept begins one here.
+        // A record from before path histories were kept begins one here.
         known.values_mut().for_each(|known| self.follow_copies(known, &HashMap::new()));
         Ok(Batch { known, ..Batch::default() })
     }
@@ -138,8 +138,9 @@ impl Tracker {
 
     /// Gives the copies of mail that 0.1.0 knew the digests that it has in the store.
     async fn recognise(&self, appeared: &mut [Appearance]) -> Result<()> {
-        let sought =
-            appeared.iter_mut().map(|seen| (&mut seen.parsed.message, Some(seen.sighting.stamp)));
+        let sought = appeared
+            .iter_mut()
+            .map(|seen| (&mut seen.parsed.message, seen.sighting.stamp.map(i64::from)));
         self.filter.recognise(sought.collect()).await?;
         for seen in appeared {
             (seen.digest, seen.fingerprint) =

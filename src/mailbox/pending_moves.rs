@@ -7,7 +7,7 @@ use anyhow::Result;
 use tracing::info;
 
 use super::backend::MailboxBackend;
-use super::filing::{Mover, Planned};
+use super::filing::{MoveReason, PlannedMove};
 use super::settings::is_listed;
 use super::tracker::Tracker;
 use crate::engine::now;
@@ -112,11 +112,11 @@ impl Tracker {
                     "would move, as the console asks"
                 );
             } else if !is_listed(&self.settings.never_move, mailbox) {
-                let mut by = Mover::Admin {
+                let mut by = MoveReason::Admin {
                     back_to: pending_move.origin.filter(|_| pending_move.is_return),
                 };
                 if is_following {
-                    by = Mover::NearCopy;
+                    by = MoveReason::NearCopy;
                     // The admin has not seen it, so `mailweir undo` takes it back as it does our own moves.
                     let (digest, message_id) =
                         (pending_move.digest, pending_move.message_id.clone());
@@ -127,7 +127,7 @@ impl Tracker {
                 }
                 *outcome = None;
                 known.record.begin_move(to, now());
-                planned.push(Planned {
+                planned.push(PlannedMove {
                     digest: pending_move.digest,
                     copy,
                     message_id: pending_move.message_id.clone(),

@@ -1,7 +1,6 @@
 //! Gives each Maildir and IMAP account its mailbox in the store.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
@@ -9,9 +8,9 @@ use super::imap::Account;
 use super::maildir::{Maildir, mailbox_name};
 use super::services::Services;
 use crate::engine::now_nanos;
-use crate::store::Mailbox;
+use crate::store::{Location, Mailbox, NewMailbox};
 
-/// Where a mailbox's mail is.
+/// A Maildir or an IMAP account that the settings name.
 #[derive(Clone, PartialEq)]
 pub(super) enum Source {
     Maildir(Maildir),
@@ -19,9 +18,9 @@ pub(super) enum Source {
 }
 
 impl Source {
-    pub fn location(&self) -> String {
+    pub fn location(&self) -> Location {
         match self {
-            Self::Maildir(maildir) => maildir.path.to_string_lossy().into_owned(),
+            Self::Maildir(maildir) => Location::of_maildir(&maildir.path),
             Self::Imap(account) => account.location(),
         }
     }
@@ -34,13 +33,18 @@ impl Source {
     }
 
     /// Whether this is a mailbox that was known under another path, or on a host that is no longer named.
-    /// `may_be_anothers` says that another node may be watching it there.
-    fn has_moved_from(&self, old: &Mailbox, accounts: &[Account], may_be_anothers: bool) -> bool {
-        match (self, old.location.starts_with('/')) {
-            (Self::Maildir(maildir), true) => Maildir::at(Path::new(&old.location))
+    /// `may_be_watched_elsewhere` says that another node may be watching it there.
+    fn has_moved_from(
+        &self,
+        old: &Mailbox,
+        accounts: &[Account],
+        may_be_watched_elsewhere: bool,
+    ) -> bool {
+        match (self, &old.location) {
+            (Self::Maildir(maildir), Location::Maildir(path)) => Maildir::at(path.as_ref())
                 .is_ok_and(|old| old.is_none_or(|old| old.identity == maildir.identity)),
-            (Self::Imap(_), false) => {
-                !may_be_anothers
+            (Self::Imap(_), Location::Imap(_)) => {
+                !may_be_watched_elsewhere
                     && accounts.iter().all(|account| account.location() != old.location)
             }
             _ => false,
@@ -57,58 +61,49 @@ pub(super) async fn register(
     looked_at: Option<i64>,
 ) -> Result<Vec<Mailbox>> {
     let stored = services.list.mailboxes().await?;
-    let by_location: HashMap<&str, &Mailbox> =
-        stored.iter().map(|mailbox| (mailbox.location.as_str(), mailbox)).collect();
-    let mut by_name: HashMap<String, Mailbox> =
-        stored.iter().map(|mailbox| (mailbox.name.clone(), mailbox.clone())).collect();
-    let (mut mailboxes, now) = (Vec::new(), now_nanos());
+    let by_location: HashMap<_, _> =
+        stored.iter().map(|mailbox| (&mailbox.location, mailbox)).collect();
+    let by_name: HashMap<_, _> = stored.iter().map(|mailbox| (&*mailbox.name, mailbox)).collect();
+    let (mut names, mut new, now) = (Vec::<String>::new(), Vec::new(), now_nanos());
+    let mut taken = HashSet::new();
     for source in sources {
         let (location, name) = (source.location(), source.name());
-        let since = || {
-            looked_at
-                .filter(|_| matches!(source, Source::Maildir(maildir) if maildir.is_newborn()))
-                .unwrap_or(now)
+        let has_moved_here = |old: &&&Mailbox| {
+            let may_be_watched_elsewhere = old.scanned && services.list.is_shared();
+            !taken.contains(&name) && source.has_moved_from(old, accounts, may_be_watched_elsewhere)
         };
-        let new = |name: String| Mailbox {
-            id: 0,
-            name,
-            location: location.clone(),
-            since: since(),
-            scanned: false,
-            active_at: 0,
-        };
-        let mailbox = match (by_location.get(location.as_str()), by_name.get(&name)) {
-            (Some(&known), _) => known.clone(),
-            (None, Some(old))
-                if source.has_moved_from(
-                    old,
-                    accounts,
-                    old.scanned && services.list.is_shared(),
-                ) =>
-            {
-                old.clone()
+        let known =
+            by_location.get(&location).or_else(|| by_name.get(&*name).filter(has_moved_here));
+        let name = match known {
+            Some(known) => known.name.to_string(),
+            None => {
+                // Two mailboxes would have one name, so the second goes by its location.
+                let is_taken = by_name.contains_key(&*name) || taken.contains(&name);
+                let name = if is_taken { location.to_string() } else { name };
+                let is_just_made =
+                    || matches!(source, Source::Maildir(maildir) if maildir.is_just_made());
+                let since = looked_at.filter(|_| is_just_made()).unwrap_or(now);
+                new.push(NewMailbox { name: name.clone(), location: location.clone(), since });
+                name
             }
-            // Two mailboxes would have one name, so the second goes by its location.
-            (None, Some(_)) => new(location.clone()),
-            (None, None) => new(name),
         };
-        services.introduce_mailbox(&mailbox.name, &location);
-        by_name.insert(mailbox.name.clone(), Mailbox { location, ..mailbox.clone() });
-        mailboxes.push(mailbox);
+        services.introduce_mailbox(&name, &location);
+        taken.insert(name.clone());
+        names.push(name);
     }
-    let new: Vec<_> = mailboxes.iter().filter(|mailbox| mailbox.id == 0).cloned().collect();
-    if new.is_empty() {
-        return Ok(mailboxes);
-    }
-    services.list.add_mailboxes(&new).await?;
-    let stored = services.list.mailboxes().await?;
-    let stored: HashMap<_, _> = stored.iter().map(|mailbox| (&mailbox.name, mailbox)).collect();
-    let numbered = |mailbox: &Mailbox| {
+    let stored = if new.is_empty() {
         stored
-            .get(&mailbox.name)
+    } else {
+        services.list.add_mailboxes(&new).await?;
+        services.list.mailboxes().await?
+    };
+    let by_name: HashMap<_, _> = stored.iter().map(|mailbox| (&*mailbox.name, mailbox)).collect();
+    let find = |name: &String| {
+        by_name
+            .get(&**name)
             .copied()
             .cloned()
             .context("a mailbox was erased while it was being added")
     };
-    mailboxes.iter().map(numbered).collect()
+    names.iter().map(find).collect()
 }

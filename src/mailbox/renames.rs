@@ -14,8 +14,8 @@ use super::maildir::{Maildir, Sampled, mailbox_name};
 use super::services::Services;
 use crate::engine::now;
 
-use crate::lessons::{Address, DAY, MINUTE, Time};
-use crate::store::{Mailbox, MailboxId};
+use crate::lessons::{CopyPath, DAY, MINUTE, Time};
+use crate::store::{Location, Mailbox, MailboxId};
 
 /// Fewer messages in common than this may be a welcome mail that everybody gets.
 const MIN_SHARED: usize = 3;
@@ -26,13 +26,16 @@ const NANOS: i64 = 1_000_000_000;
 /// A mailbox that has turned up at another path.
 pub(super) struct Rename {
     pub mailbox: Mailbox,
-    pub location: String,
+    pub location: Location,
+    /// The name that its new path gives it.
+    name: String,
     /// The mailbox as which it has been watched there while the original still existed.
     pub copy: Option<Mailbox>,
 }
 
 /// What a Maildir holds: how many messages, and the fingerprints of some.
 struct Contents {
+    /// The identity of its Inbox.
     inbox: Option<i64>,
     count: usize,
     sample: Vec<Sampled<i64>>,
@@ -46,8 +49,7 @@ struct Search<'a> {
 
 /// Whether nothing that could be a Maildir is at a mailbox's path.
 pub(super) fn has_vanished(mailbox: &Mailbox) -> bool {
-    mailbox.location.starts_with('/')
-        && matches!(Maildir::at(Path::new(&mailbox.location)), Ok(None))
+    mailbox.location.maildir().is_some_and(|path| matches!(Maildir::at(path), Ok(None)))
 }
 
 impl Search<'_> {
@@ -74,7 +76,7 @@ impl Search<'_> {
             records.messages(&records.messages_by_fingerprint(&fingerprints).await?).await?;
         let is_known = |file: &&Sampled<i64>| {
             known.values().filter(|known| known.fingerprint == file.content).any(|known| {
-                known.record.trail.includes(Address::new(&file.folder, &file.name))
+                known.record.paths.includes(CopyPath::new(&file.folder, &file.name))
                     || known.copies.iter().any(|copy| copy.name == file.name)
             })
         };
@@ -88,8 +90,8 @@ impl Search<'_> {
     }
 
     /// Whether a mailbox's path no longer holds it, or is only another way to this Maildir.
-    fn has_left(&self, mailbox: &Mailbox, found: &Maildir) -> bool {
-        match Maildir::at(Path::new(&mailbox.location)) {
+    fn has_left(&self, mailbox: &Mailbox, path: &Path, found: &Maildir) -> bool {
+        match Maildir::at(path) {
             Ok(None) => true,
             Ok(Some(old)) if old.identity == found.identity => true,
             // If the very directory has moved, whatever is at its old path came later.
@@ -111,9 +113,9 @@ impl Search<'_> {
         candidates.extend(self.services.list.mailboxes_knowing(&fingerprints).await?);
         let since = watched.map_or(now(), |watched| watched.since / NANOS) - DAY;
         for mailbox in candidates.iter().filter_map(|id| self.mailboxes.get(id)) {
-            if mailbox.location.starts_with('/')
-                && Path::new(&mailbox.location) != maildir.path
-                && self.has_left(mailbox, maildir)
+            if let Some(path) = mailbox.location.maildir()
+                && path != maildir.path
+                && self.has_left(mailbox, path, maildir)
                 && self.is_mail_of(&contents, mailbox, since).await?
             {
                 return Ok(Some(mailbox));
@@ -137,7 +139,7 @@ impl Search<'_> {
 pub(super) async fn find_renames(
     services: &Services,
     maildirs: &[&Maildir],
-    is_watched: impl Fn(&str) -> bool,
+    is_watched: impl Fn(&Location) -> bool,
 ) -> Result<Vec<Rename>> {
     let stored = services.list.mailboxes().await?;
     let vanished = block_in_place(|| {
@@ -153,12 +155,12 @@ pub(super) async fn find_renames(
         inboxes: services.list.inboxes().await?.into_iter().collect(),
     };
     let by_location: HashMap<_, _> =
-        stored.iter().map(|mailbox| (&*mailbox.location, mailbox)).collect();
+        stored.iter().map(|mailbox| (&mailbox.location, mailbox)).collect();
     let known_inboxes: HashSet<_> = search.inboxes.iter().map(|&(inbox, _)| inbox).collect();
     let mut renames = Vec::<Rename>::new();
     for maildir in maildirs {
-        let location = maildir.path.to_string_lossy().into_owned();
-        let watched = by_location.get(&*location).copied();
+        let location = Location::of_maildir(&maildir.path);
+        let watched = by_location.get(&location).copied();
         let inbox = (!is_watched(&location)).then(|| maildir.inbox_identity());
         let is_in_place = watched
             .is_some_and(|watched| inbox.is_none_or(|inbox| search.is_inbox_of(inbox, watched)));
@@ -184,7 +186,12 @@ pub(super) async fn find_renames(
                 continue;
             }
             let copy = watched.filter(|_| !is_same_directory).cloned();
-            renames.push(Rename { mailbox: original.clone(), location, copy });
+            renames.push(Rename {
+                mailbox: original.clone(),
+                location,
+                name: mailbox_name(&maildir.path),
+                copy,
+            });
         }
     }
     Ok(renames)
@@ -193,12 +200,11 @@ pub(super) async fn find_renames(
 impl Rename {
     /// Gives the mailbox the name of its new path. No task may be watching it or its copy.
     pub async fn apply(&self, services: &Services) -> Result<()> {
-        let name = mailbox_name(Path::new(&self.location));
-        let is_taken = services.list.mailbox_named(&name).await?.is_some_and(|other| {
+        let is_taken = services.list.mailbox_named(&self.name).await?.is_some_and(|other| {
             other.id != self.mailbox.id && other.location != self.location && !has_vanished(&other)
         });
         // Two mailboxes would have one name, so the second goes by its location.
-        let name = if is_taken { &self.location } else { &name };
+        let name = if is_taken { &*self.location } else { &*self.name };
         services.rename_mailbox(&self.mailbox, name, &self.location, self.copy.as_ref()).await
     }
 }

@@ -17,7 +17,7 @@ use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::Time;
 use crate::message::{Digest, Message};
 use crate::model::Score;
-use crate::store::{Folder, FolderId, Mailbox, MailboxList, Spared, StoredLesson};
+use crate::store::{Folder, FolderId, Location, Mailbox, MailboxList, Spared, StoredLesson};
 
 /// What is the same for all mailboxes.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Services {
     }
 
     /// Lets mail in transit and local users be matched with a mailbox.
-    pub fn introduce_mailbox(&self, name: &str, location: &str) {
+    pub fn introduce_mailbox(&self, name: &str, location: &Location) {
         self.engine.directory.mailboxes.add(name);
         self.engine.directory.mailboxes.owners.locate(name, location);
     }
@@ -71,8 +71,10 @@ impl Services {
     }
 
     pub fn filter(&self, mailbox: &Mailbox) -> MailboxFilter {
-        let entrance =
-            if mailbox.location.starts_with('/') { Entrance::Maildir } else { Entrance::Imap };
+        let entrance = match mailbox.location {
+            Location::Maildir(_) => Entrance::Maildir,
+            Location::Imap(_) => Entrance::Imap,
+        };
         MailboxFilter { engine: Arc::clone(&self.engine), name: mailbox.name.clone(), entrance }
     }
 }

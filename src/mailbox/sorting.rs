@@ -8,13 +8,13 @@ use tracing::info;
 
 use super::backend::MailboxBackend;
 use super::batch::Batch;
-use super::filing::{Mover, Planned};
+use super::filing::{MoveReason, PlannedMove};
 use super::settings::is_listed;
 use super::tracker::{Stage, Tracker};
 use crate::engine::{folder_taught, now};
 use crate::lessons::{MAX_FILINGS, Record, Role, Side};
 use crate::message::Digest;
-use crate::store::{Known, Move, PackedMessage};
+use crate::store::{FilingProgress, Known, Move, PackedMessage};
 
 /// Filed messages are read this many at a time, so that new mail does not wait for them.
 const PAGE: usize = 100;
@@ -104,12 +104,14 @@ impl Tracker {
         }
         if before == Stage::Unknown {
             let store = &self.records;
-            self.sorting.stage = match (self.has_opted_in(), store.has_all_filings().await?) {
-                (false, None) => Stage::Off,
-                (false, Some(_)) => store.mark_filings(None).await.map(|()| Stage::Off)?,
-                (true, Some(true)) => Stage::Ready,
+            self.sorting.stage = match (self.has_opted_in(), store.filing_progress().await?) {
+                (false, FilingProgress::Off) => Stage::Off,
+                (false, _) => {
+                    store.set_filing_progress(FilingProgress::Off).await.map(|()| Stage::Off)?
+                }
+                (true, FilingProgress::Complete) => Stage::Ready,
                 (true, _) => {
-                    store.mark_filings(Some(false)).await?;
+                    store.set_filing_progress(FilingProgress::Partial).await?;
                     self.choose_filings().await.map(|()| Stage::Reading)?
                 }
             };
@@ -122,7 +124,7 @@ impl Tracker {
             return Ok(true);
         }
         if self.sorting.stage == Stage::Reading {
-            self.records.mark_filings(Some(true)).await?;
+            self.records.set_filing_progress(FilingProgress::Complete).await?;
             self.sorting.stage = Stage::Ready;
         }
         if has_read || self.sorting.stage != before {
@@ -219,8 +221,8 @@ impl Tracker {
                     at: now(),
                     message_id: message_id.clone(),
                 });
-                let (copy, by) = (known.copies[0].clone(), Mover::Sorter(target));
-                planned.push(Planned { digest, copy, message_id, by });
+                let (copy, by) = (known.copies[0].clone(), MoveReason::Sorter(target));
+                planned.push(PlannedMove { digest, copy, message_id, by });
                 batch.known.insert(digest, known);
             }
         }

@@ -20,7 +20,7 @@ use super::services::{MailboxFilter, Services};
 use super::settings::is_listed;
 use crate::engine::{now, now_nanos};
 use crate::features::ParsedMessage;
-use crate::lessons::{Address, Bursts, DAY, Role, Side, Time};
+use crate::lessons::{Bursts, CopyPath, DAY, Role, Side, Time};
 use crate::message::Digest;
 
 use crate::store::{Folder, FolderId, Known, Mailbox, MailboxRecords, MessageCopy};
@@ -89,8 +89,8 @@ impl Tracker {
         self.folders.get(&folder).map_or(Role::Trash, |folder| folder.role)
     }
 
-    pub fn address(&self, copy: &MessageCopy) -> Address {
-        Address::new(self.folders.get(&copy.folder).map_or("", |folder| &folder.name), &copy.name)
+    pub fn path(&self, copy: &MessageCopy) -> CopyPath {
+        CopyPath::new(self.folders.get(&copy.folder).map_or("", |folder| &folder.name), &copy.name)
     }
 
     /// The side of each copy that has one.
@@ -111,14 +111,14 @@ impl Tracker {
         }
     }
 
-    /// Brings a message's trail up to date with its copies.
+    /// Brings a message's path history up to date with its copies.
     pub fn follow_copies(&self, known: &mut Known, new_roles: &HashMap<FolderId, Role>) {
         let side = |copy: &MessageCopy| {
             new_roles.get(&copy.folder).unwrap_or(&self.role(copy.folder)).side()
         };
         let copies: Vec<_> =
-            known.copies.iter().map(|copy| (self.address(copy), side(copy))).collect();
-        known.record.trail.follow(&copies);
+            known.copies.iter().map(|copy| (self.path(copy), side(copy))).collect();
+        known.record.paths.follow(&copies);
     }
 
     /// Starts a batch with the records of these messages.

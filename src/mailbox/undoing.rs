@@ -86,14 +86,14 @@ async fn follow_rename(
     Ok(services.list.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
 }
 
-/// A Maildir's backend is left in `backends`, so that all can wait out their ghosts together.
+/// A Maildir's backend is left in `backends`, so that the wait for Dovecot to notice the moves is made only once.
 async fn undo_in(
     mut tracker: Tracker,
     moves: Vec<Move>,
     backends: &mut Vec<MaildirBackend>,
 ) -> Result<Vec<Undone>> {
     let location = tracker.mailbox.location.clone();
-    if location.starts_with("imap://") {
+    let Some(path) = location.maildir() else {
         let account = tracker.settings.imap.iter().find(|account| account.location() == location);
         let account = account
             .with_context(|| format!("the account {location} is not in the configuration"))?;
@@ -104,8 +104,8 @@ async fn undo_in(
         let mut worker = imap::Worker::new(tracker, backend);
         worker.find_folders().await?;
         return worker.tracker.undo(&mut worker.backend, moves).await;
-    }
-    let backend = MaildirBackend::new(Maildir::named(location.as_ref())?);
+    };
+    let backend = MaildirBackend::new(Maildir::named(path)?);
     tracker.take_over().await?;
     let mut worker = maildir::Worker::new(tracker, backend);
     worker.find_folders().await?;

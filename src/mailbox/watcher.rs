@@ -25,15 +25,15 @@ use super::status::{State, StatusReporter};
 use super::tracker::Tracker;
 use super::{Settings, imap};
 use crate::engine::{Engine, Event, Part, now_nanos};
-use crate::store::{Mailbox, MailboxId};
+use crate::store::{Location, Mailbox, MailboxId};
 
 /// Looking for new Maildirs takes at most one part in this many of the time,
 const DISCOVERY_SHARE: u32 = 300;
 /// and happens at most this often.
 const DISCOVERY_GAP: Duration = Duration::from_secs(1);
 
-/// A start waits this long for a shared store, since scoring must not.
-const START_PATIENCE: Duration = Duration::from_secs(3);
+/// Starting waits at most this long for a shared store, so that scoring can begin without it.
+const START_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Task {
     source: Source,
@@ -46,11 +46,11 @@ struct Task {
 
 struct Tasks {
     settings: Arc<Settings>,
-    running: HashMap<String, Task>,
+    running: HashMap<Location, Task>,
     /// The locations of the mailboxes that other nodes watch.
-    standby: HashSet<String>,
+    standby: HashSet<Location>,
     /// The leases in the store may differ from the running tasks.
-    is_unsure: bool,
+    must_check_leases: bool,
     /// A Maildir has gone since renames were last looked for.
     may_have_renames: bool,
     /// When the last search for Maildirs began, in nanoseconds.
@@ -65,7 +65,7 @@ pub struct Watcher {
     /// A task has been started.
     started: Notify,
     /// A lease has ended or changed hands.
-    vacancy: Notify,
+    lease_changed: Notify,
 }
 
 impl Watcher {
@@ -75,7 +75,7 @@ impl Watcher {
             settings: Arc::new(settings),
             running: HashMap::new(),
             standby: HashSet::new(),
-            is_unsure: false,
+            must_check_leases: false,
             may_have_renames: true,
             looked_at: None,
         };
@@ -85,13 +85,13 @@ impl Watcher {
             shared: Arc::new(Shared::new(services)),
             tasks: Mutex::new(tasks),
             started: Notify::new(),
-            vacancy: Notify::new(),
+            lease_changed: Notify::new(),
         };
         let watcher = Arc::new(watcher);
-        let patience = watcher.shared.services.list.timeout(START_PATIENCE);
+        let limit = watcher.shared.services.list.timeout(START_TIMEOUT);
         let first = Arc::clone(&watcher);
         let _ = timeout(
-            patience,
+            limit,
             tokio::spawn(async move { first.discover(&mut *first.tasks.lock().await).await }),
         )
         .await;
@@ -105,7 +105,7 @@ impl Watcher {
             self.stop_where(tasks, |_| true).await;
             (tasks.settings, tasks.looked_at) = (Arc::new(settings), None);
         }
-        // Its password may have been mended, and it would wait for minutes.
+        // A failed account is tried again at once, since its password may have been corrected.
         let problems = self.shared.services.problems().list();
         let has_failed = |task: &Task| {
             problems.iter().any(|problem| problem.part == Part::Mailbox(task.name.clone()))
@@ -133,15 +133,15 @@ impl Watcher {
         let names: HashSet<_> = mailboxes.iter().collect();
         self.stop_where(tasks, |task| names.contains(&task.name)).await;
         let outcome = work(Arc::clone(&tasks.settings)).await;
-        (tasks.looked_at, tasks.is_unsure) = (None, true);
+        (tasks.looked_at, tasks.must_check_leases) = (None, true);
         self.discover(tasks).await;
         outcome
     }
 
-    async fn stop_where(&self, tasks: &mut Tasks, is_it: impl Fn(&Task) -> bool) {
+    async fn stop_where(&self, tasks: &mut Tasks, is_chosen: impl Fn(&Task) -> bool) {
         let stopping: Vec<_> =
-            tasks.running.extract_if(|_, task| is_it(task)).map(|(_, task)| task).collect();
-        tasks.is_unsure |= !stopping.is_empty();
+            tasks.running.extract_if(|_, task| is_chosen(task)).map(|(_, task)| task).collect();
+        tasks.must_check_leases |= !stopping.is_empty();
         stopping.iter().for_each(|task| task.stop.cancel());
         for task in stopping {
             let _ = task.done.await;
@@ -157,7 +157,7 @@ impl Watcher {
         let accounts =
             tasks.settings.imap.iter().map(|account| Source::Imap(Box::new(account.clone())));
         let sources: Vec<_> = maildirs.into_iter().map(Source::Maildir).chain(accounts).collect();
-        let current: HashMap<String, &Source> =
+        let current: HashMap<Location, &Source> =
             sources.iter().map(|source| (source.location(), source)).collect();
         let watched = tasks.running.len();
         self.stop_where(tasks, |task| {
@@ -167,12 +167,12 @@ impl Watcher {
         tasks.may_have_renames |= tasks.running.len() < watched;
         self.shared.mailboxes.store(sources.len(), Ordering::Relaxed);
         tasks.standby.retain(|location| current.contains_key(location));
-        let outcome = self.take_up(tasks, sources).await;
+        let outcome = self.start_tasks(tasks, sources).await;
         let standby = State::Standby.gauge(services);
         standby.set(tasks.standby.len() as i64);
         match outcome {
             Ok(()) => tasks.looked_at = Some(looking_at),
-            Err(_) => tasks.is_unsure = true,
+            Err(_) => tasks.must_check_leases = true,
         }
         let failure = outcome.err().filter(|_| services.list.is_healthy());
         services
@@ -182,13 +182,13 @@ impl Watcher {
     }
 
     /// Starts a task for each source that no node watches, and stops those whose lease is lost.
-    async fn take_up(&self, tasks: &mut Tasks, mut sources: Vec<Source>) -> Result<()> {
+    async fn start_tasks(&self, tasks: &mut Tasks, mut sources: Vec<Source>) -> Result<()> {
         let services = &self.shared.services;
         let running = |tasks: &Tasks| tasks.running.values().map(|task| task.id).collect();
-        if tasks.is_unsure {
+        if tasks.must_check_leases {
             let held = services.list.hold(&running(tasks), &HashSet::new()).await?;
             self.stop_where(tasks, |task| !held.contains(&task.id)).await;
-            (tasks.standby, tasks.is_unsure) = (HashSet::new(), false);
+            (tasks.standby, tasks.must_check_leases) = (HashSet::new(), false);
         }
         let is_new = |tasks: &Tasks, source: &Source| {
             let location = source.location();
@@ -206,7 +206,7 @@ impl Watcher {
         let mailboxes = register(services, &sources, &tasks.settings.imap, since).await?;
         let ids = mailboxes.iter().map(|mailbox| mailbox.id);
         let wanted: HashSet<_> = ids.filter(|&id| !self.shared.is_offered(id)).collect();
-        tasks.is_unsure = wanted.len() < mailboxes.len();
+        tasks.must_check_leases = wanted.len() < mailboxes.len();
         let held = services.list.hold(&running(tasks), &wanted).await?;
         let before = tasks.running.len();
         for (mut mailbox, source) in mailboxes.into_iter().zip(sources) {
@@ -231,7 +231,7 @@ impl Watcher {
     /// Gives the mailboxes that have moved their new names, before any is taken for a new one.
     async fn follow_renames(&self, tasks: &mut Tasks, sources: &[Source]) -> Result<()> {
         let services = &self.shared.services;
-        let is_watched = |location: &str| tasks.running.contains_key(location);
+        let is_watched = |location: &Location| tasks.running.contains_key(location);
         let maildirs = sources.iter().filter_map(|source| match source {
             Source::Maildir(maildir)
                 if tasks.may_have_renames || !is_watched(&source.location()) =>
@@ -290,13 +290,13 @@ impl Watcher {
         Task { source, id, name, queue, stop, done }
     }
 
-    async fn hint(&self, is_it: impl Fn(&Task) -> bool, change: impl Fn(&mut Hints)) {
+    async fn hint(&self, is_chosen: impl Fn(&Task) -> bool, change: impl Fn(&mut Hints)) {
         self.tasks
             .lock()
             .await
             .running
             .values()
-            .filter(|task| is_it(task))
+            .filter(|task| is_chosen(task))
             .for_each(|task| task.queue.hint(&change));
     }
 
@@ -304,10 +304,11 @@ impl Watcher {
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let discover = async {
             let mut gap = DISCOVERY_GAP;
-            let vacancy = |gap| stop.run_until_cancelled(timeout(gap, self.vacancy.notified()));
-            while let Some(waited) = vacancy(gap).await {
+            let next_turn =
+                |gap| stop.run_until_cancelled(timeout(gap, self.lease_changed.notified()));
+            while let Some(waited) = next_turn(gap).await {
                 let tasks = &mut *self.tasks.lock().await;
-                tasks.is_unsure |= waited.is_ok();
+                tasks.must_check_leases |= waited.is_ok();
                 gap = DISCOVERY_GAP.max(self.discover(tasks).await * DISCOVERY_SHARE);
             }
         };
@@ -326,10 +327,10 @@ impl Watcher {
                         .await
                 }
                 Ok(Event::PendingMoves) => self.announce_pending_moves().await,
-                Ok(Event::Vacancy) => self.vacancy.notify_one(),
+                Ok(Event::Vacancy) => self.lease_changed.notify_one(),
                 Ok(Event::Retrained) => self.hint(|_| true, |hints| hints.rescore = true).await,
                 Err(RecvError::Lagged(_)) => {
-                    self.vacancy.notify_one();
+                    self.lease_changed.notify_one();
                     self.hint(|_| true, |hints| hints.rescore = true).await
                 }
                 Err(RecvError::Closed) => return,

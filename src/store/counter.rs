@@ -18,7 +18,7 @@ pub enum Counter {
     /// The newest change to the lessons.
     Revision,
     /// The newest change to the list of people whom mailboxes have written to.
-    Letters,
+    Correspondents,
     /// Rises when a mailbox is added.
     Mailboxes,
     /// Changes with every erasure, restore and renamed mailbox, after which every node has to
@@ -27,7 +27,7 @@ pub enum Counter {
     /// Rises when the console asks for moves.
     PendingMoves,
     /// Rises when a lease is given up, lapses or is taken.
-    Vacancies,
+    FreedLeases,
     /// The highest number given to a lesson, verdict, decision, mailbox or folder.
     LastId,
     /// The highest number given to a model.
@@ -46,11 +46,11 @@ impl Counter {
             Self::Erasing => "erasing",
             Self::Generation => "generation",
             Self::Revision => "revision",
-            Self::Letters => "letters",
+            Self::Correspondents => "letters",
             Self::Mailboxes => "mailboxes",
             Self::Erasures => "erasures",
-            Self::PendingMoves => "errands",
-            Self::Vacancies => "vacancies",
+            Self::PendingMoves => "pending_moves",
+            Self::FreedLeases => "vacancies",
             Self::LastId => "last_id",
             Self::LastVersion => "last_version",
             Self::Probe => "probe",

@@ -140,7 +140,7 @@ impl Database {
     pub(super) fn scrub(&self) -> &'static str {
         self.either(
             "PRAGMA wal_checkpoint(TRUNCATE)",
-            "VACUUM lessons, readings, models, kept_verdicts, verdict_readings",
+            "VACUUM lessons, readings, models, filings, decided, kept_verdicts, verdict_messages",
         )
     }
 

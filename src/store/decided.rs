@@ -8,10 +8,10 @@ use sqlx::any::AnyRow;
 
 use super::MailboxList;
 use super::MailboxRecords;
-use super::decisions::{DecisionId, Involvement, class_of};
+use super::decisions::{DecisionId, Involvement};
 use super::lessons::label_in;
 use super::mailbox_name::MailboxName;
-use super::value::{Value, digest_in};
+use super::value::{Value, class_of, digest_in};
 use super::{FolderId, MailId, Store};
 use crate::lessons::Label;
 use crate::message::Digest;
@@ -52,26 +52,29 @@ pub struct Decided {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// The message was where it belongs, was gone, or may not be moved.
-    Left,
+    Left = code!(LEFT),
     /// It was moved.
-    Moved,
+    Moved = code!(MOVED),
     /// It was moved back.
-    Returned,
+    Returned = code!(RETURNED),
     /// It could not be moved.
-    Failed,
+    Failed = code!(FAILED),
 }
 
 /// The query for the rows that [`decided`] reads, ending in a condition on `m`.
 macro_rules! select_decided {
-    ($condition:literal) => {
+    ($condition:expr) => {
         concat!(
-            "SELECT m.digest, m.class, m.source, m.decision, m.mailbox, m.message_id, m.involvement, m.errand, \
-             m.origin, m.outcome, d.class AS taught_as, COALESCE(v.id, l.id) AS mail, \
-             (SELECT COUNT(*) FROM decided n JOIN decisions e ON e.id = n.decision WHERE n.digest = m.digest \
-             AND n.mailbox = m.mailbox AND n.involvement = 0 AND e.id > d.id AND e.is_undone = 0) AS later \
-             FROM decided m JOIN decisions d ON d.id = m.decision \
-             LEFT JOIN kept_verdicts v ON v.mailbox = m.mailbox AND v.digest = m.digest \
-             LEFT JOIN lessons l ON l.mailbox = m.mailbox AND l.digest = m.digest WHERE ",
+            sql!(
+                "SELECT m.digest, m.class, m.source, m.decision, m.mailbox, m.message_id, \
+                 m.involvement, m.pending_move, m.origin, m.outcome, d.class AS taught_as, \
+                 COALESCE(v.id, l.id) AS mail, (SELECT COUNT(*) FROM decided n JOIN decisions e ON \
+                 e.id = n.decision WHERE n.digest = m.digest AND n.mailbox = m.mailbox AND \
+                 n.involvement = " CHOSEN " AND e.id > d.id AND e.is_undone = 0) AS later FROM \
+                 decided m JOIN decisions d ON d.id = m.decision LEFT JOIN kept_verdicts v ON \
+                 v.mailbox = m.mailbox AND v.digest = m.digest LEFT JOIN lessons l ON l.mailbox = \
+                 m.mailbox AND l.digest = m.digest WHERE "
+            ),
             $condition
         )
     };
@@ -80,9 +83,10 @@ macro_rules! select_decided {
 fn decided(row: &AnyRow) -> Result<Decided> {
     use {Involvement::*, Outcome::*};
     let number = |column: &str| row.try_get::<i64, _>(column);
+    let (involvement, outcome) = (number("involvement")?, number("outcome")?);
     let involvement =
-        [Chosen, NearCopy, Refused, PassedOver].into_iter().nth(number("involvement")? as usize);
-    let outcome = [Left, Moved, Returned, Failed].into_iter().nth(number("outcome")? as usize);
+        [Chosen, NearCopy, Refused, PassedOver].into_iter().find(|&one| one as i64 == involvement);
+    let outcome = [Left, Moved, Returned, Failed].into_iter().find(|&one| one as i64 == outcome);
     Ok(Decided {
         digest: digest_in(row, "digest")?,
         was: label_in(row)?,
@@ -92,8 +96,8 @@ fn decided(row: &AnyRow) -> Result<Decided> {
         mail: row.try_get("mail")?,
         message_id: row.try_get("message_id")?,
         involvement: involvement.context("the store is damaged")?,
-        is_waiting: number("errand")? != 0,
-        is_return: number("errand")? == 2,
+        is_waiting: number("pending_move")? != code!(NO_MOVE),
+        is_return: number("pending_move")? == code!(MOVE_BACK),
         origin: row.try_get("origin")?,
         outcome: outcome.context("the store is damaged")?,
         is_superseded: number("later")? > 0,
@@ -121,9 +125,12 @@ impl Store {
             return Ok(());
         }
         let mut write = self.write().await?;
-        let sql = "UPDATE decided SET class = $2, source = $3, errand = CASE WHEN errand = 1 AND origin IS NULL \
-                   AND $2 <> (SELECT d.class FROM decisions d WHERE d.id = decided.decision) THEN 0 ELSE errand END \
-                   WHERE mailbox = $1 AND digest IN (..)";
+        let sql = sql!(
+            "UPDATE decided SET class = $2, source = $3, pending_move = CASE WHEN pending_move \
+             = " MOVE " AND origin IS NULL AND $2 <> (SELECT d.class FROM decisions d WHERE d.id = \
+             decided.decision) THEN " NO_MOVE " ELSE pending_move END WHERE mailbox = $1 AND \
+             digest IN (..)"
+        );
         let fixed = [mailbox.into(), (label.class as i64).into(), (label.source as i64).into()];
         write.execute_in(sql, &fixed, &list).await?;
         write.commit().await
@@ -135,7 +142,10 @@ impl MailboxList {
     pub async fn mailboxes_with_pending_moves(&self) -> Result<HashSet<String>> {
         let rows = self
             .store
-            .select("SELECT DISTINCT mailbox FROM decided WHERE errand <> 0", &[])
+            .select(
+                sql!("SELECT DISTINCT mailbox FROM decided WHERE pending_move <> " NO_MOVE),
+                &[],
+            )
             .await?;
         rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
     }
@@ -144,9 +154,10 @@ impl MailboxList {
 impl MailboxRecords {
     /// The pending moves that wait in the mailbox, oldest first.
     pub async fn pending_moves(&self) -> Result<Vec<Decided>> {
-        let sql = select_decided!(
-            "m.mailbox = (SELECT name FROM mailboxes WHERE id = $1) AND m.errand <> 0 ORDER BY m.decision"
-        );
+        let sql = select_decided!(sql!(
+            "m.mailbox = (SELECT name FROM mailboxes WHERE id = $1) AND m.pending_move \
+             <> " NO_MOVE " ORDER BY m.decision"
+        ));
         self.store.select(sql, &[self.id.into()]).await?.iter().map(decided).collect()
     }
 
@@ -158,10 +169,17 @@ impl MailboxRecords {
     ) -> Result<()> {
         let mut write = self.store.write().await?;
         for (pending_move, outcome) in pending_moves {
-            let sql = "UPDATE decided SET origin = $4, errand = CASE WHEN errand = $6 THEN 0 ELSE errand END, \
-                       outcome = CASE WHEN $5 = 0 AND outcome <> 3 THEN outcome ELSE COALESCE($5, outcome) END \
-                       WHERE decision = $1 AND mailbox = $2 AND digest = $3";
-            let ended = outcome.map_or(0, |_| 1 + i64::from(pending_move.is_return));
+            let sql = sql!(
+                "UPDATE decided SET origin = $4, pending_move = CASE WHEN pending_move = $6 \
+                 THEN " NO_MOVE " ELSE pending_move END, outcome = CASE WHEN $5 = " LEFT " AND \
+                 outcome <> " FAILED " THEN outcome ELSE COALESCE($5, outcome) END WHERE decision \
+                 = $1 AND mailbox = $2 AND digest = $3"
+            );
+            let ended: i64 = match outcome {
+                None => code!(NO_MOVE),
+                Some(_) if pending_move.is_return => code!(MOVE_BACK),
+                Some(_) => code!(MOVE),
+            };
             let values = [
                 pending_move.decision.into(),
                 Value::mailbox(pending_move.mailbox.as_deref()),

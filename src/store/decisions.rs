@@ -3,12 +3,12 @@
 //! A decision is stored as pending, and stays so until its lessons are taught and its near-copies are
 //! chosen. Undoing makes it pending again. Whoever finds one pending can finish it.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::connections::Write;
-use super::value::Value;
+use super::value::{Value, class_of};
 use super::{Counter, Mail, Store};
 use crate::lessons::Time;
 use crate::model::Class;
@@ -54,17 +54,17 @@ impl Decision {
     }
 }
 
-/// How a message is involved in a decision. The store keeps these numbers.
+/// How a message is involved in a decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Involvement {
     /// The admin chose it. It is taught and moved.
-    Chosen = 0,
+    Chosen = code!(CHOSEN),
     /// It is a near-copy of a chosen one. It is moved, and teaches nothing.
-    NearCopy = 1,
+    NearCopy = code!(NEAR_COPY),
     /// The admin judged it "Not", or took its tick away. No campaign and no rescoring takes it.
-    Refused = 2,
+    Refused = code!(REFUSED),
     /// It was listed, and not taken. No rescoring takes it.
-    PassedOver = 3,
+    PassedOver = code!(PASSED_OVER),
 }
 
 /// A message that is to be stored with a decision.
@@ -84,11 +84,6 @@ pub enum Recorded {
     New(DecisionId),
     /// This earlier decision had said the same, so none was made.
     Repeat(DecisionId),
-}
-
-pub(super) fn class_of(row: &AnyRow, column: &str) -> Result<Class> {
-    let class = Class::BOTH.get(row.try_get::<i64, _>(column)? as usize);
-    class.copied().context("the store is damaged")
 }
 
 fn is_set(row: &AnyRow, column: &str) -> Result<bool> {
@@ -118,11 +113,13 @@ const DECISION_OF_FORM: &str = "SELECT decision FROM decision_forms WHERE form =
 impl Write<'_> {
     /// The decision that has already taught a message as this class, if nobody has overruled it.
     async fn standing_decision(&mut self, class: Class, mail: &Mail) -> Result<Option<DecisionId>> {
-        let sql = "SELECT d.id, d.class, CASE WHEN l.class = d.class AND l.source = 3 THEN 1 ELSE d.is_pending END AS stands \
-                   FROM decided m JOIN decisions d ON d.id = m.decision \
-                   LEFT JOIN lessons l ON l.mailbox = m.mailbox AND l.digest = m.digest \
-                   WHERE m.mailbox = $1 AND m.digest = $2 AND m.involvement = 0 AND d.is_undone = 0 \
-                   ORDER BY d.id DESC LIMIT 1";
+        let sql = sql!(
+            "SELECT d.id, d.class, CASE WHEN l.class = d.class AND l.source = " CORRECTION " THEN \
+             1 ELSE d.is_pending END AS stands FROM decided m JOIN decisions d ON d.id = \
+             m.decision LEFT JOIN lessons l ON l.mailbox = m.mailbox AND l.digest = m.digest WHERE \
+             m.mailbox = $1 AND m.digest = $2 AND m.involvement = " CHOSEN " AND d.is_undone = 0 \
+             ORDER BY d.id DESC LIMIT 1"
+        );
         let rows = self
             .select(sql, &[Value::mailbox(mail.mailbox.as_deref()), (&mail.digest).into()])
             .await?;
@@ -144,15 +141,21 @@ impl Write<'_> {
                 Value::Integer(mail.label.map(|label| label.class as i64)),
                 Value::Integer(mail.label.map(|label| label.source as i64)),
                 (*involvement as i64).into(),
-                i64::from(moves).into(),
-                0.into(),
+                if moves { code!(MOVE) } else { code!(NO_MOVE) }.into(),
+                code!(LEFT).into(),
             ]);
         }
-        let sql = "INSERT INTO decided (decision, mailbox, digest, message_id, class, source, involvement, errand, outcome) \
-                   VALUES .. ON CONFLICT (decision, mailbox, digest) DO UPDATE SET involvement = 2 \
-                   WHERE decided.involvement = 3 AND excluded.involvement = 2";
+        let sql = sql!(
+            "INSERT INTO decided (decision, mailbox, digest, message_id, class, source, \
+             involvement, pending_move, outcome) VALUES .. ON CONFLICT (decision, mailbox, digest) \
+             DO UPDATE SET involvement = " REFUSED " WHERE decided.involvement = " PASSED_OVER " \
+             AND excluded.involvement = " REFUSED
+        );
         self.insert(sql, &rows).await?;
-        let sql = "UPDATE decided SET errand = 0 WHERE decision = $1 AND mailbox NOT IN (SELECT name FROM mailboxes)";
+        let sql = sql!(
+            "UPDATE decided SET pending_move = " NO_MOVE " WHERE decision = $1 AND mailbox NOT IN \
+             (SELECT name FROM mailboxes)"
+        );
         self.execute(sql, &[decision.into()]).await?;
         self.reserve(Counter::PendingMoves, 1).await.map(drop)
     }
@@ -183,8 +186,10 @@ impl Store {
             if *involvement == Involvement::Chosen
                 && let Some(earlier) = write.standing_decision(class, mail).await?
             {
-                let sql = "UPDATE decided SET errand = 1 WHERE decision = $1 AND mailbox = $2 AND digest = $3 \
-                           AND mailbox IN (SELECT name FROM mailboxes)";
+                let sql = sql!(
+                    "UPDATE decided SET pending_move = " MOVE " WHERE decision = $1 AND mailbox = \
+                     $2 AND digest = $3 AND mailbox IN (SELECT name FROM mailboxes)"
+                );
                 let key = [
                     earlier.into(),
                     Value::mailbox(mail.mailbox.as_deref()),
@@ -253,18 +258,21 @@ impl Store {
 
     /// The newest `most` decisions with numbers up to `last`. An erasure takes its messages out of them.
     pub async fn decisions(&self, last: DecisionId, most: i64) -> Result<Vec<Decision>> {
-        let sql = "SELECT d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending, \
-                   COUNT(CASE WHEN m.involvement = 0 THEN 1 END) AS messages, \
-                   COUNT(DISTINCT CASE WHEN m.involvement = 0 THEN m.mailbox END) AS mailboxes, \
-                   COUNT(CASE WHEN m.errand <> 0 THEN 1 END) AS waiting, \
-                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 1 THEN 1 END) AS moved, \
-                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 1 AND m.involvement = 1 THEN 1 END) AS followed, \
-                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 2 THEN 1 END) AS returned, \
-                   COUNT(CASE WHEN m.errand = 0 AND m.outcome = 3 THEN 1 END) AS failed \
-                   FROM (SELECT id, at, class, is_undone, undid_lessons, is_pending FROM decisions \
-                   WHERE id <= $1 ORDER BY id DESC LIMIT $2) AS d JOIN decided m ON m.decision = d.id \
-                   GROUP BY d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending \
-                   HAVING MIN(m.involvement) = 0 ORDER BY d.id DESC";
+        let sql = sql!(
+            "SELECT d.id, d.at, d.class, d.is_undone, d.undid_lessons, d.is_pending, COUNT(CASE \
+             WHEN m.involvement = " CHOSEN " THEN 1 END) AS messages, COUNT(DISTINCT CASE WHEN \
+             m.involvement = " CHOSEN " THEN m.mailbox END) AS mailboxes, COUNT(CASE WHEN \
+             m.pending_move <> " NO_MOVE " THEN 1 END) AS waiting, COUNT(CASE WHEN m.pending_move \
+             = " NO_MOVE " AND m.outcome = " MOVED " THEN 1 END) AS moved, COUNT(CASE WHEN \
+             m.pending_move = " NO_MOVE " AND m.outcome = " MOVED " AND m.involvement \
+             = " NEAR_COPY " THEN 1 END) AS followed, COUNT(CASE WHEN m.pending_move = " NO_MOVE " \
+             AND m.outcome = " RETURNED " THEN 1 END) AS returned, COUNT(CASE WHEN m.pending_move \
+             = " NO_MOVE " AND m.outcome = " FAILED " THEN 1 END) AS failed FROM (SELECT id, at, \
+             class, is_undone, undid_lessons, is_pending FROM decisions WHERE id <= $1 ORDER BY id \
+             DESC LIMIT $2) AS d JOIN decided m ON m.decision = d.id GROUP BY d.id, d.at, d.class, \
+             d.is_undone, d.undid_lessons, d.is_pending HAVING MIN(m.involvement) = " CHOSEN " \
+             ORDER BY d.id DESC"
+        );
         self.select(sql, &[last.into(), most.into()]).await?.iter().map(decision).collect()
     }
 
@@ -284,19 +292,24 @@ impl Store {
         let is_first = write.execute(sql, &values).await? > 0;
         if is_first {
             // Undoing a later decision on the same message now leads back to before this one.
-            let sql = "UPDATE decided AS n SET class = o.class, source = o.source, origin = CASE \
-                       WHEN o.origin IS NULL THEN n.origin WHEN d.class = e.class THEN o.origin END \
-                       FROM decided o, decisions d, decisions e \
-                       WHERE d.id = $1 AND o.decision = $1 AND o.involvement <= 1 AND e.id = n.decision \
-                       AND n.mailbox = o.mailbox AND n.digest = o.digest AND n.decision = (\
-                       SELECT MIN(y.id) FROM decisions y JOIN decided x ON x.decision = y.id WHERE y.id > $1 \
-                       AND y.is_undone = 0 AND x.involvement = 0 AND x.mailbox = o.mailbox AND x.digest = o.digest)";
+            let sql = sql!(
+                "UPDATE decided AS n SET class = o.class, source = o.source, origin = CASE WHEN \
+                 o.origin IS NULL THEN n.origin WHEN d.class = e.class THEN o.origin END FROM \
+                 decided o, decisions d, decisions e WHERE d.id = $1 AND o.decision = $1 AND \
+                 o.involvement <= " NEAR_COPY " AND e.id = n.decision AND n.mailbox = o.mailbox \
+                 AND n.digest = o.digest AND n.decision = (SELECT MIN(y.id) FROM decisions y JOIN \
+                 decided x ON x.decision = y.id WHERE y.id > $1 AND y.is_undone = 0 AND \
+                 x.involvement = " CHOSEN " AND x.mailbox = o.mailbox AND x.digest = o.digest)"
+            );
             write.execute(sql, &id).await?;
         }
-        let sql = "UPDATE decided AS m SET errand = 2 WHERE decision = $1 AND (errand <> 0 OR origin IS NOT NULL) \
-                   AND ($2 = 1 OR (outcome = 3 AND errand = 0)) \
-                   AND NOT EXISTS (SELECT 1 FROM decisions e JOIN decided n ON n.decision = e.id WHERE e.id > $1 \
-                   AND e.is_undone = 0 AND n.involvement = 0 AND n.mailbox = m.mailbox AND n.digest = m.digest)";
+        let sql = sql!(
+            "UPDATE decided AS m SET pending_move = " MOVE_BACK " WHERE decision = $1 AND \
+             (pending_move <> " NO_MOVE " OR origin IS NOT NULL) AND ($2 = 1 OR (outcome \
+             = " FAILED " AND pending_move = " NO_MOVE ")) AND NOT EXISTS (SELECT 1 FROM decisions \
+             e JOIN decided n ON n.decision = e.id WHERE e.id > $1 AND e.is_undone = 0 AND \
+             n.involvement = " CHOSEN " AND n.mailbox = m.mailbox AND n.digest = m.digest)"
+        );
         let pending_moves =
             write.execute(sql, &[decision.into(), i64::from(is_first).into()]).await?;
         write.reserve(Counter::PendingMoves, 1).await?;

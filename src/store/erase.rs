@@ -11,15 +11,15 @@ impl Store {
     pub async fn erase(&self, mailbox: &str, hash: i64, nanos: i64) -> Result<Option<u64>> {
         let (mut write, name) = (self.write().await?, [mailbox.into()]);
         // What was taught or scored for no mailbox may be a copy of this one's mail.
-        let sql = "DELETE FROM lessons WHERE mailbox = '' AND alias IN (\
-                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        let sql = "DELETE FROM lessons WHERE mailbox = '' AND fingerprint IN (\
+                   SELECT m.fingerprint FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
         let lessons = write.execute(sql, &name).await?
             + write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
-        let sql = "DELETE FROM kept_verdicts WHERE mailbox = '' AND alias IN (\
-                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        let sql = "DELETE FROM kept_verdicts WHERE mailbox = '' AND fingerprint IN (\
+                   SELECT m.fingerprint FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
         write.execute(sql, &name).await?;
-        let sql = "DELETE FROM old_digests WHERE mailbox = $1 OR mailbox = '' AND alias IN (\
-                   SELECT m.alias FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
+        let sql = "DELETE FROM old_digests WHERE mailbox = $1 OR mailbox = '' AND fingerprint IN (\
+                   SELECT m.fingerprint FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
         write.execute(sql, &name).await?;
         let sql = "DELETE FROM leases WHERE lease IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute(sql, &name).await?;
@@ -35,7 +35,7 @@ impl Store {
             let sql = "UPDATE mailbox_keys SET hashed_as = $2 WHERE mailbox = $1";
             write.execute(sql, &[hash.into(), unused.as_str().into()]).await?;
             write.reserve(Counter::Erasures, 1).await?;
-            write.reserve(Counter::Vacancies, 1).await?;
+            write.reserve(Counter::FreedLeases, 1).await?;
         }
         if lessons > 0 {
             write.execute("DELETE FROM models", &[]).await?;

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use super::MailboxId;
 use super::MailboxRecords;
 use super::connections::Write;
-use super::value::{Value, digest_in};
+use super::value::{Value, class_of, digest_in};
 use crate::lessons::Time;
 use crate::message::Digest;
 use crate::model::Class;
@@ -28,7 +28,7 @@ pub struct Imported {
 fn imported(row: &AnyRow) -> Result<Imported> {
     Ok(Imported {
         digest: digest_in(row, "digest")?,
-        class: if row.try_get::<i64, _>("class")? == 0 { Class::Ham } else { Class::Spam },
+        class: class_of(row, "class")?,
         arrived: row.try_get("arrived")?,
         is_taught: row.try_get::<i64, _>("is_taught")? != 0,
     })

@@ -38,7 +38,7 @@ impl Write<'_> {
 
     async fn announce_freed_leases(&mut self, count: u64) -> Result<()> {
         if count > 0 {
-            self.reserve(Counter::Vacancies, 1).await?;
+            self.reserve(Counter::FreedLeases, 1).await?;
         }
         Ok(())
     }

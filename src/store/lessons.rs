@@ -10,7 +10,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::mailbox_name::MailboxName;
-use super::value::{Value, digest_in};
+use super::value::{Value, class_of, digest_in};
 use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{Label, Source, Time};
 use crate::message::Digest;
@@ -24,7 +24,7 @@ macro_rules! with_columns {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
-            "id, mailbox, digest, revision, class, source, arrived, taught, points, margin, alias",
+            "id, mailbox, digest, revision, class, source, arrived, taught, points, margin, fingerprint",
             $after
         )
     };
@@ -55,9 +55,11 @@ pub struct StoredLesson {
 
 /// The label in the columns `class` and `source`.
 pub(super) fn label_in(row: &AnyRow) -> Result<Option<Label>> {
-    let Some(class) = row.try_get::<Option<i64>, _>("class")? else { return Ok(None) };
+    if row.try_get::<Option<i64>, _>("class")?.is_none() {
+        return Ok(None);
+    }
     let source = Source::ALL.get(row.try_get::<i64, _>("source")? as usize);
-    let class = if class == 0 { Class::Ham } else { Class::Spam };
+    let class = class_of(row, "class")?;
     Ok(Some(Label { class, source: *source.context("the store is damaged")? }))
 }
 
@@ -73,7 +75,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         arrived: row.try_get("arrived")?,
         taught: row.try_get("taught")?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
-        fingerprint: row.try_get("alias")?,
+        fingerprint: row.try_get("fingerprint")?,
     })
 }
 
@@ -118,13 +120,13 @@ impl Store {
         ids: &[LessonId],
     ) -> Result<HashMap<LessonId, PackedMessage>> {
         self.parsed_messages_by(
-            "SELECT lesson AS id, reading FROM readings WHERE lesson IN (..)",
+            "SELECT lesson AS id, parsed_message FROM readings WHERE lesson IN (..)",
             ids,
         )
         .await
     }
 
-    /// The parsed messages that a query gives in its columns `id` and `reading`.
+    /// The parsed messages that a query gives in its columns `id` and `parsed_message`.
     pub(super) async fn parsed_messages_by(
         &self,
         sql: &'static str,
@@ -133,7 +135,7 @@ impl Store {
         let list: Vec<_> = ids.iter().map(|&id| id.into()).collect();
         let rows = self.select_in(sql, &[], &list).await?;
         rows.iter()
-            .map(|row| Ok((row.try_get("id")?, PackedMessage(row.try_get("reading")?))))
+            .map(|row| Ok((row.try_get("id")?, PackedMessage(row.try_get("parsed_message")?))))
             .collect()
     }
 
@@ -176,8 +178,8 @@ impl Store {
             .iter()
             .map(|(lesson, parsed)| [lesson.id.into(), Value::Blob(parsed.0[..].into())])
             .collect();
-        let sql = "INSERT INTO readings (lesson, reading) VALUES .. ON CONFLICT (lesson) \
-                   DO UPDATE SET reading = excluded.reading WHERE readings.reading <> excluded.reading";
+        let sql = "INSERT INTO readings (lesson, parsed_message) VALUES .. ON CONFLICT (lesson) \
+                   DO UPDATE SET parsed_message = excluded.parsed_message WHERE readings.parsed_message <> excluded.parsed_message";
         write.insert(sql, &parsed_messages).await?;
         let ids: Vec<_> = lessons.iter().map(|(lesson, _)| lesson.id.into()).collect();
         write.execute_in("DELETE FROM unreadable_lessons WHERE lesson IN (..)", &[], &ids).await?;
@@ -222,8 +224,8 @@ impl Store {
         {
             let [class, source, count] =
                 ["class", "source", "count"].map(|column| row.try_get::<i64, _>(column));
-            counts[usize::from(class? != 0)][usize::from(source? == Source::Correction as i64)] +=
-                count? as u64;
+            counts[usize::from(class? == Class::Spam as i64)]
+                [usize::from(source? == Source::Correction as i64)] += count? as u64;
         }
         Ok(counts)
     }

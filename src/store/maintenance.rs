@@ -38,7 +38,7 @@ impl Store {
             // While a deleted message's parsed message is kept, its record is what keeps that from being shown.
             "DELETE FROM messages WHERE gone < $1 AND NOT EXISTS (SELECT 1 FROM mailboxes b WHERE b.id = messages.mailbox AND (\
              EXISTS (SELECT 1 FROM lessons l WHERE l.mailbox = b.name AND l.digest = messages.digest) OR \
-             EXISTS (SELECT 1 FROM lessons l WHERE l.alias = messages.alias AND l.mailbox IN ('', b.name)) OR \
+             EXISTS (SELECT 1 FROM lessons l WHERE l.fingerprint = messages.fingerprint AND l.mailbox IN ('', b.name)) OR \
              EXISTS (SELECT 1 FROM kept_verdicts v WHERE v.mailbox = b.name AND v.digest = messages.digest)))",
         ] {
             write.execute(sql, &[(now - KEEP).into()]).await?;

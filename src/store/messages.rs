@@ -103,14 +103,13 @@ impl MailboxRecords {
         most: usize,
     ) -> Result<HashMap<Digest, Known>> {
         let (fixed, list) = ([self.id.into()], digests.iter().map(Value::from).collect::<Vec<_>>());
-        let sql =
-            "SELECT digest, alias, record FROM messages WHERE mailbox = $1 AND digest IN (..)";
+        let sql = "SELECT digest, fingerprint, record FROM messages WHERE mailbox = $1 AND digest IN (..)";
         let mut found = HashMap::new();
         for row in self.store.select_in(sql, &fixed, &list).await? {
             found.insert(
                 digest_in(&row, "digest")?,
                 Known {
-                    fingerprint: row.try_get("alias")?,
+                    fingerprint: row.try_get("fingerprint")?,
                     record: decoded(&row, "record")?,
                     copies: Vec::new(),
                 },
@@ -166,7 +165,7 @@ impl MailboxRecords {
             .into_iter()
             .map(|&fingerprint| fingerprint.into())
             .collect();
-        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND alias IN (..) LIMIT $2";
+        let sql = "SELECT digest FROM messages WHERE mailbox = $1 AND fingerprint IN (..) LIMIT $2";
         let (mut parts, mut found) = (vec![&list[..]], Vec::new());
         while let Some(part) = parts.pop() {
             let limit = MAX_WITH_ONE_FINGERPRINT + part.len();
@@ -288,7 +287,7 @@ impl MailboxRecords {
                 )
                 .await?;
         }
-        let sql = "INSERT INTO messages (mailbox, digest, alias, due, unfiled, gone, record, is_deleted) \
+        let sql = "INSERT INTO messages (mailbox, digest, fingerprint, due, unfiled, gone, record, is_deleted) \
                    VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    due = excluded.due, unfiled = excluded.unfiled, gone = excluded.gone, record = excluded.record, \
                    is_deleted = excluded.is_deleted";

@@ -5,6 +5,7 @@
 //! so a crash leaves the old format or the new one, and of two nodes one waits and finds nothing to do.
 //! That write's lock stands in for sqlx's own, which does nothing on SQLite and does not stop other writes.
 
+mod likeness;
 mod old_digests;
 mod upgrade_1;
 

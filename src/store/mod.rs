@@ -3,8 +3,12 @@
 //! A write that returns has reached the disk. The SQL keeps to what SQLite and PostgreSQL share, but
 //! for the few statements in `database.rs`.
 
+#[macro_use]
+mod codes;
+
 mod backup;
 mod blob;
+
 mod connections;
 mod counter;
 mod counters;
@@ -12,11 +16,13 @@ mod database;
 mod decided;
 mod decisions;
 mod erase;
+mod folders;
 mod format_1;
 mod handles;
 mod imports;
 mod leases;
 mod lessons;
+mod location;
 mod mailbox_name;
 mod mailboxes;
 mod maintenance;
@@ -28,7 +34,7 @@ mod renames;
 mod rescoring;
 mod server_url;
 mod settings;
-mod shortcuts;
+
 mod shown;
 mod sorting;
 mod statements;
@@ -45,12 +51,14 @@ pub use counters::Counters;
 pub use database::Database;
 pub use decided::{Decided, Outcome};
 pub use decisions::{Decision, DecisionId, Involved, Involvement, Recorded};
+pub use folders::{Folder, FolderId, FoundFolder};
 pub use handles::{MailboxId, MailboxList, MailboxRecords};
 pub use imports::Imported;
 pub use leases::LEASE_SECONDS;
 pub use lessons::StoredLesson;
+pub use location::Location;
 pub use mailbox_name::MailboxName;
-pub use mailboxes::{Folder, FolderId, Mailbox, Move};
+pub use mailboxes::{Mailbox, Move, NewMailbox};
 pub use messages::{Changes, Known, MessageCopy, SAMPLED_COPIES};
 pub use migrate::FORMAT;
 pub use models::ModelEntry;
@@ -59,5 +67,6 @@ pub use rescoring::Spared;
 pub use server_url::ServerUrl;
 pub use settings::Settings;
 pub use shown::{Mail, MailId, Progress, Selection};
+pub use sorting::FilingProgress;
 pub use unreadable::unreadable_problem;
 pub use verdicts::NewVerdict;

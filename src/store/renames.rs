@@ -76,8 +76,8 @@ impl Store {
         let mut write = self.write().await?;
         if let Some(copy) = copy {
             for sql in [
-                "INSERT INTO messages (mailbox, digest, alias, due, unfiled, gone, record, is_deleted) \
-                 SELECT $1, digest, alias, due, unfiled, gone, record, is_deleted FROM messages WHERE mailbox = $2 \
+                "INSERT INTO messages (mailbox, digest, fingerprint, due, unfiled, gone, record, is_deleted) \
+                 SELECT $1, digest, fingerprint, due, unfiled, gone, record, is_deleted FROM messages WHERE mailbox = $2 \
                  ON CONFLICT DO NOTHING",
                 "INSERT INTO moves (mailbox, digest, at, message_id) \
                  SELECT $1, digest, at, message_id FROM moves WHERE mailbox = $2 ON CONFLICT DO NOTHING",
@@ -97,9 +97,14 @@ impl Store {
             }
         }
         // Every folder is compared again, since its stamp was another directory's.
-        write.execute("UPDATE folders SET stamp = 0 WHERE mailbox = $1", &[id.into()]).await?;
+        write
+            .execute(
+                sql!("UPDATE folders SET stamp = " NO_STAMP " WHERE mailbox = $1"),
+                &[id.into()],
+            )
+            .await?;
         write.reserve(Counter::Erasures, 1).await?;
-        write.reserve(Counter::Vacancies, 1).await?;
+        write.reserve(Counter::FreedLeases, 1).await?;
         write.commit().await
     }
 
@@ -134,8 +139,8 @@ impl MailboxList {
     pub async fn mailboxes_knowing(&self, fingerprints: &[i64]) -> Result<Vec<MailboxId>> {
         let list: Vec<Value<'_>> =
             fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
-        let sql = "SELECT b.id FROM mailboxes b CROSS JOIN messages m WHERE m.mailbox = b.id AND m.alias IN (..) \
-                   GROUP BY b.id ORDER BY COUNT(DISTINCT m.alias) DESC, b.id LIMIT 20";
+        let sql = "SELECT b.id FROM mailboxes b CROSS JOIN messages m WHERE m.mailbox = b.id AND m.fingerprint IN (..) \
+                   GROUP BY b.id ORDER BY COUNT(DISTINCT m.fingerprint) DESC, b.id LIMIT 20";
         self.store
             .select_in(sql, &[], &list)
             .await?
@@ -156,7 +161,7 @@ impl MailboxRecords {
     /// The messages of one mailbox whose fingerprints another does not know.
     pub async fn messages_unknown_to(&self, other: MailboxId) -> Result<Vec<Digest>> {
         let sql = "SELECT digest FROM messages m WHERE mailbox = $1 \
-                   AND NOT EXISTS (SELECT 1 FROM messages o WHERE o.mailbox = $2 AND o.alias = m.alias)";
+                   AND NOT EXISTS (SELECT 1 FROM messages o WHERE o.mailbox = $2 AND o.fingerprint = m.fingerprint)";
         digests(&self.store.select(sql, &[self.id.into(), other.into()]).await?)
     }
 }

@@ -40,18 +40,27 @@ impl Store {
         for (reason, sql) in [
             (
                 Spared::Refused,
-                "SELECT digest FROM decided WHERE mailbox = $1 AND involvement = 2 AND digest IN (..)",
+                sql!(
+                    "SELECT digest FROM decided WHERE mailbox = $1 AND involvement = " REFUSED " \
+                     AND digest IN (..)"
+                ),
             ),
             (
                 Spared::CorrectedToHam,
-                "SELECT digest FROM lessons WHERE mailbox = $1 AND class = 0 AND source >= 2 AND digest IN (..)",
+                sql!(
+                    "SELECT digest FROM lessons WHERE mailbox = $1 AND class = " HAM " AND source \
+                     >= " TIDYING " AND digest IN (..)"
+                ),
             ),
             // A copy of it was taught, with other headers or for no mailbox.
             (
                 Spared::CorrectedToHam,
-                "SELECT m.digest FROM mailboxes b JOIN messages m ON m.mailbox = b.id WHERE b.name = $1 \
-                 AND m.digest IN (..) AND EXISTS (SELECT 1 FROM lessons l WHERE l.alias = m.alias \
-                 AND l.mailbox || '' IN ('', b.name) AND l.class = 0 AND l.source >= 2)",
+                sql!(
+                    "SELECT m.digest FROM mailboxes b JOIN messages m ON m.mailbox = b.id WHERE \
+                     b.name = $1 AND m.digest IN (..) AND EXISTS (SELECT 1 FROM lessons l WHERE \
+                     l.fingerprint = m.fingerprint AND l.mailbox || '' IN ('', b.name) AND l.class \
+                     = " HAM " AND l.source >= " TIDYING ")"
+                ),
             ),
         ] {
             let found = digests(&self.select_in(sql, &name, &list).await?)?;
@@ -96,17 +105,22 @@ impl Store {
         among: &[Digest],
     ) -> Result<HashSet<Digest>> {
         let list: Vec<_> = among.iter().map(Value::from).collect();
-        let sql =
-            "SELECT digest FROM decided WHERE mailbox = $1 AND involvement = 0 AND digest IN (..)";
+        let sql = sql!(
+            "SELECT digest FROM decided WHERE mailbox = $1 AND involvement = " CHOSEN " AND \
+             digest IN (..)"
+        );
         Ok(digests(&self.select_in(sql, &[mailbox.into()], &list).await?)?.into_iter().collect())
     }
 
     /// When lessons last changed by a decision, an undo, or a mailbox's correction to spam. That is `now`
     /// while a decision is pending.
     pub async fn last_corrected(&self, now: Time) -> Result<Option<Time>> {
-        let sql = "SELECT CASE WHEN is_pending = 1 THEN $1 ELSE changed_at END AS latest FROM decisions UNION ALL \
-                   SELECT taught FROM (SELECT mailbox, class, source, taught FROM lessons ORDER BY revision DESC LIMIT $2) AS l \
-                   WHERE class = 1 AND source >= 2 AND mailbox <> '' ORDER BY latest DESC LIMIT 1";
+        let sql = sql!(
+            "SELECT CASE WHEN is_pending = 1 THEN $1 ELSE changed_at END AS latest FROM decisions \
+             UNION ALL SELECT taught FROM (SELECT mailbox, class, source, taught FROM lessons \
+             ORDER BY revision DESC LIMIT $2) AS l WHERE class = " SPAM " AND source \
+             >= " TIDYING " AND mailbox <> '' ORDER BY latest DESC LIMIT 1"
+        );
         let rows = self.select(sql, &[now.into(), RECENT_LESSONS.into()]).await?;
         rows.first().map(|row| Ok(row.try_get("latest")?)).transpose()
     }

@@ -138,7 +138,7 @@ impl Store {
         let mut parsed_messages = self.parsed_messages(&lessons).await?;
         parsed_messages.extend(
             self.parsed_messages_by(
-                "SELECT verdict AS id, reading FROM verdict_readings WHERE verdict IN (..)",
+                "SELECT verdict AS id, parsed_message FROM verdict_messages WHERE verdict IN (..)",
                 &verdicts,
             )
             .await?,
@@ -209,7 +209,7 @@ impl Store {
 
     /// The newest `most` verdicts on the message with this fingerprint, in any mailbox.
     pub async fn verdicts_by_fingerprint(&self, fingerprint: i64, most: i64) -> Result<Vec<Mail>> {
-        let sql = shown!(verdicts "WHERE alias = $1 ORDER BY id + 0 DESC LIMIT $2");
+        let sql = shown!(verdicts "WHERE fingerprint = $1 ORDER BY id + 0 DESC LIMIT $2");
         self.select_mail(sql, &[fingerprint.into(), most.into()]).await
     }
 

@@ -14,20 +14,34 @@ use super::value::{Value, digest_in};
 use super::{Mailbox, PackedMessage, Store};
 use crate::message::Digest;
 
+/// How many of its filings a mailbox has in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilingProgress {
+    /// None, since it has not opted in to sorting.
+    Off,
+    /// Some, since its folders are still being read.
+    Partial,
+    /// All that its sorter is to learn from.
+    Complete,
+}
+
 impl Store {
     /// Empties these filings. The rows stay, so that the messages are not read again.
     pub async fn withdraw_filings(&self, mailbox: &str, digests: &[Digest]) -> Result<()> {
         let (mut write, list) =
             (self.write().await?, digests.iter().map(Value::from).collect::<Vec<_>>());
-        let sql = "UPDATE filings SET reading = $2 WHERE digest IN (..) AND mailbox IN (SELECT id FROM mailboxes WHERE name = $1)";
+        let sql = "UPDATE filings SET parsed_message = $2 WHERE digest IN (..) AND mailbox IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute_in(sql, &[mailbox.into(), Value::Blob(Vec::new().into())], &list).await?;
         write.commit().await
     }
 
     /// The messages of which there is a parsed message to learn from. Of ham lessons, that is the newest `most`.
     pub async fn readable(&self, mailbox: &Mailbox, most: usize) -> Result<Vec<Digest>> {
-        let sql = "SELECT digest FROM filings WHERE mailbox = $1 AND length(reading) > 0 UNION SELECT digest FROM \
-                   (SELECT digest FROM lessons WHERE mailbox = $2 AND class = 0 ORDER BY arrived DESC, id LIMIT $3) AS ham";
+        let sql = sql!(
+            "SELECT digest FROM filings WHERE mailbox = $1 AND length(parsed_message) > 0 UNION \
+             SELECT digest FROM (SELECT digest FROM lessons WHERE mailbox = $2 AND class = " HAM " \
+             ORDER BY arrived DESC, id LIMIT $3) AS ham"
+        );
         digests(
             &self
                 .select(
@@ -44,8 +58,8 @@ impl Store {
         mailbox: &Mailbox,
         digests: &[Digest],
     ) -> Result<HashMap<Digest, PackedMessage>> {
-        let sql = "SELECT digest, reading FROM filings WHERE mailbox = $1 AND length(reading) > 0 AND digest IN (..)";
-        let others = "SELECT digest, reading FROM lessons JOIN readings ON lesson = id WHERE mailbox = $1 AND digest IN (..)";
+        let sql = "SELECT digest, parsed_message FROM filings WHERE mailbox = $1 AND length(parsed_message) > 0 AND digest IN (..)";
+        let others = "SELECT digest, parsed_message FROM lessons JOIN readings ON lesson = id WHERE mailbox = $1 AND digest IN (..)";
         let mut found = HashMap::new();
         for (sql, owner) in [(sql, mailbox.id.into()), (others, mailbox.name.as_str().into())] {
             let list: Vec<_> = digests
@@ -54,7 +68,10 @@ impl Store {
                 .map(Value::from)
                 .collect();
             for row in self.select_in(sql, &[owner], &list).await? {
-                found.insert(digest_in(&row, "digest")?, PackedMessage(row.try_get("reading")?));
+                found.insert(
+                    digest_in(&row, "digest")?,
+                    PackedMessage(row.try_get("parsed_message")?),
+                );
             }
         }
         Ok(found)
@@ -62,19 +79,22 @@ impl Store {
 }
 
 impl MailboxRecords {
-    /// Whether the mailbox's filings are complete, or nothing if it keeps none.
-    pub async fn has_all_filings(&self) -> Result<Option<bool>> {
+    /// How many of its filings the mailbox has.
+    pub async fn filing_progress(&self) -> Result<FilingProgress> {
         let rows = self
             .store
             .select("SELECT complete FROM sorted WHERE mailbox = $1", &[self.id.into()])
             .await?;
-        rows.first().map(|row| Ok(row.try_get::<i64, _>("complete")? != 0)).transpose()
+        let Some(row) = rows.first() else { return Ok(FilingProgress::Off) };
+        let is_complete = row.try_get::<i64, _>("complete")? != 0;
+        Ok(if is_complete { FilingProgress::Complete } else { FilingProgress::Partial })
     }
 
-    /// Notes whether the mailbox's filings are complete. With nothing, they are all deleted.
-    pub async fn mark_filings(&self, complete: Option<bool>) -> Result<()> {
+    /// Notes how many of its filings the mailbox has. `Off` deletes them all.
+    pub async fn set_filing_progress(&self, progress: FilingProgress) -> Result<()> {
         let mut write = self.write().await?;
-        if let Some(complete) = complete {
+        if progress != FilingProgress::Off {
+            let complete = progress == FilingProgress::Complete;
             let sql = "INSERT INTO sorted (mailbox, complete) VALUES ($1, $2) \
                        ON CONFLICT (mailbox) DO UPDATE SET complete = excluded.complete";
             write.execute(sql, &[self.id.into(), i64::from(complete).into()]).await?;
@@ -108,7 +128,7 @@ impl MailboxRecords {
             .collect();
         write
             .insert(
-                "INSERT INTO filings (mailbox, digest, reading) VALUES .. ON CONFLICT DO NOTHING",
+                "INSERT INTO filings (mailbox, digest, parsed_message) VALUES .. ON CONFLICT DO NOTHING",
                 &rows,
             )
             .await?;

@@ -14,7 +14,7 @@ const MAX_VERDICTS: i64 = 500_000;
 
 impl Store {
     /// The pairs of a mailbox and someone it has written to, with the time of the first letter: those
-    /// stored when [`Setting::Letters`] had passed `after`.
+    /// stored when [`Counter::Correspondents`] had passed `after`.
     pub async fn correspondents(&self, after: i64) -> Result<Vec<(i64, Time)>> {
         let sql = "SELECT pair, since FROM correspondents WHERE revision > $1";
         let rows = self.select(sql, &[after.into()]).await?;
@@ -24,7 +24,7 @@ impl Store {
     /// Stores pairs, each with its mailbox and time. No pair may be given twice.
     pub async fn put_correspondents(&self, pairs: &[(String, i64, Time)]) -> Result<()> {
         let mut write = self.write().await?;
-        let revision = write.reserve(Counter::Letters, 1).await?;
+        let revision = write.reserve(Counter::Correspondents, 1).await?;
         let rows: Vec<_> = pairs
             .iter()
             .map(|(mailbox, pair, since)| {
@@ -45,7 +45,7 @@ impl Store {
         let mut write = self.write().await?;
         write
             .insert(
-                "INSERT INTO tagged (alias, at) VALUES .. ON CONFLICT (alias) DO UPDATE SET at = excluded.at",
+                "INSERT INTO tagged (fingerprint, at) VALUES .. ON CONFLICT (fingerprint) DO UPDATE SET at = excluded.at",
                 &rows,
             )
             .await?;
@@ -55,9 +55,10 @@ impl Store {
     /// Those of these fingerprints that were called spam.
     pub async fn tagged_among(&self, fingerprints: &[i64]) -> Result<Vec<i64>> {
         let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
-        let rows =
-            self.select_in("SELECT alias FROM tagged WHERE alias IN (..)", &[], &list).await?;
-        rows.iter().map(|row| Ok(row.try_get("alias")?)).collect()
+        let rows = self
+            .select_in("SELECT fingerprint FROM tagged WHERE fingerprint IN (..)", &[], &list)
+            .await?;
+        rows.iter().map(|row| Ok(row.try_get("fingerprint")?)).collect()
     }
 
     /// The mailbox and the points of each kept verdict on these fingerprints.
@@ -66,11 +67,12 @@ impl Store {
         fingerprints: &[i64],
     ) -> Result<HashMap<i64, Vec<(Option<MailboxName>, f64)>>> {
         let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
-        let sql = "SELECT alias, mailbox, points FROM kept_verdicts WHERE alias IN (..)";
+        let sql =
+            "SELECT fingerprint, mailbox, points FROM kept_verdicts WHERE fingerprint IN (..)";
         let mut given = HashMap::<i64, Vec<_>>::new();
         for row in self.select_in(sql, &[], &list).await? {
             given
-                .entry(row.try_get("alias")?)
+                .entry(row.try_get("fingerprint")?)
                 .or_default()
                 .push((MailboxName::new(row.try_get("mailbox")?), row.try_get("points")?));
         }
@@ -79,7 +81,7 @@ impl Store {
 
     /// Drops the oldest verdicts beyond the limit.
     pub async fn prune_tagged(&self) -> Result<()> {
-        let sql = "DELETE FROM tagged WHERE alias IN (SELECT alias FROM tagged ORDER BY at DESC LIMIT 1000000000 OFFSET $1)";
+        let sql = "DELETE FROM tagged WHERE fingerprint IN (SELECT fingerprint FROM tagged ORDER BY at DESC LIMIT 1000000000 OFFSET $1)";
         self.execute(sql, &[MAX_VERDICTS.into()]).await.map(drop)
     }
 }

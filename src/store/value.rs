@@ -7,6 +7,7 @@ use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr};
 
 use super::blob::{self, Blob};
 use crate::message::Digest;
+use crate::model::Class;
 
 /// SQLite finds a numbered parameter by searching, so very long statements are slower.
 const PARAMETERS: usize = 256;
@@ -124,4 +125,10 @@ pub(super) fn insertion<'a, 'q>(
 /// The column `digest` of each row.
 pub(super) fn digests(rows: &[AnyRow]) -> Result<Vec<Digest>> {
     rows.iter().map(|row| digest_in(row, "digest")).collect()
+}
+
+/// The class that is stored in a column.
+pub(super) fn class_of(row: &AnyRow, column: &str) -> Result<Class> {
+    let class = Class::BOTH.get(row.try_get::<i64, _>(column)? as usize);
+    class.copied().context("the store is damaged")
 }

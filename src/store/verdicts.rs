@@ -84,7 +84,7 @@ impl Store {
         latest.reverse();
         let rows: Vec<_> =
             latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
-        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, alias, at, points, entrance, in_transit, size) \
+        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, fingerprint, at, points, entrance, in_transit, size) \
                    VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
                    points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
         write.insert(sql, &rows).await?;
@@ -98,7 +98,10 @@ impl Store {
             parsed_messages.extend(parsed.map(|bytes| [id.into(), Value::Blob(bytes.into())]));
         }
         write
-            .insert("INSERT INTO verdict_readings (verdict, reading) VALUES ..", &parsed_messages)
+            .insert(
+                "INSERT INTO verdict_messages (verdict, parsed_message) VALUES ..",
+                &parsed_messages,
+            )
             .await?;
         // Each statement looks up single keys, so that thousands of alike messages do not slow it down.
         let mut delivered = HashMap::<Option<&str>, Vec<Value<'_>>>::new();
@@ -109,12 +112,12 @@ impl Store {
                 .push(verdict.fingerprint.into());
         }
         for (mailbox, fingerprints) in delivered {
-            let sql = "DELETE FROM kept_verdicts WHERE alias IN (..) AND in_transit = 1 AND mailbox IN ('', $1)";
+            let sql = "DELETE FROM kept_verdicts WHERE fingerprint IN (..) AND in_transit = 1 AND mailbox IN ('', $1)";
             write.execute_in(sql, &[Value::mailbox(mailbox)], &fingerprints).await?;
         }
         let sql = "DELETE FROM kept_verdicts WHERE id >= $1 AND in_transit = 1 AND CASE WHEN mailbox = '' \
-                   THEN EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 LIMIT 1 OFFSET 0) \
-                   ELSE EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.alias = kept_verdicts.alias AND d.in_transit = 0 \
+                   THEN EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.fingerprint = kept_verdicts.fingerprint AND d.in_transit = 0 LIMIT 1 OFFSET 0) \
+                   ELSE EXISTS (SELECT 1 FROM kept_verdicts d WHERE d.fingerprint = kept_verdicts.fingerprint AND d.in_transit = 0 \
                    AND d.mailbox = kept_verdicts.mailbox LIMIT 1 OFFSET 0) END";
         write.execute(sql, &[first.into()]).await?;
         write.commit().await

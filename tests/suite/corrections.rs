@@ -292,7 +292,7 @@ fn a_decision_that_a_crash_cut_short_is_finished_and_has_no_final_count_until_th
     daemon.stop();
 
     // A crash between the moves and the note of their outcome.
-    crate::faults::change_store(&site, "UPDATE decided SET errand = 1, outcome = 0");
+    crate::faults::change_store(&site, "UPDATE decided SET pending_move = 1, outcome = 0");
     let daemon = site.watch(&[]);
     let visitor = Visitor::sign_in(&daemon);
     visitor.wait_for_moves();

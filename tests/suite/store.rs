@@ -158,17 +158,10 @@ async fn a_model_from_a_past_generation_is_turned_down(store: Store) {
 }
 
 async fn add_mailbox(store: &Store, name: &str) -> MailboxId {
-    let (name, location) = (name.to_owned(), format!("/mail/{name}"));
+    let (name, location) = (name.to_owned(), Location::Maildir(format!("/mail/{name}")));
     store
         .mailbox_list()
-        .add_mailboxes(&[Mailbox {
-            id: 0,
-            name: name.clone(),
-            location,
-            since: i64::MAX,
-            scanned: false,
-            active_at: 0,
-        }])
+        .add_mailboxes(&[NewMailbox { name: name.clone(), location, since: i64::MAX }])
         .await
         .unwrap();
     store
@@ -186,9 +179,9 @@ async fn add_mailbox(store: &Store, name: &str) -> MailboxId {
 async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
     let id = add_mailbox(store, name).await;
     store.records(id).seize().await.unwrap();
-    let mut folder =
-        [Folder { id: 0, name: String::new(), role: Role::Inbox, identity: -1, stamp: 0 }];
-    store.records(id).put_folders(&mut folder, &[]).await.unwrap();
+    let found =
+        [FoundFolder { name: String::new(), role: Role::Inbox, identity: -1, stamp: Some(5) }];
+    let folder = store.records(id).put_folders(&found, &[], &[]).await.unwrap();
     assert_eq!(store.records(id).folders().await.unwrap(), folder);
     let (digest, flags) = (lesson(name, ham(), 0).0.digest, Flags::default());
     let sighting = Sighting {
@@ -196,9 +189,9 @@ async fn fill_mailbox(store: &Store, name: &str) -> (MailboxId, Changes) {
         flags,
         origin: Origin::Delivered,
         arrived: 100,
-        stamp: 0,
+        stamp: None,
         delivery: Default::default(),
-        passage: Default::default(),
+        relation: Default::default(),
     };
     let copies = vec![MessageCopy {
         folder: folder[0].id,

@@ -39,7 +39,7 @@ impl Mailboxes {
     /// Replaces what is in memory with what the store has.
     pub async fn load(&self, store: &Store) -> Result<()> {
         let hashed_as = store.mailbox_keys().await?;
-        let stored = store.mailboxes().await?;
+        let stored = store.mailbox_list().mailboxes().await?;
         stored.iter().for_each(|mailbox| self.owners.locate(&mailbox.name, &mailbox.location));
         let watched = stored.into_iter().map(|mailbox| mailbox.name).collect();
         self.restore(Names { watched, hashed_as });

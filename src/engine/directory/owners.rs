@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::store::Location;
+
 /// A Maildir's owner is looked up again after this long.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 /// If the file system does not answer within this time, the mailbox counts as having no owner.
@@ -24,9 +26,9 @@ struct Watched {
 pub struct Owners(Mutex<HashMap<String, Watched>>);
 
 impl Owners {
-    /// Notes a watched mailbox's location: a Maildir's path, or an account's URL.
-    pub fn locate(&self, mailbox: &str, location: &str) {
-        let maildir = Some(PathBuf::from(location)).filter(|path| path.is_absolute());
+    /// Notes where a watched mailbox is.
+    pub fn locate(&self, mailbox: &str, location: &Location) {
+        let maildir = location.maildir().map(PathBuf::from);
         self.0.lock().insert(mailbox.into(), Watched { maildir, owner: None, checked: None });
     }
 

@@ -61,7 +61,7 @@ pub async fn filings_among(
 ) -> Result<Vec<Filing>> {
     let mut filings = Vec::new();
     for page in digests.chunks(PAGE) {
-        for (digest, known) in store.messages(mailbox.id, page).await? {
+        for (digest, known) in store.records(mailbox.id).messages(page).await? {
             let folder = folder_taught(&known, folders).filter(|_| known.record.arrived >= since);
             filings.extend(folder.map(|folder| (known.record.arrived, (digest, folder))));
         }
@@ -95,8 +95,10 @@ impl SorterBuilder {
     pub async fn build(&self, name: &str) -> Result<Option<FolderSorter>> {
         let (id, settings) = (self.key.mailbox_hash(name), self.settings.get().model.sorting);
         let lacking = || self.state.remove_sorter(id).map(|()| None).or(Ok(None));
-        let Some(mailbox) = self.store.mailbox_named(name).await? else { return lacking() };
-        let folders = self.store.folders(mailbox.id).await?;
+        let Some(mailbox) = self.store.mailbox_list().mailbox_named(name).await? else {
+            return lacking();
+        };
+        let folders = self.store.records(mailbox.id).folders().await?;
         if !folders.iter().any(|folder| folder.role == Role::Kept) {
             return lacking();
         }

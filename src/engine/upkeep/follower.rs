@@ -124,11 +124,12 @@ impl Follower {
         if is_reset || differs(Counter::Revision) {
             self.lessons.review_unreadable().await;
         }
-        if is_reset || differs(Counter::Letters) {
-            let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Counter::Letters]);
+        if is_reset || differs(Counter::Correspondents) {
+            let after =
+                before.as_ref().filter(|_| !is_reset).map(|old| old[Counter::Correspondents]);
             self.directory.correspondents.load(&self.store, after).await?;
         }
-        if before.is_some() && differs(Counter::Vacancies) {
+        if before.is_some() && differs(Counter::FreedLeases) {
             self.events.send(Event::Vacancy);
         }
         if differs(Counter::PendingMoves) {

@@ -116,9 +116,9 @@ impl Monitor {
     pub async fn status(&self) -> Status {
         let stored = async {
             let (counts, mailboxes) =
-                (self.store.count_lessons().await?, self.store.mailboxes().await?);
+                (self.store.count_lessons().await?, self.store.mailbox_list().mailboxes().await?);
             anyhow::Ok(Status {
-                nodes: self.store.count_nodes().await?,
+                nodes: self.store.mailbox_list().count_nodes().await?,
                 held: self.store.get(Counter::Held).await? != 0,
                 ham: counts[0].iter().sum(),
                 spam: counts[1].iter().sum(),

@@ -86,8 +86,9 @@ impl Renamer {
     /// Withdraws a copy's lessons, after giving the original its corrections and those on mail that
     /// only the copy has had. After a crash it is safe to run this again.
     async fn take_lessons(&self, original: &Mailbox, copy: &Mailbox) -> Result<()> {
-        let own =
-            HashSet::<_>::from_iter(self.store.messages_unknown_to(copy.id, original.id).await?);
+        let own = HashSet::<_>::from_iter(
+            self.store.records(copy.id).messages_unknown_to(original.id).await?,
+        );
         for digests in self.store.messages_taught(copy).await?.chunks(PAGE) {
             let lessons = self.store.lessons_on(Some(&copy.name), digests).await?;
             let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id).collect();

@@ -1,4 +1,4 @@
-//! An IMAP account's settings, and how its secret is fetched. The configuration never holds that.
+//! An IMAP account's settings, and how to fetch its password or token, which the configuration never holds.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use tokio_rustls::rustls::pki_types::ServerName;
+
+use crate::store::Location;
 
 /// A command that gives no secret within this long has failed.
 const COMMAND_TIME: Duration = Duration::from_secs(60);
@@ -17,7 +19,7 @@ const COMMAND_TIME: Duration = Duration::from_secs(60);
 pub struct Account {
     /// The server's name, which its certificate must bear.
     pub host: String,
-    /// 993 unless told, or 143 with `starttls`.
+    /// By default 993, or 143 with `starttls`.
     pub port: Option<u16>,
     /// Whether the connection starts plain and is then secured; the default on port 143.
     pub starttls: Option<bool>,
@@ -67,8 +69,8 @@ impl Account {
     }
 
     /// What the store knows it by. The port is left out, since changing that changes no mail.
-    pub fn location(&self) -> String {
-        format!("imap://{}@{}", self.user, self.host.to_lowercase())
+    pub fn location(&self) -> Location {
+        Location::of_account(&self.user, &self.host)
     }
 
     /// Fetches the secret anew, since passwords change and tokens expire.

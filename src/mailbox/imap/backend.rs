@@ -6,7 +6,7 @@ use super::Account;
 use super::connection::{Connection, Refused};
 use crate::lessons::Flags;
 use crate::mailbox::backend::{MailboxBackend, Moved};
-use crate::store::{Folder, FolderId, MessageCopy};
+use crate::store::{Folder, FolderId, FoundFolder, MessageCopy};
 
 pub(in crate::mailbox) struct ImapBackend(pub(super) Connection);
 
@@ -89,7 +89,7 @@ impl MailboxBackend for ImapBackend {
         Ok(Moved::Done(new.map(|(validity, uid)| copy(target.id, validity, uid, flags))))
     }
 
-    async fn create_junk(&mut self) -> Result<Folder> {
+    async fn create_junk(&mut self) -> Result<FoundFolder> {
         self.0.create_junk().await
     }
 }

@@ -5,7 +5,7 @@ use async_imap::imap_proto::{MailboxDatum, NameAttribute, Response, StatusAttrib
 
 use super::connection::{Connection, Refused, quoted};
 use crate::lessons::{FolderNames, Role, decoded_name};
-use crate::store::Folder;
+use crate::store::FoundFolder;
 
 /// An account's later folders are not watched.
 const MAX_FOLDERS: usize = 2000;
@@ -19,7 +19,7 @@ struct Listed {
     path: Vec<String>,
     special: Option<Role>,
     /// It holds no mail, or only shows mail that other folders hold.
-    is_hollow: bool,
+    has_no_own_mail: bool,
 }
 
 fn listed(response: &Response<'_>) -> Option<Listed> {
@@ -35,7 +35,7 @@ fn listed(response: &Response<'_>) -> Option<Listed> {
         NameAttribute::Trash | NameAttribute::Drafts => Some(Role::Trash),
         _ => None,
     });
-    let is_hollow = entry.name_attributes.iter().any(|attribute| match attribute {
+    let has_no_own_mail = entry.name_attributes.iter().any(|attribute| match attribute {
         NameAttribute::Extension(name) => {
             ["\\NonExistent", "\\Important"].iter().any(|hollow| name.eq_ignore_ascii_case(hollow))
         }
@@ -43,12 +43,12 @@ fn listed(response: &Response<'_>) -> Option<Listed> {
             matches!(other, NameAttribute::NoSelect | NameAttribute::All | NameAttribute::Flagged)
         }
     });
-    Some(Listed { name: entry.name.to_string(), path, special, is_hollow })
+    Some(Listed { name: entry.name.to_string(), path, special, has_no_own_mail })
 }
 
 impl Connection {
     /// The folders as they are now, and whether the server described them all.
-    pub async fn folders(&mut self, names: &FolderNames) -> Result<(Vec<Folder>, bool)> {
+    pub async fn folders(&mut self, names: &FolderNames) -> Result<(Vec<FoundFolder>, bool)> {
         let mut all = Vec::new();
         let command = if self.can("SPECIAL-USE") && self.can("LIST-EXTENDED") {
             r#"LIST "" "*" RETURN (SPECIAL-USE)"#
@@ -68,7 +68,7 @@ impl Connection {
             top.starts_with('#') || (entry.path.len() > 1 && FOREIGN.contains(&top.as_str()))
         };
         let (mut folders, mut complete) = (Vec::new(), true);
-        for entry in all.iter().filter(|entry| !entry.is_hollow && !is_foreign(entry)) {
+        for entry in all.iter().filter(|entry| !entry.has_no_own_mail && !is_foreign(entry)) {
             let special = all
                 .iter()
                 .filter(|outer| outer.special.is_some() && entry.path.starts_with(&outer.path))
@@ -88,14 +88,15 @@ impl Connection {
     pub async fn shows(&mut self, name: &str) -> Result<bool> {
         let mut is_shown = false;
         let note = |response: &Response<'_>| {
-            is_shown |= listed(response).is_some_and(|entry| !entry.is_hollow)
+            is_shown |= listed(response).is_some_and(|entry| !entry.has_no_own_mail)
         };
         self.run(&format!("LIST \"\" {}", quoted(name)?), note).await.map(|()| is_shown)
     }
 
     /// A folder's identity is its UID validity, which most servers keep when it is renamed.
-    pub async fn describe(&mut self, name: &str, role: Role) -> Result<Folder> {
-        let mut folder = Folder { id: 0, name: name.into(), role, identity: 0, stamp: 1 };
+    pub async fn describe(&mut self, name: &str, role: Role) -> Result<FoundFolder> {
+        let mut folder = FoundFolder { name: name.into(), role, identity: 0, stamp: None };
+        let mut hash = 1_i64;
         let items = if self.can("CONDSTORE") { " HIGHESTMODSEQ" } else { "" };
         let note = |response: &Response<'_>| {
             let Response::MailboxData(MailboxDatum::Status { status, .. }) = response else {
@@ -113,7 +114,7 @@ impl Connection {
                     StatusAttribute::HighestModSeq(number) => number as i64,
                     _ => 0,
                 };
-                folder.stamp = folder.stamp.wrapping_mul(0x0100_0000_01b3) ^ number;
+                hash = hash.wrapping_mul(0x0100_0000_01b3) ^ number;
             }
         };
         self.run(
@@ -121,11 +122,11 @@ impl Connection {
             note,
         )
         .await?;
-        Ok(folder)
+        Ok(FoundFolder { stamp: Some(hash), ..folder })
     }
 
     /// Makes a folder named Junk: at the top or, where the server allows no other place, under the Inbox.
-    pub async fn create_junk(&mut self) -> Result<Folder> {
+    pub async fn create_junk(&mut self) -> Result<FoundFolder> {
         let mut delimiter = String::from(".");
         let note = |response: &Response<'_>| {
             if let Response::MailboxData(MailboxDatum::List(entry)) = response {

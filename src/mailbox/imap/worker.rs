@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use std::num::NonZeroI64;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -47,7 +48,7 @@ pub(in crate::mailbox) struct Worker {
     pub backend: ImapBackend,
     /// Since when each copy whose meaning is unclear has waited.
     unclear: HashMap<(FolderId, String), Instant>,
-    /// Mail that arrived before this was there to be seen earlier, so somebody has put it there.
+    /// A new copy that arrived before this time was not delivered: an earlier look would have seen it.
     horizon: Time,
     /// The Inbox's highest UID that has been listed.
     newest: u32,
@@ -74,7 +75,7 @@ impl Worker {
     }
 
     /// Finds the folders as they are now, and returns each one's stamp by its name.
-    pub async fn find_folders(&mut self) -> Result<HashMap<String, i64>> {
+    pub async fn find_folders(&mut self) -> Result<HashMap<String, Option<i64>>> {
         let (folders, complete) = self.backend.0.folders(&self.tracker.settings.folders).await?;
         ensure!(
             folders.iter().any(|folder| folder.role == Role::Inbox),
@@ -193,10 +194,10 @@ impl Worker {
                 batch.push(new_copy);
             }
             shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
-            self.meet(batch, &waited, &mut refused).await?;
+            self.fetch_and_observe(batch, &waited, &mut refused).await?;
             if looked.elapsed() > QUICK_POLL {
                 let new = self.new_mail().await?;
-                self.meet(new, &waited, &mut refused).await?;
+                self.fetch_and_observe(new, &waited, &mut refused).await?;
                 looked = Instant::now();
             }
         }
@@ -306,7 +307,7 @@ impl Worker {
     }
 
     /// Fetches copies and hands them to the tracker. A folder that refuses is noted, and stops no other.
-    async fn meet(
+    async fn fetch_and_observe(
         &mut self,
         mut batch: Vec<NewCopy>,
         waited: &HashMap<(FolderId, String), Instant>,
@@ -334,9 +335,9 @@ impl Worker {
                     flags: copy.flags,
                     origin: *origin,
                     arrived,
-                    stamp: fetched.arrived.unwrap_or(0),
-                    delivery: parsed.message.delivery(),
-                    passage: Default::default(),
+                    stamp: fetched.arrived.and_then(NonZeroI64::new),
+                    delivery: NonZeroI64::new(parsed.message.delivery()),
+                    relation: Default::default(),
                 };
                 let waited = waited
                     .get(&(copy.folder, copy.name.clone()))

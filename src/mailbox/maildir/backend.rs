@@ -15,11 +15,11 @@ use super::names;
 use crate::engine::user_name;
 use crate::lessons::Role;
 use crate::mailbox::backend::{MailboxBackend, Moved};
-use crate::store::{Folder, MessageCopy};
+use crate::store::{Folder, FoundFolder, MessageCopy};
 
 /// Dovecot goes on showing a message that was renamed out of `new` until `cur` changes, and notices
 /// a change only if it is this much later than the last that it saw.
-const GHOST_DELAY: Duration = Duration::from_millis(2100);
+const TOUCH_DELAY: Duration = Duration::from_millis(2100);
 
 /// How the service gets the permissions that it lacks.
 pub(super) const DROP_IN: &str = "give the service one drop-in from /usr/share/mailweir: vmail.conf if the user vmail \
@@ -27,8 +27,9 @@ pub(super) const DROP_IN: &str = "give the service one drop-in from /usr/share/m
 
 pub(in crate::mailbox) struct MaildirBackend {
     pub maildir: Maildir,
-    /// Folders that may show a ghost, with the times of their first and their last pending touch.
-    haunted: BTreeMap<String, [Instant; 2]>,
+    /// Folders in which Dovecot may still show a message that we have moved out, each with the first
+    /// and the last time at which its `cur` is to be touched.
+    stale_in_dovecot: BTreeMap<String, [Instant; 2]>,
 }
 
 /// The action, the object, the cause and, for the usual cause, the remedy.
@@ -61,7 +62,7 @@ pub(super) fn cannot(action: &str, path: &Path, cause: &io::Error) -> anyhow::Er
 
 impl MaildirBackend {
     pub fn new(maildir: Maildir) -> Self {
-        Self { maildir, haunted: BTreeMap::new() }
+        Self { maildir, stale_in_dovecot: BTreeMap::new() }
     }
 
     pub fn cannot(&self, action: &str, below: &str, cause: &io::Error) -> anyhow::Error {
@@ -73,24 +74,24 @@ impl MaildirBackend {
     }
 
     pub fn next_touch(&self) -> Option<Instant> {
-        self.haunted.values().map(|&[first, _]| first).min()
+        self.stale_in_dovecot.values().map(|&[first, _]| first).min()
     }
 
     /// Touches the folders whose time has come.
     pub fn touch(&mut self) {
-        self.haunted.retain(|folder, [first, last]| {
+        self.stale_in_dovecot.retain(|folder, [first, last]| {
             let now = Instant::now();
             if *first <= now {
                 if let Ok(Some(open)) = self.maildir.folder(folder) {
                     let _ = open.touch();
                 }
-                *first = (*last).max(now + GHOST_DELAY);
+                *first = (*last).max(now + TOUCH_DELAY);
             }
             *last > now
         });
     }
 
-    /// Waits until no folder can show a ghost.
+    /// Waits until every folder has been touched, so that Dovecot shows no message that has left.
     pub async fn settle(&mut self) {
         while let Some(at) = self.next_touch() {
             tokio::time::sleep_until(at).await;
@@ -99,7 +100,7 @@ impl MaildirBackend {
     }
 
     /// Junk is made in the layout that the mailbox uses.
-    fn make_junk(&self) -> io::Result<Folder> {
+    fn make_junk(&self) -> io::Result<FoundFolder> {
         let directories = self.maildir.directories()?.0;
         let folders = || {
             directories
@@ -111,7 +112,7 @@ impl MaildirBackend {
         let name = if is_nested { "Junk" } else { ".Junk" };
         self.maildir.create_folder(name)?;
         let identity = self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?.identity()?;
-        Ok(Folder { id: 0, name: name.into(), role: Role::Junk, identity, stamp: 0 })
+        Ok(FoundFolder { name: name.into(), role: Role::Junk, identity, stamp: None })
     }
 
     fn move_copy(
@@ -145,8 +146,8 @@ impl MaildirBackend {
             };
             if source.move_to([&copy.name, &detail], &open, [&name, &new_detail])? {
                 if detail.starts_with("new") {
-                    let at = Instant::now() + GHOST_DELAY;
-                    self.haunted.entry(folder.name.clone()).or_insert([at; 2])[1] = at;
+                    let at = Instant::now() + TOUCH_DELAY;
+                    self.stale_in_dovecot.entry(folder.name.clone()).or_insert([at; 2])[1] = at;
                 }
                 return Ok(Moved::Done(Some(MessageCopy {
                     folder: target.id,
@@ -187,7 +188,7 @@ impl MailboxBackend for MaildirBackend {
             .map_err(|cause| self.cannot("move a message to", &target.name, &cause))
     }
 
-    async fn create_junk(&mut self) -> Result<Folder> {
+    async fn create_junk(&mut self) -> Result<FoundFolder> {
         block_in_place(|| self.make_junk())
             .map_err(|cause| self.cannot("make a Junk folder in", "", &cause))
     }

@@ -48,7 +48,7 @@ pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
             }
         }
     }
-    // An fingerprint is often a symlink to another mailbox, whose own name should win.
+    // A mail alias's Maildir is often a symlink to another mailbox, whose own name should win.
     found
         .maildirs
         .sort_by_cached_key(|maildir| maildir.path.ancestors().take(3).any(Path::is_symlink));
@@ -178,8 +178,8 @@ impl Maildir {
             .ok_or_else(|| not_a_maildir(path))
     }
 
-    /// Whether it holds so little that delivering that must have made it.
-    pub fn is_newborn(&self) -> bool {
+    /// Whether it holds so few messages that their delivery must have created it.
+    pub fn is_just_made(&self) -> bool {
         let count = |name: &str| {
             self.folder(name)
                 .ok()

@@ -57,8 +57,9 @@ pub(in crate::mailbox) struct Directory {
     pub identity: i64,
     /// Which of `new` and `cur` it has, each with its identity. With neither it is no folder.
     pub subfolders: Vec<(&'static str, i64)>,
-    /// Changes when a message comes, goes or is renamed; 0 if that was too recent to be sure.
-    pub stamp: i64,
+    /// Changes when a message comes, goes or is renamed. There is none if the last change was too
+    /// recent to be sure that the next will show.
+    pub stamp: Option<i64>,
 }
 
 /// The name of the first directory that could not be read, and why.
@@ -176,7 +177,7 @@ fn walk(
     let identity = identity(directory)?;
     let is_leaf = name.starts_with('.') || name.matches('/').count() >= MAX_DEPTH;
     let prefix = if name.is_empty() { String::new() } else { format!("{name}/") };
-    found.push(Directory { name, identity, subfolders, stamp: if settled { stamp } else { 0 } });
+    found.push(Directory { name, identity, subfolders, stamp: settled.then_some(stamp) });
     for child in if is_leaf { Vec::new() } else { entries(directory, FileType::Directory)? } {
         // `..DOVECOT-TRASHED` is a folder on its way out.
         if matches!(child.as_str(), "." | "cur" | "new" | "tmp")

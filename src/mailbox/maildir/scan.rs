@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io;
+use std::num::NonZeroI64;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use super::provenance::{NewFile, is_old};
 use super::times::NANOS;
 use super::worker::Worker;
 use crate::engine::now_nanos;
-use crate::lessons::{Passage, Sighting};
+use crate::lessons::{Relation, Sighting};
 use crate::mailbox::backend::{Appearance, Observed};
 use crate::mailbox::backlog::{self, Waiting};
 use crate::message::Digest;
@@ -245,9 +246,9 @@ impl Worker {
                 flags: copy.flags,
                 origin,
                 arrived,
-                stamp: times.written,
-                delivery: parsed.message.delivery(),
-                passage: Passage::default(),
+                stamp: NonZeroI64::new(times.written),
+                delivery: NonZeroI64::new(parsed.message.delivery()),
+                relation: Relation::default(),
             },
             clues: file.clues(self.listed_at, open),
             moved_at: times.changed / NANOS,

@@ -37,7 +37,7 @@ const BACK_OFF: Duration = Duration::from_secs(15);
 /// Copying one message and putting it in place takes at most this many nanoseconds.
 const SLOWEST_COPY: i64 = 500_000_000;
 
-/// A worker, and its place among the others.
+/// A worker, and what it needs to take turns with the other mailboxes.
 struct Watch {
     worker: Worker,
     shared: Arc<Shared>,
@@ -155,7 +155,8 @@ impl Watch {
             (true, true) => State::Polling,
             (true, false) => State::Watching,
         };
-        self.status.report(state, self.worker.unread.values().next());
+        let Worker { unlisted, unread, .. } = &self.worker;
+        self.status.report(state, unlisted.as_ref().or(unread.values().next()));
     }
 
     /// Starts watching, and hints at the mail that came before the watches were in place.
@@ -226,7 +227,7 @@ impl Watch {
         let (mut listed, mut candidates) = (Vec::new(), Vec::new());
         for folder in worker.tracker.folders.values().cloned().collect::<Vec<_>>() {
             if let Some(&stamp) =
-                stamps.get(&folder.name).filter(|&&stamp| stamp == 0 || stamp != folder.stamp)
+                stamps.get(&folder.name).filter(|&&stamp| stamp.is_none() || stamp != folder.stamp)
             {
                 worker.unread.remove(&folder.id);
                 match worker.differences(&folder).await {

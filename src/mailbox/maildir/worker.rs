@@ -13,7 +13,7 @@ use super::disk::Directory;
 use super::names;
 use crate::mailbox::hints::HintQueue;
 use crate::mailbox::tracker::Tracker;
-use crate::store::{Folder, FolderId};
+use crate::store::{FolderId, FoundFolder};
 
 /// Messages are read and stored this many at a time.
 pub(super) const BATCH: usize = 250;
@@ -23,6 +23,8 @@ pub(in crate::mailbox) struct Worker {
     pub backend: MaildirBackend,
     /// For each folder that has one, why a message in it could not be read.
     pub unread: BTreeMap<FolderId, anyhow::Error>,
+    /// Why a directory could not be searched for folders.
+    pub unlisted: Option<anyhow::Error>,
     /// In nanoseconds, when the folders were last listed after a start or a change among them.
     /// A file that is older than this and appears later has been moved.
     pub(super) listed_at: Option<i64>,
@@ -32,7 +34,14 @@ pub(in crate::mailbox) struct Worker {
 
 impl Worker {
     pub fn new(tracker: Tracker, backend: MaildirBackend) -> Self {
-        Self { tracker, backend, unread: BTreeMap::new(), listed_at: None, later: HashMap::new() }
+        Self {
+            tracker,
+            backend,
+            unread: BTreeMap::new(),
+            unlisted: None,
+            listed_at: None,
+            later: HashMap::new(),
+        }
     }
 
     /// Finds the folders as they are now. One that cannot be read is noted, and stops no other.
@@ -42,14 +51,18 @@ impl Worker {
             found.map_err(|cause| self.backend.cannot("read", "", &cause))?;
         let folder = |found: &Directory| {
             let role = self.tracker.settings.folders.role(&names::folder_path(&found.name));
-            Folder { id: 0, name: found.name.clone(), role, identity: found.identity, stamp: 0 }
+            FoundFolder {
+                name: found.name.clone(),
+                role,
+                identity: found.identity,
+                stamp: found.stamp,
+            }
         };
         let folders =
             directories.iter().filter(|found| !found.subfolders.is_empty()).map(folder).collect();
         self.tracker.match_folders(folders, unread.is_none()).await?;
         self.unread.retain(|folder, _| self.tracker.folders.contains_key(folder));
-        self.unread
-            .extend(unread.map(|(name, cause)| (0, self.backend.cannot("read", &name, &cause))));
+        self.unlisted = unread.map(|(name, cause)| self.backend.cannot("read", &name, &cause));
         Ok(directories)
     }
 

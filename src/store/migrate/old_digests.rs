@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use sqlx::Row;
 
+use super::likeness::Content;
 use crate::message::{Digest, Message, OldIdentity};
 use crate::store::format_1::key_of;
 use crate::store::value::NO_MAILBOX;
@@ -17,9 +18,6 @@ use crate::store::{PackedMessage, Store};
 
 /// Texts are not compared if more stored messages than this have the very same headers.
 const MAX_COMPARED: usize = 500;
-/// Two parsers find at least this share of the same words in HTML. In plain text they find the same,
-/// unless one drops a whole passage.
-const SHARED_IN_HTML: f64 = 0.8;
 
 /// A message that was just read, and the stamp of its copy in a watched mailbox, if it is one.
 type Sought<'a> = (&'a mut Message, Option<i64>);
@@ -47,7 +45,7 @@ impl Key {
             Self::Headers => Some(old.headers),
             Self::FingerprintAndDelivery => Some(key_of(old.fingerprint, old.delivery)),
             Self::StampAndDelivery => {
-                stamp_key(stamp.filter(|_| !old.has_id).unwrap_or(0), old.delivery)
+                stamp.filter(|_| !old.has_id).map(|stamp| key_of(stamp, old.delivery))
             }
         }
     }
@@ -56,7 +54,7 @@ impl Key {
         macro_rules! by {
             ($column:literal, $condition:literal) => {
                 concat!(
-                    "SELECT digest, alias, stamp_and_delivery_key, ",
+                    "SELECT digest, fingerprint, stamp_and_delivery_key, ",
                     $column,
                     " AS key FROM old_digests ",
                     // The `|| ''` keeps the planner from walking all of the mailbox's rows.
@@ -71,16 +69,12 @@ impl Key {
         match self {
             Self::HeadersAndText => by!("headers_and_text_key", ""),
             Self::Headers => by!("headers_key", ""),
-            Self::FingerprintAndDelivery => by!("alias_and_delivery_key", ""),
+            Self::FingerprintAndDelivery => by!("fingerprint_and_delivery_key", ""),
             Self::StampAndDelivery => {
                 by!("stamp_and_delivery_key", "AND COALESCE(headers_key, 0) = 0")
             }
         }
     }
-}
-
-fn stamp_key(stamp: i64, delivery: i64) -> Option<i64> {
-    (stamp != 0).then(|| key_of(stamp, delivery))
 }
 
 /// A message of 0.1.0.
@@ -96,37 +90,6 @@ struct Unknown<'a> {
     message: &'a Message,
     stamp: Option<i64>,
     old: OldIdentity,
-}
-
-/// What two parsers can be expected to agree on.
-struct Content {
-    words: HashSet<String>,
-    pictures: HashSet<u64>,
-    is_html: bool,
-}
-
-impl Content {
-    fn of(message: &Message) -> Self {
-        let texts = [&message.text, &message.hidden, &message.alternative];
-        let words = texts.into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
-        Self {
-            words: words.filter(|word| !word.is_empty()).map(str::to_owned).collect(),
-            pictures: message.pictures.iter().map(|picture| picture.hash).collect(),
-            is_html: message.markup.contains("text/html"),
-        }
-    }
-
-    /// The share of all words that both have, if the two may be one message as two parsers read it.
-    fn likeness(&self, stored: &Self) -> Option<f64> {
-        let shared = self.words.intersection(&stored.words).count() as f64;
-        let (own, other) = (self.words.len() as f64, stored.words.len() as f64);
-        let needed = if stored.is_html { SHARED_IN_HTML * own.min(other) } else { own };
-        let has_other_pictures = !self.pictures.is_empty()
-            && !stored.pictures.is_empty()
-            && self.pictures.is_disjoint(&stored.pictures);
-        (shared >= needed && (shared > 0.0 || own == other) && !has_other_pictures)
-            .then(|| shared / (own + other - shared).max(1.0))
-    }
 }
 
 impl Store {
@@ -176,11 +139,11 @@ impl Store {
         digests: &[Digest],
     ) -> Result<(HashMap<Digest, Stored>, HashSet<Digest>)> {
         let (name, list) = ([mailbox.into()], Vec::from_iter(digests.iter().map(Value::from)));
-        let sql = "SELECT raw_digest, digest, alias FROM old_digests \
+        let sql = "SELECT raw_digest, digest, fingerprint FROM old_digests \
                    WHERE mailbox || '' = $1 AND raw_digest IN (..)";
         let mut found = HashMap::new();
         for row in self.select_in(sql, &name, &list).await? {
-            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("fingerprint")?);
             found.insert(
                 digest_in(&row, "raw_digest")?,
                 Stored { digest, fingerprint, stamp_key: None },
@@ -207,7 +170,7 @@ impl Store {
         let taken: HashSet<_> = matched.values().map(|stored| stored.digest).collect();
         let mut candidates = HashMap::<i64, Vec<Stored>>::new();
         for row in self.select_in(key.query(), &[mailbox.into()], &list).await? {
-            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("alias")?);
+            let (digest, fingerprint) = (digest_in(&row, "digest")?, row.try_get("fingerprint")?);
             let stored =
                 Stored { digest, fingerprint, stamp_key: row.try_get("stamp_and_delivery_key")? };
             if !taken.contains(&digest) {
@@ -220,7 +183,7 @@ impl Store {
             let Some(fitting) = fitting.filter(|_| !matched.contains_key(&message.digest())) else {
                 continue;
             };
-            let own_stamp = stamp_key(stamp.unwrap_or(0), old.delivery);
+            let own_stamp = stamp.map(|stamp| key_of(stamp, old.delivery));
             let same_file =
                 fitting.iter().position(|one| own_stamp.is_some() && one.stamp_key == own_stamp);
             // Our own server's Received header tells a message from all others. Without one, the text must.
@@ -229,21 +192,21 @@ impl Store {
                 Key::HeadersAndText | Key::Headers if !is_delivered || fitting.len() > 1 => {
                     self.load_contents(mailbox, fitting, &mut contents).await?;
                     let content = Content::of(message);
-                    let likeness = |(database, stored): (usize, &Stored)| {
-                        Some((content.likeness(contents.get(&stored.digest)?)?, database))
+                    let likeness = |(index, stored): (usize, &Stored)| {
+                        Some((content.likeness(contents.get(&stored.digest)?)?, index))
                     };
                     let alike = fitting.iter().enumerate().filter_map(likeness);
-                    let rank = |&(likeness, database): &(f64, usize)| {
-                        (likeness.to_bits(), Some(database) == same_file)
+                    let rank = |&(likeness, index): &(f64, usize)| {
+                        (likeness.to_bits(), Some(index) == same_file)
                     };
-                    let best = alike.max_by_key(rank).map(|(_, database)| database);
+                    let best = alike.max_by_key(rank).map(|(_, index)| index);
                     best.or(is_delivered.then_some(same_file.unwrap_or(0)))
                 }
                 Key::StampAndDelivery => (fitting.len() == 1).then_some(0),
                 _ => same_file.or(Some(0)),
             };
-            if let Some(database) = chosen.filter(|&database| database < fitting.len()) {
-                matched.insert(message.digest(), fitting.swap_remove(database));
+            if let Some(index) = chosen.filter(|&index| index < fitting.len()) {
+                matched.insert(message.digest(), fitting.swap_remove(index));
             }
         }
         Ok(())
@@ -261,14 +224,14 @@ impl Store {
         }
         let missing = stored.iter().filter(|one| !contents.contains_key(&one.digest));
         let list: Vec<_> = missing.map(|one| Value::from(&one.digest)).collect();
-        let sql = "SELECT digest, reading FROM kept_verdicts JOIN verdict_readings ON verdict = id \
+        let sql = "SELECT digest, parsed_message FROM kept_verdicts JOIN verdict_messages ON verdict = id \
                    WHERE mailbox = $1 AND digest IN (..) UNION ALL \
-                   SELECT digest, reading FROM filings WHERE digest IN (..) \
+                   SELECT digest, parsed_message FROM filings WHERE digest IN (..) \
                    AND mailbox = (SELECT id FROM mailboxes WHERE name = $1) UNION ALL \
-                   SELECT digest, reading FROM lessons JOIN readings ON lesson = id \
+                   SELECT digest, parsed_message FROM lessons JOIN readings ON lesson = id \
                    WHERE mailbox = $1 AND digest IN (..)";
         for row in self.select_in(sql, &[mailbox.into()], &list).await? {
-            if let Ok(parsed) = PackedMessage(row.try_get("reading")?).unpack() {
+            if let Ok(parsed) = PackedMessage(row.try_get("parsed_message")?).unpack() {
                 contents.insert(digest_in(&row, "digest")?, Content::of(&parsed.message));
             }
         }
@@ -285,7 +248,7 @@ impl Store {
                 [mailbox.into(), (&old.digest).into(), old.fingerprint.into(), raw.into()]
             })
             .collect();
-        let sql = "INSERT INTO old_digests (mailbox, digest, alias, raw_digest) VALUES .. \
+        let sql = "INSERT INTO old_digests (mailbox, digest, fingerprint, raw_digest) VALUES .. \
                    ON CONFLICT (mailbox, digest) DO UPDATE SET raw_digest = excluded.raw_digest \
                    WHERE old_digests.raw_digest IS NULL";
         let mut write = self.write().await?;
@@ -309,10 +272,10 @@ impl Store {
             .filter(|one| one.old.has_date)
             .map(|one| one.old.fingerprint.into())
             .collect();
-        let sql = "SELECT DISTINCT alias FROM messages WHERE alias IN (..) \
+        let sql = "SELECT DISTINCT fingerprint FROM messages WHERE fingerprint IN (..) \
                    AND mailbox = (SELECT id FROM mailboxes WHERE name = $1)";
         for row in self.select_in(sql, &[mailbox.into()], &dated).await? {
-            in_use.insert(row.try_get("alias")?);
+            in_use.insert(row.try_get("fingerprint")?);
         }
         let known = changed().filter(|one| in_use.contains(&one.old.fingerprint));
         Ok(known.map(|one| (one.message.digest(), one.old.fingerprint)).collect())

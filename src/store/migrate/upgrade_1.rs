@@ -1,7 +1,7 @@
 //! The part of the upgrade from format 1 that SQL cannot do: filling `old_digests` from the blobs.
 //!
-//! It runs straight after the second migration, so it knows the tables as they were then. A blob that
-//! cannot be read gives no keys, and is reported where it is used.
+//! It runs straight after the second migration, so it uses the names that tables and columns had then.
+//! A blob that cannot be read gives no keys, and is reported where it is used.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -18,7 +18,7 @@ const RECORDS: &str = "SELECT m.mailbox AS position, b.name AS mailbox, m.digest
     FROM (SELECT mailbox, digest, alias, record FROM messages WHERE (mailbox, digest) > ($1, $2) \
     ORDER BY mailbox, digest LIMIT 1000) AS m JOIN mailboxes b ON b.id = m.mailbox ORDER BY m.mailbox, m.digest";
 const PUT_RECORDS: &str = "INSERT INTO old_digests \
-    (mailbox, digest, alias, alias_and_delivery_key, stamp_and_delivery_key) VALUES ..";
+    (mailbox, digest, fingerprint, fingerprint_and_delivery_key, stamp_and_delivery_key) VALUES ..";
 
 /// Of several parsed messages the last counts. A lesson's is the newest, if a client rewrote the message.
 const PARSED_MESSAGES: [&str; 3] = [
@@ -31,7 +31,7 @@ const PARSED_MESSAGES: [&str; 3] = [
     "SELECT id AS position, mailbox, digest, alias, reading AS blob \
      FROM lessons JOIN readings ON lesson = id WHERE id > $1 AND lesson > $1 ORDER BY id LIMIT 1000",
 ];
-const PUT_PARSED_MESSAGES: &str = "INSERT INTO old_digests (mailbox, digest, alias, headers_and_text_key, headers_key) \
+const PUT_PARSED_MESSAGES: &str = "INSERT INTO old_digests (mailbox, digest, fingerprint, headers_and_text_key, headers_key) \
     VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
     headers_and_text_key = excluded.headers_and_text_key, headers_key = excluded.headers_key";
 

@@ -5,12 +5,12 @@
 CREATE TABLE old_digests (
     mailbox TEXT NOT NULL,
     digest BYTEA NOT NULL,
-    alias BIGINT NOT NULL,
+    fingerprint BIGINT NOT NULL,
     -- From its parsed message, if one was kept.
     headers_and_text_key BIGINT,
     headers_key BIGINT,
     -- From its record, if it has one.
-    alias_and_delivery_key BIGINT,
+    fingerprint_and_delivery_key BIGINT,
     stamp_and_delivery_key BIGINT,
     -- The digest of its raw bytes, once it has been recognised.
     raw_digest BYTEA,
@@ -18,7 +18,7 @@ CREATE TABLE old_digests (
 );
 CREATE INDEX old_digests_by_text ON old_digests (headers_and_text_key, mailbox);
 CREATE INDEX old_digests_by_headers ON old_digests (headers_key, mailbox);
-CREATE INDEX old_digests_by_alias ON old_digests (alias_and_delivery_key, mailbox);
+CREATE INDEX old_digests_by_fingerprint ON old_digests (fingerprint_and_delivery_key, mailbox);
 CREATE INDEX old_digests_by_stamp ON old_digests (stamp_and_delivery_key, mailbox);
 CREATE INDEX old_digests_by_raw_digest ON old_digests (raw_digest, mailbox);
 

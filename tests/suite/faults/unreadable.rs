@@ -9,7 +9,7 @@ const PROBLEM: &str = "damaged lessons in the store are left out of training: 1"
 fn damaged() -> (Site, String) {
     let (site, spam) = (Site::trained(), invent(Kind::Offer));
     site.learn(&spam, &["--spam"]);
-    let sql = "UPDATE readings SET reading = substr(reading, 1, 40) \
+    let sql = "UPDATE readings SET parsed_message = substr(parsed_message, 1, 40) \
                WHERE lesson = (SELECT MAX(lesson) FROM readings)";
     change_store(&site, sql);
     (site, spam)

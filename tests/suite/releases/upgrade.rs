@@ -149,7 +149,10 @@ fn assert_known_again(site: &Site, facts: &Facts, store: &mut Database) {
         fs::rename(ana.root.join(path), renamed(path)).unwrap();
     }
     let daemon = site.watch(&[]);
-    assert!(daemon.has_logged(&["scan complete", &format!("messages={}", facts.maildir.len())]));
+    // The scan goes through each file's old name and its new one.
+    assert!(
+        daemon.has_logged(&["scan complete", &format!("messages={}", 2 * facts.maildir.len())])
+    );
     assert_eq!([lessons, "SELECT COUNT(*) FROM messages"].map(|sql| store.number(sql)), before);
     assert!(facts.maildir.keys().all(|path| renamed(path).exists()));
 
