@@ -6,7 +6,7 @@ use mailweir::internals::message::Message;
 use mailweir::internals::store::FORMAT;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
-use super::{CONFIG, Facts, assert_whole, releases};
+use super::{CONFIG, Facts, assert_whole, releases, wait_for_a_model};
 use crate::store::open;
 use crate::support::{Daemon, Postgres, Site, text};
 
@@ -125,8 +125,8 @@ fn on_postgresql_an_upgrade_outlasts_the_time_limits_a_kill_and_a_second_node() 
     server.run("COMMIT").unwrap();
     for node in nodes {
         node.wait_for_log("listening on=http");
-        node.wait_for_health();
-        assert!(!node.has_logged(&["cannot"]));
+        wait_for_a_model(&node);
+        assert!(!node.has_logged(&["cannot", "the store postgres"]));
         node.stop();
     }
     assert_whole(&site, &facts);
