@@ -120,6 +120,7 @@ impl PathHistory {
                 return Relation::Restored;
             }
         }
+        // A server that has renumbered the folder shows the same copy under a new name.
         if around.may_be_renumbered
             && current().any(is_in_folder)
             && same_file.is_none_or(is_in_folder)
@@ -129,6 +130,7 @@ impl PathHistory {
         let has_other_file =
             self.entries.iter().any(|entry| entry.file.is_some() && entry.file != file);
         if is_same_file {
+            // If the message has several files, say which side this one came from.
             let from = same_file.filter(|_| has_other_file).and_then(|entry| entry.side);
             return Relation::SameFile { from };
         }

@@ -24,7 +24,8 @@ const STALLED: Duration = Duration::from_secs(30);
 
 /// How many connections each listener can have, given the limit on open files.
 pub(super) fn capacity(listeners: usize) -> usize {
-    // A connection may also have a spool file and a next hop. A quarter is left for the rest of the daemon.
+    // A connection may take three files: its socket, a spool file and a socket to the next hop. A fourth
+    // for each is left for the rest of the daemon.
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
     let each = files.unwrap_or(u64::MAX) / 4 / listeners.max(1) as u64;
     each.clamp(16, MAX_CONNECTIONS as u64) as usize
@@ -63,6 +64,7 @@ impl Admission {
             self.identify_all().await;
             let is_mail_server = new.identify().await.is_trusted();
             let others = self.open.lock().values().filter(|one| !one.is_mail_server()).count();
+            // A small listener reserves no more than an eighth of its slots.
             if !is_mail_server && others < RESERVED_CONNECTIONS.min(self.capacity / 8) {
                 break;
             }
@@ -100,7 +102,7 @@ impl Admission {
         });
         let rank = |&(&number, one): &(&u64, &Arc<Connection>)| {
             // A milter connection is silent while its sender is slow. One that never sent anything is closed first,
-            // unless it has only just connected.
+            // unless it is among the newest eighth, which may not have had time to.
             let is_unused = !one.has_spoken() && newest - number > self.capacity as u64 / 8;
             (one.is_mail_server(), !is_unused, one.silent_since().unwrap_or(u64::MAX))
         };

@@ -100,7 +100,8 @@ impl Database {
         if found >= Some(target) {
             return Ok(write.rollback().await?);
         }
-        // `run_direct` is `run_to` and `skip` in the form whose future can be sent between threads.
+        // `run_direct` applies the steps up to a number. With `true`, it only records them as applied.
+        // It is used in place of `run_to` and `skip`, whose futures cannot be sent between threads.
         let migrator = self.migrator();
         if found == Some(1) {
             // 0.1.0 made the first step's tables, and kept no history.
@@ -116,7 +117,8 @@ impl Database {
         }
         let mut sql = format!("DELETE FROM format; INSERT INTO format (version) VALUES ({target})");
         if target == 1 {
-            // A backup that was taken before the upgrade is one that 0.1.0 can load.
+            // Only a backup of a store that still has format 1 comes here. 0.1.0 has no history table,
+            // and must be able to load that backup.
             sql += &format!("; DROP TABLE {HISTORY}");
         }
         sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *write).await?;

@@ -92,7 +92,9 @@ fn believed_checks(message: &Message, trusted: &[String], own_hops: usize) -> Ve
     }
     let (is_sure, mut believed) = (!surely_ours.is_empty(), Vec::<Check>::new());
     for (rank, mut checks) in if is_sure { surely_ours } else { doubtful }.into_iter().enumerate() {
-        // A verifier answers every signature, so its own result would stand above a forged one.
+        // A lower header may be the sender's. Its failures are believed, since nobody forges those.
+        // Its `dkim=pass` needs a signature of that domain in the message. The site's verifier reports
+        // on every signature, so its own result would then be higher up, and would win.
         let may_be_ours = |check: &Check| {
             check.result != "pass"
                 || (!believed.iter().any(Check::has_failed)

@@ -18,8 +18,8 @@ use crate::lesson::Examples;
 use crate::marks::{Findings, Mark, Marks, has_attached};
 use crate::tuning::MarkTuning;
 
-/// If marks are most of the first field, some gateway has replaced what the others describe. A banner may be
-/// most of a short text too, but it leaves the text as it is.
+/// A field, and the fields to ignore whole when much of it is marks. A gateway that relays mail or rewrites
+/// its links replaces what those fields describe. The text is not listed: a banner only adds to it.
 const REPLACEABLE: [(Field, &[Field]); 3] = [
     (Field::Sender, &[Field::Sender, Field::Headers, Field::Facts]),
     (Field::Headers, &[Field::Headers]),
@@ -100,7 +100,8 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
         let mut plainest =
             Vec::from_iter(marks.iter().copied().max_by(|a, b| a.gap.total_cmp(&b.gap)));
         if plainest.iter().all(|mark| mark.gap < tuning.plain_gap) {
-            // Pairs and runs of characters are so many that some are disjoint by chance.
+            // Word pairs and character n-grams are left out. They are so many that some would look like
+            // variants of one mark by chance.
             let fields = [Field::Subject, Field::Headers, Field::Sender, Field::Words];
             let variants =
                 fields.into_iter().find_map(|field| search.variants(field)).unwrap_or_default();

@@ -12,6 +12,8 @@ use crate::tuning::TrustTuning;
 
 /// With fewer mailboxes than this, nobody can tell which of them is wrong.
 pub(crate) const MIN_MAILBOXES: usize = 3;
+/// Every mailbox starts as if it had agreed this often, so that a new one is trusted.
+const PRIOR_AGREEMENTS: u32 = 2;
 
 /// What is known of one mailbox's lessons.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -52,8 +54,9 @@ impl Trust {
             return;
         };
         let TrustTuning { confident_margin, plain_margin, .. } = self.tuning;
-        // People correct what the model got wrong, and that is mostly mail of which it was unsure. Someone
-        // who labels mail backwards mostly contradicts what is plain.
+        // People correct what the model got wrong, and that is mostly mail of which it was unsure. So a
+        // correction contradicts the others only beyond `plain_margin`, the higher of the two bounds.
+        // Someone who labels mail backwards mostly does go beyond it.
         let (agrees_from, contradicts_from) = match lesson.weak {
             true => (confident_margin, -confident_margin),
             false => (-confident_margin, -plain_margin),
@@ -81,9 +84,9 @@ impl Trust {
         // A mailbox that agrees on one class has some credit when it is the first to show the other.
         // One that contradicts in either class is doubted in both.
         let credit = record.agreed[lesson.class.other() as usize].min(self.tuning.max_credit);
-        let agreed = (record.agreed[lesson.class as usize] + credit + 2) as f32;
+        let agreed = (record.agreed[lesson.class as usize] + credit + PRIOR_AGREEMENTS) as f32;
         let against = record.contradicted.saturating_sub(self.tuning.free_contradictions) as f32;
-        // A minority of the lessons cannot outvote the rest.
+        // A mailbox that gave most of the site's lessons is never doubted: the others know too little.
         let agreement = if self.mailboxes.len() < MIN_MAILBOXES || own > others {
             1.0
         } else {

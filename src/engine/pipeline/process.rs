@@ -2,7 +2,7 @@
 //!
 //! An entrance only translates between its protocol and a [`Request`] and a [`Disposition`]. Whose
 //! mailbox counts, what is recorded and what a dry run holds back are all settled here. No verdict
-//! waits for the store.
+//! waits for the store. Only a folder suggestion does, and for two seconds at most.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -232,6 +232,7 @@ impl Pipeline {
             }
         } else if disposition.is_spam() {
             let fingerprint = parsed.message.fingerprint();
+            // The mail server's tag holds for every mailbox, and an owner's only for their own.
             match access.mailbox() {
                 _ if asker.is_trusted() => self.advice.note(fingerprint, Advice::Spam),
                 Some(mailbox) => self.advice.note(fingerprint, Advice::SpamIn(mailbox)),

@@ -39,7 +39,7 @@ const BATCHES_PER_COMMIT: usize = 80;
 
 /// What is stored with the index, to say how up to date it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Note {
+struct Checkpoint {
     /// How far the store had come when the index was last fed.
     progress: Progress,
     /// It has all the mail up to that point. This is false during the first build.
@@ -47,7 +47,7 @@ struct Note {
     sweep_at: Time,
 }
 
-impl Note {
+impl Checkpoint {
     fn commit(&self, index: &Index) -> Result<()> {
         block_in_place(|| index.commit(&serde_json::to_string(self)?))
     }
@@ -61,8 +61,8 @@ pub struct Indexer {
     verdicts: Arc<VerdictLog>,
     lessons: Arc<StoredLessons>,
     open: RwLock<Option<Arc<Index>>>,
-    /// Locked by whoever changes the index. Each function that does so takes the note as a parameter.
-    note: tokio::sync::Mutex<Note>,
+    /// Locked by whoever changes the index. Each function that does so takes the checkpoint as a parameter.
+    checkpoint: tokio::sync::Mutex<Checkpoint>,
     /// A daemon does the sweeps, so that searches need not.
     is_maintained: AtomicBool,
 }
@@ -80,7 +80,7 @@ impl Indexer {
             verdicts: Arc::clone(verdicts),
             lessons: Arc::clone(lessons),
             open: Default::default(),
-            note: Default::default(),
+            checkpoint: Default::default(),
             is_maintained: Default::default(),
         })
     }
@@ -97,8 +97,8 @@ impl Indexer {
 
     /// Deletes the index. A daemon soon builds it again, and a command at the next search.
     pub async fn delete(&self) -> Result<()> {
-        let note = &mut *self.note.lock().await;
-        block_in_place(|| self.delete_index(note))
+        let checkpoint = &mut *self.checkpoint.lock().await;
+        block_in_place(|| self.delete_index(checkpoint))
     }
 
     /// Builds the index anew, and returns how many messages it has.
@@ -107,8 +107,8 @@ impl Indexer {
         Ok(self.feed().await?.size())
     }
 
-    fn delete_index(&self, note: &mut Note) -> Result<()> {
-        *note = Note::default();
+    fn delete_index(&self, checkpoint: &mut Checkpoint) -> Result<()> {
+        *checkpoint = Checkpoint::default();
         let open = self.open.write().take();
         let _ = open.map(|index| index.settle());
         self.state.remove_folder(SEARCH)
@@ -121,15 +121,15 @@ impl Indexer {
     }
 
     /// Opens the index, or starts a new one if there is none that fits the store.
-    fn open_index(&self, note: &mut Note, store: Progress) -> Result<Arc<Index>> {
+    fn open_index(&self, checkpoint: &mut Checkpoint, store: Progress) -> Result<Arc<Index>> {
         let open = || {
             let index = Index::open(&self.state.folder(SEARCH)?)?;
-            let noted = index.note()?.map(|json| serde_json::from_str(&json)).transpose()?;
-            let new = Note { progress: store, ..Note::default() };
-            anyhow::Ok((Arc::new(index), noted.unwrap_or(new)))
+            let stored = index.note()?.map(|json| serde_json::from_str(&json)).transpose()?;
+            let new = Checkpoint { progress: store, ..Checkpoint::default() };
+            anyhow::Ok((Arc::new(index), stored.unwrap_or(new)))
         };
         let found = match self.index_so_far().filter(|_| self.has_index()) {
-            Some(index) => Some((index, *note)),
+            Some(index) => Some((index, *checkpoint)),
             None if self.has_index() => open()
                 .inspect_err(|cause| {
                     warn!("cannot use the search index, so it is built again: {cause:#}")
@@ -137,13 +137,13 @@ impl Indexer {
                 .ok(),
             None => None,
         };
-        let fits = |(_, Note { progress: own, .. }): &(Arc<Index>, Note)| {
+        let fits = |(_, Checkpoint { progress: own, .. }): &(Arc<Index>, Checkpoint)| {
             own.era == store.era && own.last_id <= store.last_id && own.revision <= store.revision
         };
         let index;
-        (index, *note) = match found.filter(fits) {
+        (index, *checkpoint) = match found.filter(fits) {
             Some(found) => found,
-            None => self.delete_index(note).and_then(|()| open())?,
+            None => self.delete_index(checkpoint).and_then(|()| open())?,
         };
         *self.open.write() = Some(Arc::clone(&index));
         Ok(index)
@@ -151,7 +151,12 @@ impl Indexer {
 
     /// Indexes these messages as the store now has them, newest first, and removes those that it lacks.
     /// The caller commits the last batches.
-    async fn refresh(&self, index: &Index, note: &Note, mut ids: Vec<MailId>) -> Result<()> {
+    async fn refresh(
+        &self,
+        index: &Index,
+        checkpoint: &Checkpoint,
+        mut ids: Vec<MailId>,
+    ) -> Result<()> {
         ids.sort_unstable_by(|a, b| b.cmp(a));
         ids.dedup();
         for (batch, count) in ids.chunks(BATCH).zip(1..) {
@@ -186,7 +191,7 @@ impl Indexer {
             // Some of these numbers may be those of verdicts. No lesson has such a number, so they are ignored.
             self.lessons.report_unreadable(damaged.into_inner()).await;
             if count % BATCHES_PER_COMMIT == 0 {
-                note.commit(index)?;
+                checkpoint.commit(index)?;
             }
         }
         Ok(())
@@ -208,25 +213,30 @@ impl Indexer {
     pub async fn feed(&self) -> Result<Arc<Index>> {
         self.verdicts.try_to_save().await;
         let is_alone = !self.is_maintained.load(Ordering::Relaxed);
-        let note = &mut *self.note.lock().await;
+        let checkpoint = &mut *self.checkpoint.lock().await;
         let progress = self.store.progress().await?;
-        let index = block_in_place(|| self.open_index(note, progress))
+        let index = block_in_place(|| self.open_index(checkpoint, progress))
             .context("cannot open the search index")?;
-        let (mut new, started) = (Note { progress, is_complete: true, ..*note }, Instant::now());
+        let (mut new, started) =
+            (Checkpoint { progress, is_complete: true, ..*checkpoint }, Instant::now());
         let mut ids = Vec::new();
-        if !note.is_complete || (is_alone && note.sweep_at <= now()) {
+        if !checkpoint.is_complete || (is_alone && checkpoint.sweep_at <= now()) {
             if is_alone {
                 self.verdicts.prune().await?;
             }
             (ids, new.sweep_at) = self.differences(&index).await?;
-        } else if progress != note.progress {
-            ids = self.store.mail_changed(note.progress).await?;
+        } else if progress != checkpoint.progress {
+            ids = self.store.mail_changed(checkpoint.progress).await?;
         }
-        if !ids.is_empty() || !note.is_complete || new.sweep_at > note.sweep_at.max(now()) {
-            let written = self.refresh(&index, note, ids).await.and_then(|()| new.commit(&index));
+        if !ids.is_empty()
+            || !checkpoint.is_complete
+            || new.sweep_at > checkpoint.sweep_at.max(now())
+        {
+            let written =
+                self.refresh(&index, checkpoint, ids).await.and_then(|()| new.commit(&index));
             written.context("cannot write the search index")?;
         }
-        if !std::mem::replace(note, new).is_complete {
+        if !std::mem::replace(checkpoint, new).is_complete {
             self.state.make_private(SEARCH)?;
             info!(
                 messages = index.size(),
@@ -240,13 +250,13 @@ impl Indexer {
     /// Compares the whole index with the store, and corrects it. Searches go on while the differences are being found.
     pub async fn sweep(&self, index: &Arc<Index>) -> Result<()> {
         let (ids, sweep_at) = self.differences(index).await?;
-        let note = &mut *self.note.lock().await;
-        note.sweep_at = sweep_at;
+        let checkpoint = &mut *self.checkpoint.lock().await;
+        checkpoint.sweep_at = sweep_at;
         if ids.is_empty() || !self.index_so_far().is_some_and(|open| Arc::ptr_eq(&open, index)) {
             return Ok(());
         }
-        self.refresh(index, note, ids).await?;
-        note.commit(index)
+        self.refresh(index, checkpoint, ids).await?;
+        checkpoint.commit(index)
     }
 
     /// Feeds and sweeps the index, once there is one.
@@ -254,7 +264,7 @@ impl Indexer {
         self.is_maintained.store(true, Ordering::Relaxed);
         let step = async || {
             let index = self.feed().await?;
-            if self.note.lock().await.sweep_at <= now() {
+            if self.checkpoint.lock().await.sweep_at <= now() {
                 self.sweep(&index).await?;
             }
             block_in_place(|| index.reload())

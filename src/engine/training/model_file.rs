@@ -8,12 +8,13 @@ use crate::model;
 use crate::model::OnlineModel;
 use crate::store::{Counter, Counters};
 
-/// Says which of the store's models is meant. The model's file ends in these three numbers.
+/// Names one of the store's models. The model's file ends in these three numbers, so a node can tell
+/// whether its file is still the live model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ModelId {
     /// Its number among the stored models.
     pub version: i64,
-    /// After a rollback, it is taught only the lessons after this revision. Otherwise this is 0.
+    /// A model that was rolled back to skips the lessons up to this revision. Otherwise this is 0.
     pub taught_from: i64,
     /// Changes with each erasure and each restore.
     pub era: i64,
