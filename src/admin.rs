@@ -71,7 +71,7 @@ pub struct Admin {
 impl Admin {
     /// The state of the filter.
     pub async fn status(&self) -> Status {
-        self.engine.monitor.status().await
+        self.engine.upkeep.monitor.status().await
     }
 
     /// The state of the filter, with a closer look at the store and the mailboxes.
@@ -80,38 +80,42 @@ impl Admin {
             MailboxAccess::Watcher(watcher) => Checkup::of(&*watcher.settings().await, false).await,
             MailboxAccess::Direct(settings) => Checkup::of(settings, true).await,
         };
-        let damage = self.engine.store.verify().await.err().map(|cause| format!("{cause:#}"));
+        let damage = self.engine.node.store.verify().await.err().map(|cause| format!("{cause:#}"));
         Examination { status: self.status().await, checkup, damage }
     }
 
     /// Retrains from all lessons.
     pub async fn train(&self) -> Result<Retrained> {
-        self.engine.trainer.lock().await.retrain().await
+        self.engine.training.trainer.lock().await.retrain().await
     }
 
     /// Retrains only if that is due.
     pub async fn train_if_due(&self) -> Result<Option<Retrained>> {
-        if self.engine.trainer.wants_retrain() { self.train().await.map(Some) } else { Ok(None) }
+        if self.engine.training.trainer.wants_retrain() {
+            self.train().await.map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Brings the model's file up to date.
     pub async fn save_model(&self) -> Result<()> {
-        tokio::time::timeout(SAVE_PATIENCE, self.engine.follower.save_copies()).await?
+        tokio::time::timeout(SAVE_PATIENCE, self.engine.upkeep.follower.save_copies()).await?
     }
 
     /// The stored models.
     pub async fn models(&self) -> Result<Vec<ModelEntry>> {
-        self.engine.store.models().await
+        self.engine.node.store.models().await
     }
 
     /// Makes a stored model the live one, and stops retraining until [`Admin::release`].
     pub async fn roll_back(&self, version: i64) -> Result<()> {
-        self.engine.trainer.lock().await.roll_back(version).await
+        self.engine.training.trainer.lock().await.roll_back(version).await
     }
 
     /// Lets retraining resume after a rollback.
     pub async fn release(&self) -> Result<()> {
-        self.engine.trainer.release().await
+        self.engine.training.trainer.release().await
     }
 
     /// Takes back the moves made since a time, in one mailbox or with `None` in all.
@@ -122,7 +126,7 @@ impl Admin {
         if moves.is_empty() {
             return Ok(Undoing::default());
         }
-        if engine.settings.get().dry_run {
+        if engine.node.settings.get().dry_run {
             for (stored, made) in &moves {
                 for made in made {
                     info!(mailbox = stored.name, message_id = made.message_id, "would undo");
@@ -144,7 +148,7 @@ impl Admin {
         let resolve = |name: &String| self.engine.directory.mailbox_for(name).map(String::from);
         let names: Option<Vec<_>> = mailboxes.iter().map(resolve).collect();
         let names = names.context("name the mailbox to erase")?;
-        self.mailbox_access.paused(&names, |_| self.engine.eraser.erase(&names)).await
+        self.mailbox_access.paused(&names, |_| self.engine.upkeep.eraser.erase(&names)).await
     }
 
     /// Finds the messages at these ranks. With `patience`, it waits only so long for the index to be built.
@@ -154,23 +158,23 @@ impl Admin {
         ranks: Range<usize>,
         patience: Option<Duration>,
     ) -> Result<Results> {
-        self.engine.searcher.search(query, ranks, patience).await
+        self.engine.search.searcher.search(query, ranks, patience).await
     }
 
     /// Builds the search index anew, and returns how many messages it has.
     pub async fn reindex(&self) -> Result<u64> {
-        self.engine.indexer.rebuild().await
+        self.engine.search.indexer.rebuild().await
     }
 
     /// Brings the sorter of a mailbox up to date, or with `None` that of the only watched one.
     /// Returns the number that names its file, unless no mailbox is meant.
     pub async fn refresh_sorter(&self, mailbox: Option<&str>) -> Option<i64> {
-        let Engine { directory, sorters, key, .. } = &*self.engine;
+        let Engine { directory, sorters, node, .. } = &*self.engine;
         let named = mailbox.and_then(|name| directory.mailbox_for(name));
         let mailbox = named.or_else(|| directory.mailboxes.only())?;
         // While the store is away, the file that is there has to do.
         let _ = sorters.refresh(&mailbox).await;
-        Some(key.mailbox_hash(&mailbox))
+        Some(node.key.mailbox_hash(&mailbox))
     }
 
     /// If this names no watched mailbox, the watched one whose name is most like it.

@@ -178,7 +178,7 @@ async fn serve(args: &Args, paths: &Paths, config: Config, inherited: Inherited)
             _ = hang_up.recv() => {
                 notify(&[NotifyState::Reloading, NotifyState::monotonic_usec_now()?]);
                 let outcome = reload().await.context("cannot reload, so the old configuration stays");
-                engine.problems.note(Part::Config, outcome.inspect(|()| info!("reloaded")).err().as_ref());
+                engine.node.problems.note(Part::Config, outcome.inspect(|()| info!("reloaded")).err().as_ref());
                 notify(&[NotifyState::Ready]);
             }
         }

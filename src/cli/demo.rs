@@ -82,10 +82,10 @@ async fn play(folder: &Path) -> Result<()> {
 
 async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<()> {
     let out = &mut stdout();
-    wait_until("the first scan ended", async || engine.monitor.status().await.scanning == 0)
+    wait_until("the first scan ended", async || engine.upkeep.monitor.status().await.scanning == 0)
         .await?;
-    engine.trainer.lock().await.retrain().await?;
-    let status = engine.monitor.status().await;
+    engine.training.trainer.lock().await.retrain().await?;
+    let status = engine.upkeep.monitor.status().await;
     writeln!(
         out,
         "1. The first scan learns from {} read messages in the Inbox and {} in Junk.\n",
@@ -103,15 +103,21 @@ async fn tell(engine: &std::sync::Arc<Engine>, maildir: &mut Maildir) -> Result<
     )?;
     fs::rename(missed, maildir.root.join(".Junk/cur/moved.demo:2,S"))
         .context("the demo's new spam did not stay in the Inbox")?;
-    wait_until("the move was learned", async || engine.monitor.status().await.corrections > 0)
-        .await?;
+    wait_until("the move was learned", async || {
+        engine.upkeep.monitor.status().await.corrections > 0
+    })
+    .await?;
 
     writeln!(out, "4. More mail arrives.")?;
     deliver(engine, maildir, Kind::Letter).await?;
     let (_, parsed) = deliver(engine, maildir, Kind::Campaign).await?;
 
     write!(out, "\n5. `mailweir explain` says why the last one is ")?;
-    super::check::print_explanation(out, &engine.scorer.explain(&parsed, Some(MAILBOX)), 4)?;
+    super::check::print_explanation(
+        out,
+        &engine.pipeline.scorer.explain(&parsed, Some(MAILBOX)),
+        4,
+    )?;
     Ok(writeln!(
         out,
         "\nTo try it on real mail without moving any: mailweir run --maildir ~/Maildir --dry-run"
@@ -125,10 +131,11 @@ async fn deliver(
     kind: Kind,
 ) -> Result<(PathBuf, ParsedMessage)> {
     let (path, message) = maildir.put("new", "", kind)?;
-    let parsed = engine.reader.read_stored(message.as_bytes(), MAILBOX, now());
-    let score = engine.scorer.score(&parsed, Some(MAILBOX)).score;
+    let parsed = engine.pipeline.reader.read_stored(message.as_bytes(), MAILBOX, now());
+    let score = engine.pipeline.scorer.score(&parsed, Some(MAILBOX)).score;
     let is_dealt_with = async || {
         let id = engine
+            .node
             .store
             .mailbox_list()
             .mailboxes()
@@ -137,6 +144,7 @@ async fn deliver(
             .and_then(|mailboxes| Some(mailboxes.first()?.id))
             .unwrap_or(0);
         let is_known = engine
+            .node
             .store
             .records(id)
             .messages(&[parsed.message.digest()])

@@ -86,8 +86,8 @@ impl Session {
             match &self.backend {
                 Backend::InProcess { admin, .. } => {
                     // Scoring goes on without the store, so nothing else would tell of that.
-                    if request.is_open() && !admin.engine.store.is_open() {
-                        admin.engine.monitor.review_health();
+                    if request.is_open() && !admin.engine.node.store.is_open() {
+                        admin.engine.upkeep.monitor.review_health();
                     }
                     request.execute(admin, Asker::Admin).await
                 }

@@ -73,15 +73,15 @@ pub(super) async fn decide(
 ) -> Page {
     let (engine, choice) = (console.engine(), choice(&fields)?);
     if !fields.get("confirmed").is_empty() {
-        match engine.decisions.decide(&choice).await? {
+        match engine.review.decisions.decide(&choice).await? {
             Some(Recorded::New(id)) => return console.report(id, false, &fields).await,
             Some(Recorded::Repeat(id)) => return console.report(id, true, &fields).await,
             None => {}
         }
     }
-    let left_alone = engine.decisions.left_alone(&choice).await?;
+    let left_alone = engine.review.decisions.left_alone(&choice).await?;
     let (mut messages, mut spared) = (Vec::new(), Vec::new());
-    for listed in engine.listings.listed(&choice.ticked).await? {
+    for listed in engine.search.listings.listed(&choice.ticked).await? {
         match left_alone.get(&listed.mail.id) {
             Some(&reason) => spared.push((listed, reason)),
             None => messages.push(listed),
@@ -95,9 +95,9 @@ pub(super) async fn decide(
 
 pub(super) async fn undo(State(console): Shared, Extension(fields): Extension<Fields>) -> Page {
     let decision =
-        console.engine().decisions.decision(fields.number("decision").unwrap_or(0)).await?;
+        console.engine().review.decisions.decision(fields.number("decision").unwrap_or(0)).await?;
     let decision = decision.ok_or_else(expired)?;
-    let has_acted = console.engine().decisions.undo(&decision).await?;
+    let has_acted = console.engine().review.decisions.undo(&decision).await?;
     console.report(decision.id, !has_acted, &fields).await
 }
 
@@ -107,6 +107,7 @@ impl Console {
         let moved = async {
             while self
                 .engine()
+                .review
                 .decisions
                 .decision(id)
                 .await

@@ -78,10 +78,14 @@ pub(super) async fn notice(
     is_repeat: bool,
 ) -> anyhow::Result<Option<Notice>> {
     let engine = console.engine();
-    let Some(decision) = engine.decisions.decision(id).await? else { return Ok(None) };
-    let followed = engine.decisions.messages(id).await?.into_iter().filter(has_followed);
+    let Some(decision) = engine.review.decisions.decision(id).await? else { return Ok(None) };
+    let followed = engine.review.decisions.messages(id).await?.into_iter().filter(has_followed);
     let ids: Vec<_> = followed.filter_map(|message| message.mail).take(NAMED_IN_NOTICE).collect();
-    Ok(Some(Notice { decision, is_repeat, near_copies: engine.listings.listed(&ids).await? }))
+    Ok(Some(Notice {
+        decision,
+        is_repeat,
+        near_copies: engine.search.listings.listed(&ids).await?,
+    }))
 }
 
 pub(super) async fn show(
@@ -91,8 +95,8 @@ pub(super) async fn show(
     Path(id): Path<DecisionId>,
 ) -> Page {
     let engine = console.engine();
-    let decision = engine.decisions.decision(id).await?.ok_or_else(expired)?;
-    let mut messages = engine.decisions.messages(id).await?;
+    let decision = engine.review.decisions.decision(id).await?.ok_or_else(expired)?;
+    let mut messages = engine.review.decisions.messages(id).await?;
     messages.retain(|message| message.involvement == Involvement::Chosen || has_followed(message));
     messages.sort_by_key(|message| message.involvement as u8);
     let start = fields.get("from").parse().unwrap_or(0).min(messages.len());
@@ -101,6 +105,7 @@ pub(super) async fn show(
     let messages: Vec<_> = messages.into_iter().skip(start).take(ROWS).collect();
     let ids: Vec<_> = messages.iter().filter_map(|message| message.mail).collect();
     let mut shown: HashMap<_, _> = engine
+        .search
         .listings
         .listed(&ids)
         .await?

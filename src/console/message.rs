@@ -82,7 +82,7 @@ pub(super) async fn show(
     Extension(frame): Extension<Frame>,
     Path(id): Path<MailId>,
 ) -> Page {
-    let Some(case) = &console.engine().review.case(id).await? else {
+    let Some(case) = &console.engine().review.verdicts.case(id).await? else {
         let cause =
             "There is no such message. It may have expired, or its owner may have deleted it.";
         return Err(Failure(StatusCode::NOT_FOUND, cause.into()));

@@ -39,8 +39,8 @@ struct Overview {
 
 pub(super) async fn overview(State(console): Shared, Extension(frame): Extension<Frame>) -> Page {
     let (engine, start) = (console.engine(), (now() / HOUR - 23) * HOUR);
-    let latest = engine.review.recent(&Selection::default(), 6).await?;
-    let hours = engine.review.verdicts_over_time(start, HOUR, 24).await?;
+    let latest = engine.review.verdicts.recent(&Selection::default(), 6).await?;
+    let hours = engine.review.verdicts.verdicts_over_time(start, HOUR, 24).await?;
     let most = hours.iter().map(|[ham, spam]| ham + spam).fold(1, u64::max);
     let bar = |(&counts, hour): (&[u64; 2], Time)| Bar {
         start: start + hour * HOUR,
@@ -52,8 +52,8 @@ pub(super) async fn overview(State(console): Shared, Extension(frame): Extension
         status: console.admin().status().await,
         bars: hours.iter().zip(0..).map(bar).collect(),
         totals: [0, 1].map(|class| hours.iter().map(|counts| counts[class]).sum()),
-        unkept: engine.metrics.unkept_verdicts.get(),
-        decisions: engine.decisions.latest(20).await?,
+        unkept: engine.node.metrics.unkept_verdicts.get(),
+        decisions: engine.review.decisions.latest(20).await?,
         latest,
     })
 }
@@ -75,7 +75,7 @@ pub(super) async fn verdicts(
 ) -> Page {
     let mailbox = console.engine().directory.mailbox_for(&printable(fields.get("mailbox")));
     let selection = Selection { mailbox, class: fields.class(), before: fields.number("before") };
-    let mut verdicts = console.engine().review.recent(&selection, ROWS + 1).await?;
+    let mut verdicts = console.engine().review.verdicts.recent(&selection, ROWS + 1).await?;
     let older = verdicts.get(ROWS).map(|next| {
         format!("{}before={}", fields.link("/console/verdicts", "before"), next.mail.id + 1)
     });
@@ -91,7 +91,7 @@ struct Review {
 }
 
 pub(super) async fn review(State(console): Shared, Extension(frame): Extension<Frame>) -> Page {
-    let mut queue = console.engine().review.queue().await?;
+    let mut queue = console.engine().review.verdicts.queue().await?;
     queue.truncate(ROWS);
     render(&Review { frame, queue })
 }

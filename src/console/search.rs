@@ -155,7 +155,7 @@ pub(super) async fn show(
     let sections = sections(&results);
     let shown = sections.iter().flat_map(|section| &section.messages).map(|listed| &listed.mail);
     let relevant: Vec<_> = results.judged[0].iter().map(|listed| listed.mail.id).collect();
-    let spared = console.engine().decisions.spared(shown.collect(), &relevant).await?;
+    let spared = console.engine().review.decisions.spared(shown.collect(), &relevant).await?;
     render(&SearchPage { results: Some(&results), sections, spared, ..page })
 }
 

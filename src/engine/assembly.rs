@@ -5,12 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::directory::addresses::Directory;
-use super::node::clock::Clock;
-use super::node::events::Events;
-use super::node::hash_key::HashKey;
-use super::node::metrics::Metrics;
-use super::node::problems::{Part, Problems};
-use super::node::services::Services;
+use super::node::problems::Part;
+use super::node::shared::Node;
 use super::node::state::StateDir;
 use super::pipeline::process::Pipeline;
 use super::pipeline::reader::Reader;
@@ -21,7 +17,7 @@ use super::review::rescoring::Rescoring;
 use super::search::indexer::Indexer;
 use super::search::listing::Listings;
 use super::search::searcher::Searcher;
-use super::settings::current::{CurrentSettings, Settings};
+use super::settings::current::Settings;
 use super::sorting::sorters::Sorters;
 use super::training::live_model::LiveModel;
 use super::training::model_file::{ModelId, local_model};
@@ -37,35 +33,50 @@ use super::verdicts::log::VerdictLog;
 use super::verdicts::overruled::OverruledVerdicts;
 use crate::features::Key;
 use crate::model::OnlineModel;
-use crate::store::Store;
 
-/// The parts, each of which owns its state. A part uses only those listed before it.
+/// The parts, by the folder that they are in. Each owns its state.
 pub struct Engine {
-    state: StateDir,
-    pub store: Store,
-    pub metrics: Arc<Metrics>,
-    pub problems: Arc<Problems>,
-    pub settings: CurrentSettings,
-    pub key: HashKey,
-    pub events: Events,
-    pub clock: Arc<Clock>,
+    pub node: Node,
     pub directory: Arc<Directory>,
-    pub(super) model: Arc<LiveModel>,
-    pub trainer: Arc<Trainer>,
-    pub(super) verdicts: Arc<VerdictLog>,
+    pub verdicts: VerdictParts,
+    pub sorters: Arc<Sorters>,
+    pub training: TrainingParts,
+    pub pipeline: Arc<Pipeline>,
+    pub search: SearchParts,
+    pub review: ReviewParts,
+    pub upkeep: UpkeepParts,
+}
+
+/// The parts that record verdicts.
+pub struct VerdictParts {
+    pub(super) log: Arc<VerdictLog>,
     pub advice: Arc<AdviceLog>,
     pub(super) overruled: Arc<OverruledVerdicts>,
-    pub sorters: Arc<Sorters>,
+}
+
+/// The parts that change the model.
+pub struct TrainingParts {
+    pub(super) model: Arc<LiveModel>,
+    pub trainer: Arc<Trainer>,
     pub teacher: Arc<Teacher>,
-    pub reader: Arc<Reader>,
-    pub scorer: Arc<Scorer>,
-    pub pipeline: Arc<Pipeline>,
+}
+
+/// The parts that find and list stored mail.
+pub struct SearchParts {
     pub listings: Arc<Listings>,
     pub indexer: Arc<Indexer>,
     pub searcher: Arc<Searcher>,
-    pub review: Arc<Review>,
+}
+
+/// The parts behind the console's lists and corrections.
+pub struct ReviewParts {
+    pub verdicts: Arc<Review>,
     pub rescoring: Arc<Rescoring>,
     pub decisions: Arc<Decisions>,
+}
+
+/// The parts that work on the engine as a whole.
+pub struct UpkeepParts {
     pub follower: Arc<Follower>,
     pub eraser: Arc<Eraser>,
     pub renamer: Arc<Renamer>,
@@ -87,102 +98,83 @@ impl Engine {
             ),
         };
         state.prepare();
-        let services = Services::new(state, settings, learner.model.summary.key)?;
+        let node = Node::new(state, settings, learner.model.summary.key)?;
         if let Some(cause) = failure {
             let cause = anyhow!("{cause:#}; the store has what it takes to rebuild it");
-            services.problems.note(Part::Model, Some(&cause));
+            node.problems.note(Part::Model, Some(&cause));
         }
-        let engine = Self::assemble(services, learner, id);
-        if engine.follower.reach().await.is_err() || engine.follower.follow().await.is_err() {
-            engine.directory.load_copy(&engine.state);
-        } else if engine.trainer.must_retrain() && !engine.store.is_shared() {
+        let engine = Self::assemble(node, learner, id);
+        if engine.upkeep.follower.reach().await.is_err()
+            || engine.upkeep.follower.follow().await.is_err()
+        {
+            engine.directory.load_copy(&engine.node.state);
+        } else if engine.training.trainer.must_retrain() && !engine.node.store.is_shared() {
             // A failure is noted among the problems.
-            let _ = engine.trainer.lock().await.retrain().await;
+            let _ = engine.training.trainer.lock().await.retrain().await;
         }
         Ok(Arc::new(engine))
     }
 
-    fn assemble(services: Services, learner: OnlineModel, id: Option<ModelId>) -> Self {
-        let directory = Directory::new(&services.settings, &services.key);
-        let lessons = StoredLessons::new(&services, &directory);
-        let model = LiveModel::new(&services, &lessons, learner, id);
-        let trainer = Trainer::new(&services, &lessons, &model);
-        let verdicts = VerdictLog::new(&services);
-        let advice = AdviceLog::new(&services);
-        let overruled = OverruledVerdicts::new(&services, &verdicts, &advice);
-        let sorters = Sorters::new(&services, &directory);
-        let teacher = Teacher::new(&services, &directory, &lessons, &model, &overruled, &sorters);
-        let reader = Reader::new(&services.settings, &directory);
-        let scorer = Scorer::new(&services, &directory, &model);
+    fn assemble(node: Node, learner: OnlineModel, id: Option<ModelId>) -> Self {
+        let directory = Directory::new(&node.settings, &node.key);
+        let lessons = StoredLessons::new(&node, &directory);
+        let model = LiveModel::new(&node, &lessons, learner, id);
+        let trainer = Trainer::new(&node, &lessons, &model);
+        let verdicts = VerdictLog::new(&node);
+        let advice = AdviceLog::new(&node);
+        let overruled = OverruledVerdicts::new(&node, &verdicts, &advice);
+        let sorters = Sorters::new(&node, &directory);
+        let teacher = Teacher::new(&node, &directory, &lessons, &model, &overruled, &sorters);
+        let reader = Reader::new(&node.settings, &directory);
+        let scorer = Scorer::new(&node, &directory, &model);
         let pipeline =
-            Pipeline::new(&services, &reader, &scorer, &verdicts, &advice, &sorters, &teacher);
-        let listings = Listings::new(&services);
-        let indexer = Indexer::new(&services, &verdicts, &lessons);
-        let searcher = Searcher::new(&services, &directory, &indexer, &listings);
-        let review = Review::new(&services, &verdicts, &listings, &scorer);
-        let rescoring = Rescoring::new(&services, &verdicts, &listings, &scorer);
-        let decisions = Decisions::new(&services, &teacher, &listings, &rescoring);
-        let follower = Follower::new(&services, &directory, &lessons, &model, &trainer, &sorters);
+            Pipeline::new(&node, &reader, &scorer, &verdicts, &advice, &sorters, &teacher);
+        let listings = Listings::new(&node);
+        let indexer = Indexer::new(&node, &verdicts, &lessons);
+        let searcher = Searcher::new(&node, &directory, &indexer, &listings);
+        let review = Review::new(&node, &verdicts, &listings, &scorer);
+        let rescoring = Rescoring::new(&node, &verdicts, &listings, &scorer);
+        let decisions = Decisions::new(&node, &teacher, &listings, &rescoring);
+        let follower = Follower::new(&node, &directory, &lessons, &model, &trainer, &sorters);
         let eraser =
-            Eraser::new(&services, &directory, &verdicts, &model, &trainer, &indexer, &follower);
-        let renamer = Renamer::new(&services, &directory, &verdicts, &model, &teacher, &sorters);
-        let monitor = Monitor::new(&services, &lessons, &model, &trainer);
-        let Services { store, state, metrics, problems, settings, key, events, clock } = services;
+            Eraser::new(&node, &directory, &verdicts, &model, &trainer, &indexer, &follower);
+        let renamer = Renamer::new(&node, &directory, &verdicts, &model, &teacher, &sorters);
+        let monitor = Monitor::new(&node, &lessons, &model, &trainer);
         Self {
-            state,
-            store,
-            metrics,
-            problems,
-            settings,
-            key,
-            events,
-            clock,
+            node,
             directory,
-            model,
-            trainer,
-            verdicts,
-            advice,
-            overruled,
+            verdicts: VerdictParts { log: verdicts, advice, overruled },
             sorters,
-            teacher,
-            reader,
-            scorer,
+            training: TrainingParts { model, trainer, teacher },
             pipeline,
-            listings,
-            indexer,
-            searcher,
-            review,
-            rescoring,
-            decisions,
-            follower,
-            eraser,
-            renamer,
-            monitor,
+            search: SearchParts { listings, indexer, searcher },
+            review: ReviewParts { verdicts: review, rescoring, decisions },
+            upkeep: UpkeepParts { follower, eraser, renamer, monitor },
         }
     }
 
     /// Uses other settings from now on. The store stays where it is.
     pub fn configure(&self, settings: Settings) {
-        self.settings.replace(settings);
-        self.model.apply_settings();
+        self.node.settings.replace(settings);
+        self.training.model.apply_settings();
         self.sorters.recheck_all();
     }
 
     /// Stores the correspondents and the advice that are only in memory.
     pub(super) async fn save_waiting(&self) -> Result<()> {
-        self.directory.correspondents.save(&self.store).await?;
-        self.advice.save().await
+        self.directory.correspondents.save(&self.node.store).await?;
+        self.verdicts.advice.save().await
     }
 
     /// Writes out what is only in memory, and closes the store.
     pub async fn close(&self) -> Result<()> {
-        self.problems.note(Part::Search, self.indexer.close().err().as_ref());
-        if !self.store.is_open() {
-            return self.follower.save_copies().await;
+        self.node.problems.note(Part::Search, self.search.indexer.close().err().as_ref());
+        if !self.node.store.is_open() {
+            return self.upkeep.follower.save_copies().await;
         }
-        self.verdicts.close().await;
-        let saved = self.save_waiting().await.and(self.follower.save_copies().await);
-        self.store.close().await;
-        saved.and_then(|()| self.state.mark_open(false))
+        self.verdicts.log.close().await;
+        let saved = self.save_waiting().await.and(self.upkeep.follower.save_copies().await);
+        self.node.store.close().await;
+        saved.and_then(|()| self.node.state.mark_open(false))
     }
 }

@@ -26,7 +26,7 @@ const EXPIRE_AFTER_VERDICTS: u64 = 50_000;
 
 /// Follows the store, retrains and saves when it is time, and drops what has expired, until it is stopped.
 pub async fn maintain(engine: Arc<Engine>, stop: CancellationToken) {
-    engine.trainer.set_lease(!engine.store.is_shared());
+    engine.training.trainer.set_lease(!engine.node.store.is_shared());
     let mut duties = JoinSet::new();
     duties.spawn(keep_connected(Arc::clone(&engine)));
     duties.spawn(keep_leases(Arc::clone(&engine)));
@@ -34,9 +34,9 @@ pub async fn maintain(engine: Arc<Engine>, stop: CancellationToken) {
     duties.spawn(keep_retraining(Arc::clone(&engine)));
     duties.spawn(keep_saving(Arc::clone(&engine)));
     duties.spawn(keep_storing_and_expiring(Arc::clone(&engine)));
-    duties.spawn(Arc::clone(&engine.decisions).keep_finishing());
-    duties.spawn(Arc::clone(&engine.verdicts).keep_saving());
-    duties.spawn(Arc::clone(&engine.indexer).keep_indexing());
+    duties.spawn(Arc::clone(&engine.review.decisions).keep_finishing());
+    duties.spawn(Arc::clone(&engine.verdicts.log).keep_saving());
+    duties.spawn(Arc::clone(&engine.search.indexer).keep_indexing());
     duties.spawn(Arc::clone(&engine.sorters).keep_refreshing());
     // A duty ends only by a panic. This function then returns, which stops the daemon.
     stop.run_until_cancelled(duties.join_next()).await;
@@ -45,19 +45,19 @@ pub async fn maintain(engine: Arc<Engine>, stop: CancellationToken) {
 
 async fn keep_connected(engine: Arc<Engine>) {
     loop {
-        engine.monitor.review_health();
+        engine.upkeep.monitor.review_health();
         sleep(TICK).await;
-        let _ = engine.follower.reach().await;
+        let _ = engine.upkeep.follower.reach().await;
     }
 }
 
 async fn keep_leases(engine: Arc<Engine>) {
     loop {
-        engine.store.until_open().await;
-        let is_trainer = engine.store.renew().await.unwrap_or(false);
-        if engine.trainer.set_lease(is_trainer) {
+        engine.node.store.until_open().await;
+        let is_trainer = engine.node.store.renew().await.unwrap_or(false);
+        if engine.training.trainer.set_lease(is_trainer) {
             info!("this node {}", if is_trainer { "retrains" } else { "no longer retrains" });
-            engine.model.changed.notify_one();
+            engine.training.model.changed.notify_one();
         }
         sleep(TICK).await;
     }
@@ -66,27 +66,34 @@ async fn keep_leases(engine: Arc<Engine>) {
 /// Failures are ignored here, since the store reports them itself.
 async fn keep_following(engine: Arc<Engine>) {
     for ticks in 0u64.. {
-        engine.store.until_open().await;
-        let _ = engine.follower.follow().await;
+        engine.node.store.until_open().await;
+        let _ = engine.upkeep.follower.follow().await;
         if ticks % 15 == 0 {
-            engine.store.size().await.inspect(|&bytes| engine.metrics.store_bytes.set(bytes)).ok();
+            engine
+                .node
+                .store
+                .size()
+                .await
+                .inspect(|&bytes| engine.node.metrics.store_bytes.set(bytes))
+                .ok();
         }
         sleep(TICK).await;
         if ticks % 5 == 0 {
-            engine.store.try_again().await;
+            engine.node.store.try_again().await;
         }
     }
 }
 
 async fn keep_retraining(engine: Arc<Engine>) {
     loop {
-        engine.store.until_open().await;
+        engine.node.store.until_open().await;
         // Whoever held the lock may have made the retrain that was due.
-        let mut guard = engine.trainer.lock().await;
-        if !engine.trainer.wants_retrain() {
+        let mut guard = engine.training.trainer.lock().await;
+        if !engine.training.trainer.wants_retrain() {
             drop(guard);
-            engine.problems.note(Part::Retrain, None);
-            let _ = timeout(Duration::from_secs(600), engine.model.changed.notified()).await;
+            engine.node.problems.note(Part::Retrain, None);
+            let _ =
+                timeout(Duration::from_secs(600), engine.training.model.changed.notified()).await;
             continue;
         }
         let started = Instant::now();
@@ -97,7 +104,7 @@ async fn keep_retraining(engine: Arc<Engine>) {
             Ok(_) => sleep(started.elapsed().saturating_sub(Duration::from_secs(1))).await,
             Err(_) => {
                 sleep(2 * TICK).await;
-                if engine.store.is_open() {
+                if engine.node.store.is_open() {
                     sleep(BACK_OFF).await;
                 }
             }
@@ -107,10 +114,10 @@ async fn keep_retraining(engine: Arc<Engine>) {
 
 async fn keep_saving(engine: Arc<Engine>) {
     loop {
-        let saved = engine.follower.save_copies().await;
-        engine.problems.note(Part::State, saved.as_ref().err());
+        let saved = engine.upkeep.follower.save_copies().await;
+        engine.node.problems.note(Part::State, saved.as_ref().err());
         let pause = if saved.is_ok() { SAVE_EVERY } else { 5 * TICK };
-        let _ = timeout(pause, engine.model.until_save_is_urgent()).await;
+        let _ = timeout(pause, engine.training.model.until_save_is_urgent()).await;
     }
 }
 
@@ -119,8 +126,8 @@ async fn keep_storing_and_expiring(engine: Arc<Engine>) {
     let mut expired = None::<(Instant, u64)>;
     loop {
         sleep(TICK).await;
-        let _ = engine.overruled.count().await;
-        let verdicts: u64 = engine.metrics.verdict_counts().iter().sum();
+        let _ = engine.verdicts.overruled.count().await;
+        let verdicts: u64 = engine.node.metrics.verdict_counts().iter().sum();
         let is_due = expired.is_none_or(|(at, count)| {
             at.elapsed() >= EXPIRE_EVERY || verdicts - count >= EXPIRE_AFTER_VERDICTS
         });
@@ -131,12 +138,12 @@ async fn keep_storing_and_expiring(engine: Arc<Engine>) {
 }
 
 async fn expire(engine: &Engine) -> Result<()> {
-    engine.store.expire(engine.clock.steady_now()).await?;
-    engine.store.prune_tagged().await?;
+    engine.node.store.expire(engine.node.clock.steady_now()).await?;
+    engine.node.store.prune_tagged().await?;
     // Retrains drop old lessons, but none is made while a rollback holds.
-    let settings = engine.settings.get();
-    if engine.store.get(Counter::Held).await? != 0 {
-        engine.store.prune_lessons(&settings.store, 0).await?;
+    let settings = engine.node.settings.get();
+    if engine.node.store.get(Counter::Held).await? != 0 {
+        engine.node.store.prune_lessons(&settings.store, 0).await?;
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ pub use search::searcher::{Results, Supported};
 pub use settings::current::Settings;
 pub use settings::rules::{Rules, Ruling, Verdict};
 pub use settings::site::Site;
-pub use sorting::builder::{STAYS, filings_among, folder_taught};
+pub use sorting::builder::{filings_among, folder_taught};
 pub use training::changes::{Learned, Teaching};
 pub use training::model_file::local_model;
 pub use training::policy;

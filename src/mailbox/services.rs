@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio::sync::broadcast::Receiver;
 
 use crate::engine::{
-    Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, STAYS, StoredMessage,
+    Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, StoredMessage,
     Teaching, Verdict, filings_among,
 };
 use crate::features::{Envelope, ParsedMessage};
@@ -28,29 +28,29 @@ pub(super) struct Services {
 
 impl Services {
     pub fn new(engine: &Arc<Engine>) -> Self {
-        Self { engine: Arc::clone(engine), list: engine.store.mailbox_list() }
+        Self { engine: Arc::clone(engine), list: engine.node.store.mailbox_list() }
     }
 
     pub fn metrics(&self) -> &Metrics {
-        &self.engine.metrics
+        &self.engine.node.metrics
     }
 
     pub fn problems(&self) -> &Problems {
-        &self.engine.problems
+        &self.engine.node.problems
     }
 
     pub fn subscribe(&self) -> Receiver<Event> {
-        self.engine.events.subscribe()
+        self.engine.node.events.subscribe()
     }
 
     /// The time, without jumps of the system's clock that are still in doubt.
     pub fn steady_now(&self) -> Time {
-        self.engine.clock.steady_now()
+        self.engine.node.clock.steady_now()
     }
 
     /// The fingerprint of a message that belongs to no mailbox yet.
     pub fn fingerprint(&self, bytes: &[u8]) -> i64 {
-        self.engine.reader.read(bytes, &Envelope::default()).message.fingerprint()
+        self.engine.pipeline.reader.read(bytes, &Envelope::default()).message.fingerprint()
     }
 
     /// Lets mail in transit and local users be matched with a mailbox.
@@ -67,7 +67,7 @@ impl Services {
         location: &str,
         copy: Option<&Mailbox>,
     ) -> Result<()> {
-        self.engine.renamer.rename(mailbox, name, location, copy).await
+        self.engine.upkeep.renamer.rename(mailbox, name, location, copy).await
     }
 
     pub fn filter(&self, mailbox: &Mailbox) -> MailboxFilter {
@@ -88,16 +88,16 @@ pub(super) struct MailboxFilter {
 
 impl MailboxFilter {
     pub fn parse(&self, bytes: &[u8], arrived: Time) -> ParsedMessage {
-        self.engine.reader.read_stored(bytes, &self.name, arrived)
+        self.engine.pipeline.reader.read_stored(bytes, &self.name, arrived)
     }
 
     /// Gives messages that 0.1.0 stored the digests that they have in the store. Each comes with its copy's stamp.
     pub async fn recognise(&self, messages: Vec<(&mut Message, Option<i64>)>) -> Result<()> {
-        self.engine.store.recognise(Some(&self.name), messages).await
+        self.engine.node.store.recognise(Some(&self.name), messages).await
     }
 
     pub fn score(&self, parsed: &ParsedMessage) -> Verdict {
-        self.engine.scorer.score(parsed, Some(&self.name))
+        self.engine.pipeline.scorer.score(parsed, Some(&self.name))
     }
 
     fn stored<'a>(&'a self, parsed: &'a ParsedMessage, delivered: Delivered) -> StoredMessage<'a> {
@@ -128,46 +128,46 @@ impl MailboxFilter {
 
     /// Those of these fingerprints whose messages we called spam on their way here.
     pub async fn tagged_in_transit(&self, fingerprints: &[i64]) -> Result<HashSet<i64>> {
-        self.engine.advice.tagged_in(&self.name, fingerprints).await
+        self.engine.verdicts.advice.tagged_in(&self.name, fingerprints).await
     }
 
     /// For each fingerprint and folder, whether we suggested that folder while the message was on its way here.
     pub async fn suggested_in_transit(&self, filed: &[(i64, &str)]) -> Result<Vec<bool>> {
         let advice = |folder| Advice::Folder { mailbox: &self.name, folder };
         let asked = filed.iter().map(|&(fingerprint, folder)| (fingerprint, advice(folder)));
-        self.engine.advice.were_given(&asked.collect::<Vec<_>>()).await
+        self.engine.verdicts.advice.were_given(&asked.collect::<Vec<_>>()).await
     }
 
     pub async fn learn(&self, teachings: Vec<Teaching>) -> Result<()> {
-        self.engine.teacher.learn_from_owner(&self.name, teachings).await
+        self.engine.training.teacher.learn_from_owner(&self.name, teachings).await
     }
 
     pub async fn lessons_on(&self, digests: &[Digest]) -> Result<Vec<StoredLesson>> {
-        self.engine.store.lessons_on(Some(&self.name), digests).await
+        self.engine.node.store.lessons_on(Some(&self.name), digests).await
     }
 
     /// Notes whom the owner has written to, and when.
     pub async fn note_sent(&self, sent: &[(&Message, Time)]) -> Result<()> {
-        self.engine.teacher.learn_from_sent(&self.name, sent).await
+        self.engine.training.teacher.learn_from_sent(&self.name, sent).await
     }
 
     pub async fn was_erased(&self) -> Result<bool> {
-        self.engine.eraser.was_erased(&self.name).await
+        self.engine.upkeep.eraser.was_erased(&self.name).await
     }
 
     /// Mail that arrived before this time is not scored again after a retrain.
     pub async fn rescoring_horizon(&self) -> Result<Time> {
-        self.engine.rescoring.horizon().await
+        self.engine.review.rescoring.horizon().await
     }
 
     /// The newest messages that came since a time, and may be moved to Junk if they now score as spam.
     pub async fn rescorable(&self, since: Time) -> Result<Vec<Digest>> {
-        Ok(self.engine.store.rescorable(&self.name, since).await?.into_keys().collect())
+        Ok(self.engine.node.store.rescorable(&self.name, since).await?.into_keys().collect())
     }
 
     /// Those of these messages that someone wants, and that must not follow a near-copy to Junk.
     pub async fn spared(&self, among: &[Digest]) -> Result<HashMap<Digest, Spared>> {
-        self.engine.store.spared(Some(&self.name), among).await
+        self.engine.node.store.spared(Some(&self.name), among).await
     }
 
     /// A test for near-copies of messages that were corrected to spam, unless there can be none.
@@ -175,7 +175,7 @@ impl MailboxFilter {
         &self,
         corrected: &[Digest],
     ) -> Result<Option<impl Fn(&Message) -> bool + use<>>> {
-        let campaign = self.engine.rescoring.campaign_of(&self.name, corrected).await?;
+        let campaign = self.engine.review.rescoring.campaign_of(&self.name, corrected).await?;
         Ok((!campaign.is_empty()).then_some(move |message: &Message| campaign.includes(message)))
     }
 
@@ -191,9 +191,8 @@ impl MailboxFilter {
 
     /// The number and name of the folder that a message belongs in, if the sorter is sure of one.
     pub fn sure_folder(&self, parsed: &ParsedMessage) -> Option<(FolderId, String)> {
-        let suggestion = self.engine.sorters.suggest(parsed, &self.name)?;
-        (suggestion.folder_sure && suggestion.id != STAYS)
-            .then_some((suggestion.id, suggestion.folder))
+        let suggestion = self.engine.sorters.sure_folder(parsed, &self.name)?;
+        Some((suggestion.id, suggestion.folder))
     }
 
     /// Those of these messages that the sorter should learn from, oldest first. `since` leaves out older mail.
@@ -204,7 +203,8 @@ impl MailboxFilter {
         digests: &[Digest],
         since: Time,
     ) -> Result<Vec<Digest>> {
-        let filings = filings_among(&self.engine.store, mailbox, folders, digests, since).await?;
+        let filings =
+            filings_among(&self.engine.node.store, mailbox, folders, digests, since).await?;
         Ok(filings.into_iter().map(|(digest, _)| digest).collect())
     }
 }

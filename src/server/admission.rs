@@ -112,7 +112,7 @@ impl Admission {
     fn shed(&self, number: u64) {
         if let Some(connection) = self.open.lock().remove(&number) {
             connection.shed.cancel();
-            self.engine.metrics.shed_connections.with_label_values(&[self.listener]).inc();
+            self.engine.node.metrics.shed_connections.with_label_values(&[self.listener]).inc();
         }
     }
 
@@ -141,7 +141,7 @@ impl Admission {
 
     /// Tells the metrics and `/healthz` how full the listener is.
     pub fn report(&self) {
-        let (count, name, metrics) = (self.count(), self.listener, &self.engine.metrics);
+        let (count, name, metrics) = (self.count(), self.listener, &self.engine.node.metrics);
         metrics.connections.with_label_values(&[name]).set(count as i64);
         metrics.shed_connections.with_label_values(&[name]);
         let saturated = metrics.saturated.with_label_values(&[name]);
@@ -153,7 +153,10 @@ impl Admission {
                  `ss -p` shows whose they are",
                 self.capacity
             );
-            self.engine.problems.note(Part::Listener(name), (count >= limit).then_some(&cause));
+            self.engine
+                .node
+                .problems
+                .note(Part::Listener(name), (count >= limit).then_some(&cause));
             saturated.set((count >= limit).into());
         }
     }

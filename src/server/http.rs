@@ -81,7 +81,7 @@ pub(super) async fn serve(
 async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
     Ok((
         [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
-        service.engine().monitor.render_metrics()?,
+        service.engine().upkeep.monitor.render_metrics()?,
     )
         .into_response())
 }
@@ -90,7 +90,7 @@ async fn metrics(State(service): Shared) -> Result<Response, Refusal> {
 ///
 /// Trouble in a mailbox leaves the rest working, so it does not fail the check.
 async fn health(State(service): Shared) -> Response {
-    let problems = service.engine().problems.list();
+    let problems = service.engine().node.problems.list();
     let mut kinds: Vec<_> = problems.iter().map(|problem| problem.part.kind()).collect();
     kinds.dedup();
     let (code, status) = match &problems[..] {

@@ -162,8 +162,10 @@ async fn stat(
     Extension(connection): Caller,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let (status, [ham, spam]) =
-        (service.engine().monitor.status().await, service.engine().metrics.verdict_counts());
+    let (status, [ham, spam]) = (
+        service.engine().upkeep.monitor.status().await,
+        service.engine().node.metrics.verdict_counts(),
+    );
     let is_trusted = service.asker(&headers, &connection).await.is_trusted();
     let users = if is_trusted { status.mailboxes.len() } else { 0 };
     let classifier = |symbol: &str, lessons: u64| json!({ "symbol": symbol, "type": "mailweir", "revision": lessons, "users": users });

@@ -117,7 +117,7 @@ pub(super) async fn serve(
             "cannot reach the next hop {next_hop}: {cause}; mail waits in the client's queue"
         )
     });
-    service.engine().problems.note(crate::engine::Part::Smtp, hop.as_ref().err());
+    service.engine().node.problems.note(crate::engine::Part::Smtp, hop.as_ref().err());
     let Ok(hop) = hop else {
         return client.send(b"421 4.4.1 The spam filter cannot reach its next hop\r\n").await;
     };

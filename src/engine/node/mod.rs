@@ -8,6 +8,6 @@ pub mod memory;
 pub mod metrics;
 pub mod problems;
 pub mod rate_limiter;
-pub mod services;
+pub mod shared;
 pub mod state;
 pub mod subfolders;

@@ -20,9 +20,9 @@ use super::scorer::Scorer;
 use super::threads::on_suitable_thread;
 use crate::engine::node::clock::now;
 use crate::engine::node::entrance::Entrance;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
-use crate::engine::sorting::builder::STAYS;
+
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::training::changes::Learned;
 use crate::engine::training::teacher::Teacher;
@@ -79,8 +79,10 @@ pub enum Occasion {
 /// Takes each message through all the steps.
 pub struct Pipeline {
     settings: CurrentSettings,
-    reader: Arc<Reader>,
-    scorer: Arc<Scorer>,
+    /// The steps that read a message.
+    pub reader: Arc<Reader>,
+    /// The steps that score it.
+    pub scorer: Arc<Scorer>,
     verdicts: Arc<VerdictLog>,
     advice: Arc<AdviceLog>,
     sorters: Arc<Sorters>,
@@ -89,7 +91,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(
-        services: &Services,
+        node: &Node,
         reader: &Arc<Reader>,
         scorer: &Arc<Scorer>,
         verdicts: &Arc<VerdictLog>,
@@ -98,7 +100,7 @@ impl Pipeline {
         teacher: &Arc<Teacher>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            settings: services.settings.clone(),
+            settings: node.settings.clone(),
             reader: Arc::clone(reader),
             scorer: Arc::clone(scorer),
             verdicts: Arc::clone(verdicts),
@@ -245,9 +247,7 @@ impl Pipeline {
     /// nothing when it turns up there.
     async fn choose_folder(&self, message: &Prepared) -> Option<String> {
         let (parsed, mailbox) = (&message.parsed, message.access.mailbox()?);
-        let suggestion = self.sorters.suggest(parsed, mailbox)?;
-        let folder =
-            (suggestion.folder_sure && suggestion.id != STAYS).then_some(suggestion.folder)?;
+        let folder = self.sorters.sure_folder(parsed, mailbox)?.folder;
         if self.settings.get().dry_run {
             info!(mailbox, folder, message_id = parsed.message.id(), "would suggest");
         } else {

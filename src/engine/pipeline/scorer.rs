@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::scoring::{Tokenized, explain};
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
 use crate::engine::settings::rules::Verdict;
 use crate::engine::training::live_model::LiveModel;
@@ -21,14 +21,10 @@ pub struct Scorer {
 }
 
 impl Scorer {
-    pub fn new(
-        services: &Services,
-        directory: &Arc<Directory>,
-        model: &Arc<LiveModel>,
-    ) -> Arc<Self> {
+    pub fn new(node: &Node, directory: &Arc<Directory>, model: &Arc<LiveModel>) -> Arc<Self> {
         Arc::new(Self {
-            settings: services.settings.clone(),
-            key: services.key.clone(),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
             model: Arc::clone(model),
         })

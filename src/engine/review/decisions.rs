@@ -13,7 +13,7 @@ use tracing::{info, warn};
 use super::rescoring::Rescoring;
 use crate::engine::node::clock::now;
 use crate::engine::node::events::{Event, Events};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::search::listing::Listings;
 use crate::engine::training::changes::Teaching;
 use crate::engine::training::teacher::Teacher;
@@ -75,14 +75,14 @@ pub struct Decisions {
 
 impl Decisions {
     pub fn new(
-        services: &Services,
+        node: &Node,
         teacher: &Arc<Teacher>,
         listings: &Arc<Listings>,
         rescoring: &Arc<Rescoring>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            events: services.events.clone(),
+            store: node.store.clone(),
+            events: node.events.clone(),
             teacher: Arc::clone(teacher),
             listings: Arc::clone(listings),
             rescoring: Arc::clone(rescoring),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::task::block_in_place;
 
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::pipeline::scorer::Scorer;
 use crate::engine::search::listing::{Listed, Listings};
 use crate::engine::verdicts::log::VerdictLog;
@@ -46,13 +46,13 @@ pub struct Review {
 
 impl Review {
     pub fn new(
-        services: &Services,
+        node: &Node,
         verdicts: &Arc<VerdictLog>,
         listings: &Arc<Listings>,
         scorer: &Arc<Scorer>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
+            store: node.store.clone(),
             verdicts: Arc::clone(verdicts),
             listings: Arc::clone(listings),
             scorer: Arc::clone(scorer),

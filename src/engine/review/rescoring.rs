@@ -15,7 +15,7 @@ use tokio::task::block_in_place;
 
 use super::near_copies::Campaign;
 use crate::engine::node::clock::now;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::pipeline::scorer::Scorer;
 use crate::engine::search::listing::Listings;
 use crate::engine::verdicts::log::VerdictLog;
@@ -39,13 +39,13 @@ pub struct Rescoring {
 
 impl Rescoring {
     pub fn new(
-        services: &Services,
+        node: &Node,
         verdicts: &Arc<VerdictLog>,
         listings: &Arc<Listings>,
         scorer: &Arc<Scorer>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
+            store: node.store.clone(),
             verdicts: Arc::clone(verdicts),
             listings: Arc::clone(listings),
             scorer: Arc::clone(scorer),

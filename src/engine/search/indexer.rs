@@ -18,7 +18,7 @@ use tracing::{info, warn};
 use super::listing::date_of;
 use crate::engine::node::clock::now;
 use crate::engine::node::problems::{Part, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::{SEARCH, StateDir};
 use crate::engine::training::stored_lessons::StoredLessons;
 use crate::engine::verdicts::log::VerdictLog;
@@ -68,15 +68,11 @@ pub struct Indexer {
 }
 
 impl Indexer {
-    pub fn new(
-        services: &Services,
-        verdicts: &Arc<VerdictLog>,
-        lessons: &Arc<StoredLessons>,
-    ) -> Arc<Self> {
+    pub fn new(node: &Node, verdicts: &Arc<VerdictLog>, lessons: &Arc<StoredLessons>) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            problems: Arc::clone(&services.problems),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            problems: Arc::clone(&node.problems),
             verdicts: Arc::clone(verdicts),
             lessons: Arc::clone(lessons),
             open: Default::default(),

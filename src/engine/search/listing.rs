@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::features::ParsedMessage;
 use crate::lessons::Time;
 use crate::search::{Highlighter, Piece};
@@ -58,8 +58,8 @@ pub struct Listings {
 }
 
 impl Listings {
-    pub fn new(services: &Services) -> Arc<Self> {
-        Arc::new(Self { store: services.store.clone() })
+    pub fn new(node: &Node) -> Arc<Self> {
+        Arc::new(Self { store: node.store.clone() })
     }
 
     /// Loads the content of these messages. Any that has just been deleted or is damaged is left out.

@@ -13,7 +13,7 @@ use super::indexer::Indexer;
 use super::listing::{Listed, Listings};
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::clock::now;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::entities::Kind;
 use crate::features::ParsedMessage;
 use crate::search::{BadQuery, Found, Highlighter, Hit, Index, Query, Value};
@@ -66,13 +66,13 @@ pub struct Searcher {
 
 impl Searcher {
     pub fn new(
-        services: &Services,
+        node: &Node,
         directory: &Arc<Directory>,
         indexer: &Arc<Indexer>,
         listings: &Arc<Listings>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
+            store: node.store.clone(),
             directory: Arc::clone(directory),
             indexer: Arc::clone(indexer),
             listings: Arc::clone(listings),

@@ -13,7 +13,7 @@ use tracing::warn;
 
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::memory::return_now;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
 use crate::learning::sparse::Sparse;
@@ -81,12 +81,12 @@ pub struct SorterBuilder {
 }
 
 impl SorterBuilder {
-    pub fn new(services: &Services) -> Self {
+    pub fn new(node: &Node) -> Self {
         Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            settings: services.settings.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
         }
     }
 

@@ -15,10 +15,10 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::builder::SorterBuilder;
+use super::builder::{STAYS, SorterBuilder};
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::features::ParsedMessage;
 use crate::message::Digest;
@@ -82,16 +82,16 @@ pub struct Sorters {
 }
 
 impl Sorters {
-    pub fn new(services: &Services, directory: &Arc<Directory>) -> Arc<Self> {
+    pub fn new(node: &Node, directory: &Arc<Directory>) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
             register: Default::default(),
             queued: Default::default(),
             sweeps: Default::default(),
-            builder: SorterBuilder::new(services).into(),
+            builder: SorterBuilder::new(node).into(),
         })
     }
 
@@ -111,9 +111,10 @@ impl Sorters {
         entry.checked.is_some_and(|at| !self.store.is_shared() || at.elapsed() < RECHECK)
     }
 
-    /// The folder for a message, as far as the mailbox's sorter knows now.
-    pub fn suggest(&self, parsed: &ParsedMessage, mailbox: &str) -> Option<Suggestion> {
-        self.sorter(mailbox)?.suggest(parsed)
+    /// The folder that a message should be moved to, if the mailbox's sorter is sure of one.
+    pub fn sure_folder(&self, parsed: &ParsedMessage, mailbox: &str) -> Option<Suggestion> {
+        let suggestion = self.sorter(mailbox)?.suggest(parsed)?;
+        (suggestion.folder_sure && suggestion.id != STAYS).then_some(suggestion)
     }
 
     fn sorter(&self, mailbox: &str) -> Option<Arc<FolderSorter>> {

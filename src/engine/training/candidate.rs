@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::live_model::LiveModel;
 use super::stored_lessons::StoredLessons;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
 use crate::learning::counts::Bags;
 use crate::model::{Candidate, Class, Corpus, Lesson, LessonId};
@@ -62,11 +62,11 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn new(services: &Services, lessons: &Arc<StoredLessons>, model: &Arc<LiveModel>) -> Self {
+    pub fn new(node: &Node, lessons: &Arc<StoredLessons>, model: &Arc<LiveModel>) -> Self {
         Self {
-            store: services.store.clone(),
-            settings: services.settings.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
             lessons: Arc::clone(lessons),
             model: Arc::clone(model),
         }

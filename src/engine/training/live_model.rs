@@ -16,7 +16,7 @@ use super::model_file::ModelId;
 use super::stored_lessons::{StoredLessons, Tokens};
 use crate::engine::node::events::{Event, Events};
 use crate::engine::node::problems::{Part, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
 use crate::lessons::Label;
@@ -59,19 +59,19 @@ pub struct LiveModel {
 
 impl LiveModel {
     pub fn new(
-        services: &Services,
+        node: &Node,
         lessons: &Arc<StoredLessons>,
         learner: OnlineModel,
         id: Option<ModelId>,
     ) -> Arc<Self> {
-        let mapped = services.state.mapped_model(&services.settings.get().model);
+        let mapped = node.state.mapped_model(&node.settings.get().model);
         let is_unsaved = mapped.is_ok_and(|model| model.is_none());
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            problems: Arc::clone(&services.problems),
-            settings: services.settings.clone(),
-            events: services.events.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            problems: Arc::clone(&node.problems),
+            settings: node.settings.clone(),
+            events: node.events.clone(),
             lessons: Arc::clone(lessons),
             teaching: Default::default(),
             changed: Default::default(),

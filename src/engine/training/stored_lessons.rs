@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::problems::{Part, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::features::ParsedMessage;
 use crate::learning::counts::Bags;
 use crate::model::{Lesson, LessonId, OnlineModel};
@@ -28,11 +28,11 @@ pub struct StoredLessons {
 }
 
 impl StoredLessons {
-    pub fn new(services: &Services, directory: &Arc<Directory>) -> Arc<Self> {
+    pub fn new(node: &Node, directory: &Arc<Directory>) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            problems: Arc::clone(&services.problems),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            problems: Arc::clone(&node.problems),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
         })
     }

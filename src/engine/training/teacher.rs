@@ -17,7 +17,7 @@ use crate::engine::directory::addresses::Directory;
 use crate::engine::node::clock::now;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::verdicts::overruled::OverruledVerdicts;
 use crate::features::ParsedMessage;
@@ -40,7 +40,7 @@ pub struct Teacher {
 
 impl Teacher {
     pub fn new(
-        services: &Services,
+        node: &Node,
         directory: &Arc<Directory>,
         lessons: &Arc<StoredLessons>,
         model: &Arc<LiveModel>,
@@ -48,9 +48,9 @@ impl Teacher {
         sorters: &Arc<Sorters>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            metrics: Arc::clone(&services.metrics),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            metrics: Arc::clone(&node.metrics),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
             lessons: Arc::clone(lessons),
             model: Arc::clone(model),

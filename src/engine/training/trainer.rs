@@ -22,7 +22,7 @@ use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::memory::return_now;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::problems::{Part, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
 use crate::model::{Comparison, OnlineModel};
 use crate::store::{Counter, Counters, ModelEntry, Store};
@@ -71,20 +71,16 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    pub fn new(
-        services: &Services,
-        lessons: &Arc<StoredLessons>,
-        model: &Arc<LiveModel>,
-    ) -> Arc<Self> {
+    pub fn new(node: &Node, lessons: &Arc<StoredLessons>, model: &Arc<LiveModel>) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            metrics: Arc::clone(&services.metrics),
-            problems: Arc::clone(&services.problems),
-            settings: services.settings.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            metrics: Arc::clone(&node.metrics),
+            problems: Arc::clone(&node.problems),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
             model: Arc::clone(model),
             must_retrain: Default::default(),
-            candidates: Candidates::new(services, lessons, model).into(),
+            candidates: Candidates::new(node, lessons, model).into(),
             has_lease: true.into(),
         })
     }

@@ -10,7 +10,7 @@ use super::store_copies::StoreCopies;
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::clock::now_nanos;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::search::indexer::Indexer;
 use crate::engine::training::live_model::LiveModel;
 use crate::engine::training::trainer::Trainer;
@@ -32,7 +32,7 @@ pub struct Eraser {
 
 impl Eraser {
     pub fn new(
-        services: &Services,
+        node: &Node,
         directory: &Arc<Directory>,
         verdicts: &Arc<VerdictLog>,
         model: &Arc<LiveModel>,
@@ -41,15 +41,15 @@ impl Eraser {
         follower: &Arc<Follower>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
             verdicts: Arc::clone(verdicts),
             model: Arc::clone(model),
             trainer: Arc::clone(trainer),
             indexer: Arc::clone(indexer),
             follower: Arc::clone(follower),
-            copies: StoreCopies::new(services),
+            copies: StoreCopies::new(node),
         })
     }
 

@@ -15,7 +15,7 @@ use crate::engine::node::events::{Event, Events};
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::problems::{Part, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
 use crate::engine::sorting::sorters::Sorters;
@@ -47,7 +47,7 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(
-        services: &Services,
+        node: &Node,
         directory: &Arc<Directory>,
         lessons: &Arc<StoredLessons>,
         model: &Arc<LiveModel>,
@@ -55,14 +55,14 @@ impl Follower {
         sorters: &Arc<Sorters>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            copies: StoreCopies::new(services),
-            metrics: Arc::clone(&services.metrics),
-            problems: Arc::clone(&services.problems),
-            settings: services.settings.clone(),
-            key: services.key.clone(),
-            events: services.events.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            copies: StoreCopies::new(node),
+            metrics: Arc::clone(&node.metrics),
+            problems: Arc::clone(&node.problems),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
+            events: node.events.clone(),
             directory: Arc::clone(directory),
             lessons: Arc::clone(lessons),
             model: Arc::clone(model),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::problems::{Part, Problem, Problems};
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
 use crate::engine::training::live_model::LiveModel;
@@ -89,17 +89,17 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(
-        services: &Services,
+        node: &Node,
         lessons: &Arc<StoredLessons>,
         model: &Arc<LiveModel>,
         trainer: &Arc<Trainer>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            metrics: Arc::clone(&services.metrics),
-            problems: Arc::clone(&services.problems),
-            settings: services.settings.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            metrics: Arc::clone(&node.metrics),
+            problems: Arc::clone(&node.problems),
+            settings: node.settings.clone(),
             lessons: Arc::clone(lessons),
             model: Arc::clone(model),
             trainer: Arc::clone(trainer),

@@ -11,7 +11,7 @@ use tracing::info;
 
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::training::changes::Teaching;
@@ -38,7 +38,7 @@ pub struct Renamer {
 
 impl Renamer {
     pub fn new(
-        services: &Services,
+        node: &Node,
         directory: &Arc<Directory>,
         verdicts: &Arc<VerdictLog>,
         model: &Arc<LiveModel>,
@@ -46,9 +46,9 @@ impl Renamer {
         sorters: &Arc<Sorters>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            state: node.state.clone(),
+            key: node.key.clone(),
             directory: Arc::clone(directory),
             verdicts: Arc::clone(verdicts),
             model: Arc::clone(model),

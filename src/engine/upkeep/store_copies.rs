@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::engine::node::clock::now_nanos;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::store::{Database, Store, is_backup};
 
@@ -21,12 +21,8 @@ pub struct StoreCopies {
 }
 
 impl StoreCopies {
-    pub fn new(services: &Services) -> Self {
-        Self {
-            store: services.store.clone(),
-            state: services.state.clone(),
-            key: services.key.clone(),
-        }
+    pub fn new(node: &Node) -> Self {
+        Self { store: node.store.clone(), state: node.state.clone(), key: node.key.clone() }
     }
 
     /// Erases these mailboxes from every copy. Returns which of them any copy had.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::engine::node::clock::now;
 use crate::engine::node::hash_key::HashKey;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::store::Store;
 
 /// While this many numbers wait for the store, further advice is not remembered.
@@ -37,10 +37,10 @@ pub struct AdviceLog {
 }
 
 impl AdviceLog {
-    pub fn new(services: &Services) -> Arc<Self> {
+    pub fn new(node: &Node) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            key: services.key.clone(),
+            store: node.store.clone(),
+            key: node.key.clone(),
             unsaved: Default::default(),
         })
     }

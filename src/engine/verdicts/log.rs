@@ -16,7 +16,7 @@ use crate::engine::node::entrance::Entrance;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::rate_limiter::RateLimiter;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
 use crate::features::ParsedMessage;
 use crate::lessons::Time;
@@ -89,13 +89,13 @@ pub struct VerdictLog {
 }
 
 impl VerdictLog {
-    pub fn new(services: &Services) -> Arc<Self> {
+    pub fn new(node: &Node) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            metrics: Arc::clone(&services.metrics),
-            settings: services.settings.clone(),
-            key: services.key.clone(),
-            clock: Arc::clone(&services.clock),
+            store: node.store.clone(),
+            metrics: Arc::clone(&node.metrics),
+            settings: node.settings.clone(),
+            key: node.key.clone(),
+            clock: Arc::clone(&node.clock),
             waiting: Default::default(),
             unpruned: Default::default(),
             rate_limiter: RateLimiter::new(BURST, PER_SECOND).into(),

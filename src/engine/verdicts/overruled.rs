@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::advice::AdviceLog;
 use super::log::VerdictLog;
 use crate::engine::node::metrics::Metrics;
-use crate::engine::node::services::Services;
+use crate::engine::node::shared::Node;
 use crate::lessons::{Label, Source};
 use crate::model::{Class, SPAM_POINTS};
 use crate::store::{MailboxName, Store, StoredLesson};
@@ -38,14 +38,10 @@ pub struct OverruledVerdicts {
 }
 
 impl OverruledVerdicts {
-    pub fn new(
-        services: &Services,
-        verdicts: &Arc<VerdictLog>,
-        advice: &Arc<AdviceLog>,
-    ) -> Arc<Self> {
+    pub fn new(node: &Node, verdicts: &Arc<VerdictLog>, advice: &Arc<AdviceLog>) -> Arc<Self> {
         Arc::new(Self {
-            store: services.store.clone(),
-            metrics: Arc::clone(&services.metrics),
+            store: node.store.clone(),
+            metrics: Arc::clone(&node.metrics),
             verdicts: Arc::clone(verdicts),
             advice: Arc::clone(advice),
             taught: Default::default(),

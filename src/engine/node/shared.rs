@@ -14,8 +14,8 @@ use crate::engine::settings::current::{CurrentSettings, Settings};
 use crate::features::Key;
 use crate::store::Store;
 
-/// Each part's constructor takes from this what the part needs. No part keeps all of it.
-pub struct Services {
+/// What a node has before any part is built. Each part's constructor takes from this what the part needs. No part keeps all of it.
+pub struct Node {
     pub store: Store,
     pub state: StateDir,
     pub metrics: Arc<Metrics>,
@@ -26,8 +26,8 @@ pub struct Services {
     pub clock: Arc<Clock>,
 }
 
-impl Services {
-    /// The services for a state folder. The store is not connected yet.
+impl Node {
+    /// The node that runs on a state folder. The store is not connected yet.
     pub fn new(state: StateDir, settings: Settings, key: Key) -> Result<Self> {
         Ok(Self {
             store: Store::new(state.database(&settings.store))?,
