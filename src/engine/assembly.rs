@@ -108,11 +108,17 @@ impl Engine {
             || engine.upkeep.follower.follow().await.is_err()
         {
             engine.directory.load_copy(&engine.node.state);
-        } else if engine.training.trainer.must_retrain() && !engine.node.store.is_shared() {
+        } else if engine.training.trainer.must_retrain() && !engine.can_wait_for_retrain() {
             // A failure is noted among the problems.
             let _ = engine.training.trainer.lock().await.retrain().await;
         }
         Ok(Arc::new(engine))
+    }
+
+    /// Whether this node can score while the cluster retrains. After an upgrade no node has a model, and
+    /// each would call all spam ham.
+    fn can_wait_for_retrain(&self) -> bool {
+        self.node.store.is_shared() && self.training.model.read().model.is_ready()
     }
 
     fn assemble(node: Node, learner: OnlineModel, id: Option<ModelId>) -> Self {

@@ -51,6 +51,7 @@ fn text_that_a_sender_got_into_our_own_header_proves_nothing() {
         r#"spf=pass smtp.mailfrom="jo@far.example"@evil.example"#,
         r"spf=none (a \) ; dkim=pass header.d=far.example )",
         "dkim=pass header.d=evil.example header.from=far.example",
+        "spf=none smtp.mailfrom==?utf-8?q?a=3B_dkim=3Dpass_header.d=3Dfar.example_?=@evil.example",
     ] {
         assert!(!is_authenticated(&[&results(value), OURS]), "{value}");
     }
@@ -74,6 +75,39 @@ fn a_senders_own_header_never_overturns_ours() {
     assert!(is_authenticated(&[&none, &dkim, OURS, SIGNED]));
     assert!(is_authenticated(&[OURS, &none, &dkim, SIGNED]));
     assert!(is_authenticated(&[&none, &dkim, SIGNED]));
+}
+
+#[test]
+fn a_result_that_is_cut_at_the_limit_proves_nothing() {
+    for padding in 1960..2040 {
+        let padding = "x".repeat(padding);
+        let value = format!("spf=none ({padding}); dkim=pass header.d=far.example.evil.example");
+        assert!(!is_authenticated(&[&results(&value), OURS]), "{}", padding.len());
+    }
+}
+
+#[test]
+fn a_senders_own_received_header_does_not_make_his_results_ours() {
+    let forged = OURS.replace("out.far", "other.far");
+    let [ours, his] = ["dkim=none", "dmarc=pass header.from=far.example"].map(results);
+    assert!(!is_authenticated(&[&ours, &his, &forged]));
+    assert!(is_authenticated(&[&his, &forged]));
+}
+
+#[test]
+fn padding_does_not_hide_the_senders_address() {
+    let padding = "padding ".repeat(1000);
+    let long = "x".repeat(5000);
+    for from in [
+        format!("(<kim@example.org> {padding}) <x@pests.example>"),
+        format!("\"<kim@example.org> {padding}\" <x@pests.example>"),
+        format!("{padding} x@pests.example"),
+        format!("<\"kim@example.org>{long}\"@pests.example>"),
+    ] {
+        let message = format!("From: {from}\n\nHello.\n");
+        let parsed = Settings::default().read(message.as_bytes(), &Envelope::default());
+        assert_eq!(parsed.message.sender().unwrap().domain(), "pests.example");
+    }
 }
 
 #[test]

@@ -50,9 +50,17 @@ impl Check {
     }
 }
 
+/// How many `Received` headers, from the top, the site's own hosts wrote.
+#[derive(Clone, Copy)]
+pub(crate) struct OwnHops {
+    pub count: usize,
+    /// False while the mail server is still receiving the message. It may not have written its header yet,
+    /// and then a sender can write one that looks the same.
+    pub is_certain: bool,
+}
+
 impl Authentication {
-    /// `own_hops` is the number of `Received` headers, from the top, that the site's own hosts wrote.
-    pub(crate) fn read(message: &Message, trusted: &[String], own_hops: usize) -> Self {
+    pub(crate) fn read(message: &Message, trusted: &[String], own_hops: OwnHops) -> Self {
         if trusted.is_empty() {
             return Self::default();
         }
@@ -75,23 +83,23 @@ impl Authentication {
 
 /// The checks that the trusted hosts made, each method from one header.
 ///
-/// What stands above the `Received` header that names the client is surely ours. Below it, or in a milter,
-/// which runs before that header is written, ours cannot be told from the sender's. There only the topmost
+/// What stands above the `Received` header that names the client is surely ours. Below it, or if that header
+/// may itself be forged, ours cannot be told from the sender's. There only the topmost
 /// header is believed whole, and only if there is none further up.
-fn believed_checks(message: &Message, trusted: &[String], own_hops: usize) -> Vec<Check> {
-    let (mut hops, mut surely_ours, mut doubtful) = (0, Vec::new(), Vec::new());
+fn believed_checks(message: &Message, trusted: &[String], own_hops: OwnHops) -> Vec<Check> {
+    let (mut hops, mut above, mut below) = (0, Vec::new(), Vec::new());
     for (name, value) in message.headers.iter() {
         hops += usize::from(name == "received");
-        if hops > own_hops {
+        if hops > own_hops.count {
             break;
         }
         let results = (name == "authentication-results").then(|| Results::parse(value)).flatten();
         if let Some(results) = results.filter(|results| results.is_from_any(trusted)) {
-            if hops < own_hops { &mut surely_ours } else { &mut doubtful }.push(results.checks);
+            if hops < own_hops.count { &mut above } else { &mut below }.push(results.checks);
         }
     }
-    let (is_sure, mut believed) = (!surely_ours.is_empty(), Vec::<Check>::new());
-    for (rank, mut checks) in if is_sure { surely_ours } else { doubtful }.into_iter().enumerate() {
+    let (is_sure, mut believed) = (own_hops.is_certain && !above.is_empty(), Vec::<Check>::new());
+    for (rank, mut checks) in if above.is_empty() { below } else { above }.into_iter().enumerate() {
         // A lower header may be the sender's. Its failures are believed, since nobody forges those.
         // Its `dkim=pass` needs a signature of that domain in the message. The site's verifier reports
         // on every signature, so its own result would then be higher up, and would win.

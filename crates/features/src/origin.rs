@@ -6,7 +6,7 @@ use mailweir_message::{Message, addresses, domain_of};
 use serde::Deserialize;
 
 use crate::arrival::{Arrival, Envelope};
-use crate::authentication::Authentication;
+use crate::authentication::{Authentication, OwnHops};
 use crate::marks::report;
 use crate::network::Network;
 use crate::parsed::ParsedMessage;
@@ -54,13 +54,15 @@ impl Settings {
         let (own_hops, client) = self.client(message, envelope);
         let sender = envelope.sender.as_deref().or_else(|| message.header("return-path"));
         let is_unnamed = client.host.contains('[') || client.host == "unknown";
+        let is_connected = envelope.address.is_some_and(|at| !self.is_own(at.to_canonical()));
+        let hops = OwnHops { count: own_hops, is_certain: !is_connected };
         Arrival {
             address: client.address,
             host: if is_unnamed { String::new() } else { client.host.to_lowercase() },
             helo: client.helo.to_lowercase(),
             sender: sender.map(|sender| sender.trim_matches(['<', '>', ' ']).to_lowercase()),
             own_hops,
-            authentication: Authentication::read(message, &self.authentication_hosts, own_hops),
+            authentication: Authentication::read(message, &self.authentication_hosts, hops),
             from_correspondent: false,
             claims_own_domain: self.claims_own_domain(message, envelope, own_hops),
             was_wrapped: false,

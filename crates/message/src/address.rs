@@ -50,6 +50,8 @@ struct Lexer<'a> {
     rest: &'a str,
     /// A comment was left open, so no later `(` is searched for its end.
     has_open_comment: bool,
+    /// The same for a quote.
+    has_open_quote: bool,
 }
 
 /// The length of the quoted text or the comment that `bytes` starts with.
@@ -78,13 +80,17 @@ fn encoded_length(bytes: &[u8]) -> Option<usize> {
 
 impl<'a> Lexer<'a> {
     fn new(header: &'a str) -> Self {
-        Self { rest: header, has_open_comment: false }
+        Self { rest: header, has_open_comment: false, has_open_quote: false }
     }
 
     /// The length of the comment, quoted text or encoded word that `bytes` starts with.
     fn opaque_length(&mut self, bytes: &[u8]) -> Option<usize> {
         match bytes[0] {
-            b'"' => enclosed_length(bytes, b'"'),
+            b'"' if !self.has_open_quote => {
+                let length = enclosed_length(bytes, b'"');
+                self.has_open_quote = length.is_none();
+                length
+            }
             b'=' => encoded_length(bytes),
             b'(' if !self.has_open_comment => {
                 let length = enclosed_length(bytes, b')');
@@ -156,6 +162,25 @@ pub fn addresses(header: &str) -> impl Iterator<Item = Address<'_>> {
         (address, lexer) = bare?;
         Some(Address::new(comment, address))
     })
+}
+
+/// Writes an overlong header again with only its first addresses, and the start of each one's name.
+pub(super) fn shortened(header: &str) -> String {
+    const MAX_ADDRESSES: usize = 5;
+    const MAX_NAME_BYTES: usize = 100;
+    // RFC 5321, 4.5.3.1.3.
+    const MAX_ADDRESS_BYTES: usize = 256;
+    let entries = addresses(header).take(MAX_ADDRESSES).map(|Address { name, address }| {
+        let name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].replace(['"', '\\'], "'");
+        // The domain is at the end, and is what matters most.
+        let start = address.floor_char_boundary(address.len().saturating_sub(MAX_ADDRESS_BYTES));
+        let address = match start {
+            0 => address.to_owned(),
+            _ => address[start..].replace(['"', '<', '>', '(', ')'], "_"),
+        };
+        format!("\"{name}\" <{address}>")
+    });
+    entries.collect::<Vec<_>>().join(", ")
 }
 
 /// Whether a header, named in lower case, holds addresses.

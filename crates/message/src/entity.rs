@@ -6,7 +6,7 @@
 use mailparse::ParsedContentType;
 use memchr::{memchr, memchr_iter, memmem};
 
-use super::limits::{MAX_HEADER_BYTES, MAX_HEADERS};
+use super::limits::{MAX_FROM_BYTES, MAX_HEADER_BYTES, MAX_HEADERS};
 use super::{Oddity, decode};
 
 /// A line that is no header is skipped if a header follows within this many lines.
@@ -34,7 +34,9 @@ impl<'a> Entity<'a> {
                 let length =
                     memchr_iter(b'\n', rest).find(is_last).map_or(rest.len(), |end| end + 1);
                 let value = rest[name.len()..length].trim_ascii_start()[1..].trim_ascii();
-                entity.keep(name, &value[..value.len().min(MAX_HEADER_BYTES)]);
+                let is_from = name.eq_ignore_ascii_case(b"from");
+                let limit = if is_from { MAX_FROM_BYTES } else { MAX_HEADER_BYTES };
+                entity.keep(name, &value[..value.len().min(limit)]);
                 entity.body = &rest[length..];
                 continue;
             }

@@ -14,6 +14,8 @@ pub const MAX_PARTS: usize = 500;
 pub const MAX_HEADERS: usize = 500;
 /// The rest of a header's value is dropped.
 pub const MAX_HEADER_BYTES: usize = 2 << 10;
+/// `From` is read this far, so that padding cannot hide its address. A longer one names no sender.
+pub const MAX_FROM_BYTES: usize = 128 << 10;
 /// Once the kept headers are this long, only the essential ones are added.
 pub const MAX_ALL_HEADER_BYTES: usize = 32 << 10;
 /// Text and HTML parts are decoded until they add up to this.

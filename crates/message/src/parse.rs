@@ -44,6 +44,30 @@ struct Position {
     superseded: bool,
 }
 
+/// Decodes a header's value into `out`, as its name requires. Neither an encoded word nor a cut at the
+/// limit may make it say something that was not sent.
+fn decode_value(name: &str, raw: &[u8], charset: &str, out: &mut String) {
+    // The site's own hosts write these, and copy words of the sender's into them.
+    let is_trace = matches!(name, "received" | "return-path" | "authentication-results");
+    if address::is_address_header(name) {
+        address::decode_header(raw, charset, out);
+    } else if (is_trace || name == "dkim-signature") && raw.contains(&b'?') {
+        *out = decode::unfolded(raw, charset);
+    } else {
+        decode::header(raw, charset, out);
+    }
+    match name {
+        "from" if raw.len() >= MAX_FROM_BYTES => out.clear(),
+        "from" if out.len() > MAX_HEADER_BYTES => *out = address::shortened(out),
+        // The last result may be cut short, and `bank.example.evil.example` is not `bank.example`.
+        "authentication-results" if raw.len().max(out.len()) >= MAX_HEADER_BYTES => {
+            let kept = &out[..out.floor_char_boundary(MAX_HEADER_BYTES)];
+            out.truncate(kept.rfind(';').unwrap_or(0));
+        }
+        _ => {}
+    }
+}
+
 impl Parser {
     /// Reads the whole message, and returns its headers.
     fn read_top(&mut self, top: &Entity<'_>) -> Pairs {
@@ -59,11 +83,7 @@ impl Parser {
             }
             name.clear();
             name.extend(key.iter().map(|byte| char::from(byte.to_ascii_lowercase() & 0x7f)));
-            if address::is_address_header(&name) {
-                address::decode_header(raw, &kind.charset, &mut value);
-            } else {
-                decode::header(raw, &kind.charset, &mut value);
-            }
+            decode_value(&name, raw, &kind.charset, &mut value);
             headers.push(&name, &value, MAX_HEADER_BYTES);
         }
         self.read_entity(top, kind, Position::default());
