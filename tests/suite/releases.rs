@@ -145,16 +145,17 @@ fn assert_scores(site: &Site, facts: &Facts) {
     }
 }
 
-/// With PostgreSQL, a model of an old format is retrained after the start. Until then the node is failing.
-fn wait_for_a_model(daemon: &Daemon) {
-    crate::support::wait_for("a model", || {
-        (daemon.http("GET /healthz", &[], b"").0 == 200).then_some(())
-    });
+/// A node takes no mail before it has replaced a model of an old format.
+fn assert_has_a_model(daemon: &Daemon) {
+    let log = daemon.log();
+    let before_listening = log.split("listening on=http").next().unwrap();
+    assert!(!log.contains("retrained") || before_listening.contains("retrained"), "{log}");
+    assert_eq!(daemon.http("GET /healthz", &[], b"").0, 200);
 }
 
 fn assert_whole(site: &Site, facts: &Facts) {
     let daemon = site.watch(&[]);
-    wait_for_a_model(&daemon);
+    assert_has_a_model(&daemon);
     assert!(daemon.has_logged(&["scan complete", "messages=0"]));
     assert_eq!(site.lessons(), facts.lessons);
     assert_scores(site, facts);

@@ -6,7 +6,7 @@ use mailweir::internals::message::Message;
 use mailweir::internals::store::FORMAT;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
-use super::{CONFIG, Facts, assert_whole, releases, wait_for_a_model};
+use super::{CONFIG, Facts, assert_has_a_model, assert_whole, releases};
 use crate::store::open;
 use crate::support::{Daemon, Postgres, Site, text};
 
@@ -125,7 +125,7 @@ fn on_postgresql_an_upgrade_outlasts_the_time_limits_a_kill_and_a_second_node() 
     server.run("COMMIT").unwrap();
     for node in nodes {
         node.wait_for_log("listening on=http");
-        wait_for_a_model(&node);
+        assert_has_a_model(&node);
         assert!(!node.has_logged(&["cannot", "the store postgres"]));
         node.stop();
     }

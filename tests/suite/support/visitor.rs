@@ -98,7 +98,10 @@ impl Visitor {
     }
 
     pub fn search(&self, query: &str) -> Answer {
-        self.get(&format!("/console/search?{}", encoded(&[("q", query)])))
+        let link = format!("/console/search?{}", encoded(&[("q", query)]));
+        super::wait_for("the index", || {
+            Some(self.get(&link)).filter(|page| !page.body.contains("still being built"))
+        })
     }
 
     /// The number of the one message with this one's `Message-ID`.
