@@ -45,7 +45,9 @@ fn a_renamed_mailbox_keeps_all_and_the_next_to_get_its_name_nothing() {
         let own = personal(&site, "ana", &probe);
         assert!(own.abs() > 0.01);
         let mut daemon = Some(daemon);
-        daemon.take_if(|_| !is_running).map(Daemon::stop);
+        if let Some(daemon) = daemon.take_if(|_| !is_running) {
+            daemon.stop();
+        }
         shell(&site.path("mail"), "mv ana anna");
         let newcomer = site.maildir("ana");
         let daemon = daemon.unwrap_or_else(|| site.watch(&[]));

@@ -45,7 +45,9 @@ fn survives(restore: &str) {
         daemon.wait_until("lesson class=spam", &junked);
 
         let mut daemon = Some(daemon);
-        daemon.take_if(|_| !is_running).map(Daemon::stop);
+        if let Some(daemon) = daemon.take_if(|_| !is_running) {
+            daemon.stop();
+        }
         shell(&site.path(""), &format!("m=mail/ana/Maildir; {restore}"));
         let daemon = restart(&site, daemon, &ana);
         assert_eq!(site.lessons(), [61, 61, 122], "running: {is_running}");
