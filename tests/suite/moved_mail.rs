@@ -38,6 +38,18 @@ fn personal(site: &Site, mailbox: &str, message: &str) -> f64 {
 }
 
 #[test]
+fn a_first_scan_is_not_complete_before_it_has_learned_mail_that_was_just_unpacked() {
+    let site = Site::new();
+    let ana = site.maildir("ana");
+    ana.fill("", "S", Kind::Letter, 8);
+    ana.fill(".Junk", "S", Kind::Offer, 8);
+    // An archive keeps times in whole seconds.
+    shell(&ana.root, "touch dovecot-uidlist; touch -d '3 days ago 12:00' cur/* .Junk/cur/*");
+    let _daemon = site.watch(&[]);
+    assert_eq!(site.lessons()[..2], [8, 8]);
+}
+
+#[test]
 fn a_renamed_mailbox_keeps_all_and_the_next_to_get_its_name_nothing() {
     for is_running in [true, false] {
         let (site, daemon, spam) = with_ana();

@@ -292,6 +292,12 @@ impl OpenFolder {
         self.synced.get_or_init(|| read().unwrap_or_default()).contains(name)
     }
 
+    /// Whether Dovecot keeps a list of its messages, or is about to write one.
+    pub(super) fn has_uidlist(&self) -> bool {
+        let names = ["dovecot-uidlist", "dovecot-uidlist.lock"];
+        names.iter().any(|name| Times::of(&self.directory, name).is_ok())
+    }
+
     /// When its `cur` was made.
     pub(super) fn made_at(&self) -> Option<i64> {
         Times::of(&self.directory, "cur").ok()?.born

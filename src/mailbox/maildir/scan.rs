@@ -221,9 +221,11 @@ impl Worker {
         if (0..WRITING.as_nanos() as i64).contains(&(now_nanos() - times.written)) {
             return Ok(Finding::Wait(WRITING));
         }
-        // Dovecot lists a file that dsync has copied just after it puts it in place.
-        let may_be_synced = times.age_at_birth() > 0 && times.written % NANOS == 0;
-        if is_fresh && may_be_synced && !open.is_synced(&candidate.name) {
+        // Dovecot lists a file that dsync has copied just after it puts it in place. A first scan
+        // has no need to know, and must not be complete while its mail waits.
+        let may_be_synced =
+            times.age_at_birth() > 0 && times.written % NANOS == 0 && !is_old(times, &self.tracker);
+        if is_fresh && may_be_synced && open.has_uidlist() && !open.is_synced(&candidate.name) {
             return Ok(Finding::Wait(ABSENCE));
         }
         let Some(bytes) = open.read(&candidate.name, detail)? else { return Ok(Finding::Nothing) };
