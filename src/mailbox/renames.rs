@@ -48,7 +48,7 @@ struct Search<'a> {
 }
 
 /// Whether nothing that could be a Maildir is at a mailbox's path.
-pub(super) fn has_vanished(mailbox: &Mailbox) -> bool {
+fn has_vanished(mailbox: &Mailbox) -> bool {
     mailbox.location.maildir().is_some_and(|path| matches!(Maildir::at(path), Ok(None)))
 }
 

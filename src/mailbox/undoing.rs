@@ -1,12 +1,12 @@
 //! Takes back our own moves, in Maildirs and IMAP accounts alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::maildir::{self, Maildir, MaildirBackend};
-use super::renames::{find_renames, has_vanished};
+use super::renames::find_renames;
 use super::services::Services;
 use super::tracker::Tracker;
 use super::{Settings, Undone, imap};
@@ -46,14 +46,13 @@ pub async fn undo(
 ) -> (Vec<Undone>, Option<anyhow::Error>) {
     let services = &Services::new(engine);
     let (mut undone, mut failure, mut backends) = (Vec::new(), None, Vec::new());
+    let ids = moves.iter().map(|(stored, _)| stored.id).collect();
+    let mut renamed = match follow_renames(services, &settings, &ids).await {
+        Ok(renamed) => renamed,
+        Err(cause) => return (undone, Some(cause)),
+    };
     for (stored, moves) in moves {
-        let stored = match follow_rename(services, &settings, &stored).await {
-            Ok(moved) => moved.unwrap_or(stored),
-            Err(cause) => {
-                failure.get_or_insert(cause);
-                continue;
-            }
-        };
+        let stored = renamed.remove(&stored.id).unwrap_or(stored);
         let tracker = Tracker::new(services, Arc::clone(&settings), stored);
         match undo_in(tracker, moves, &mut backends).await {
             Ok(more) => undone.extend(more),
@@ -66,24 +65,22 @@ pub async fn undo(
     (undone, failure)
 }
 
-/// The mailbox under its new name, if it was moved while no daemon was running.
-async fn follow_rename(
+/// Renames those of these mailboxes that were moved while no daemon was running, and returns all as they are now.
+///
+/// That a mailbox's old path exists proves nothing, since a delivery makes it again.
+async fn follow_renames(
     services: &Services,
     settings: &Settings,
-    stored: &Mailbox,
-) -> Result<Option<Mailbox>> {
-    if !has_vanished(stored) {
-        return Ok(None);
-    }
+    ids: &BTreeSet<MailboxId>,
+) -> Result<BTreeMap<MailboxId, Mailbox>> {
     let found = maildir::find(&settings.maildirs).maildirs;
-    let renames = find_renames(services, &Vec::from_iter(&found), |_| false).await?;
-    let Some(rename) =
-        renames.iter().find(|rename| rename.mailbox.id == stored.id && rename.copy.is_none())
-    else {
-        return Ok(None);
-    };
-    rename.apply(services).await?;
-    Ok(services.list.mailboxes().await?.into_iter().find(|mailbox| mailbox.id == stored.id))
+    for rename in find_renames(services, &Vec::from_iter(&found), |_| false).await? {
+        if ids.contains(&rename.mailbox.id) && rename.copy.is_none() {
+            rename.apply(services).await?;
+        }
+    }
+    let mailboxes = services.list.mailboxes().await?;
+    Ok(mailboxes.into_iter().map(|mailbox| (mailbox.id, mailbox)).collect())
 }
 
 /// A Maildir's backend is left in `backends`, so that the wait for Dovecot to notice the moves is made only once.

@@ -94,6 +94,21 @@ fn undo_finds_a_mailbox_that_was_moved_while_the_daemon_was_stopped() {
 }
 
 #[test]
+fn undo_finds_a_moved_mailbox_although_a_delivery_has_made_its_old_path_again() {
+    let (site, daemon, spam) = with_ana();
+    daemon.stop();
+    site.configure("[watch]\nmaildirs = ['mail/*/Maildir']");
+    shell(&site.path("mail"), "mv ana anna");
+    site.maildir("ana").put("", None, invent(Kind::Letter));
+    assert!(site.run(&["undo"]).contains(message_id(&spam)));
+    let _daemon = site.watch(&[]);
+    assert_eq!(
+        (site.status()["mailboxes"].clone(), site.lessons()),
+        (json!(["ana", "anna"]), [68, 68, 120])
+    );
+}
+
+#[test]
 fn a_copy_becomes_the_mailbox_when_the_original_is_deleted() {
     let (site, daemon, spam) = with_ana();
     shell(&site.path(""), "cp -a mail/ana anna; mv anna mail");
