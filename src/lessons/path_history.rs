@@ -44,6 +44,10 @@ pub struct FileClues {
     pub was_elsewhere: bool,
     /// Its name was given when the message was delivered or filed, and that was not just now.
     pub has_old_name: bool,
+    /// Its name has the `U=` with which mbsync and offlineimap number their files.
+    pub has_sync_name: bool,
+    /// It was made for this path, and has not been renamed or linked since.
+    pub is_made_here: bool,
     /// The server's own files in its folder were copied in at the same time, or say that dsync made it.
     pub came_with_index: bool,
     /// It did not come the way that a delivery does, though its times are recent.
@@ -61,6 +65,8 @@ pub struct Circumstances {
     pub is_restoring: bool,
     /// It is no new delivery, and its folder holds no other copy.
     pub may_be_renumbered: bool,
+    /// The side of its folder, if a copy has ever left that side.
+    pub returns_to: Option<Side>,
 }
 
 /// A path that the message has or had.
@@ -109,7 +115,9 @@ impl PathHistory {
     /// How a copy came to this path.
     pub fn relation(&self, path: CopyPath, clues: FileClues, around: Circumstances) -> Relation {
         let file = short_file(clues.identity);
-        let same_file = self.entries.iter().rfind(|entry| file.is_some() && entry.file == file);
+        // A file with several links has moved on from one that it still had.
+        let links = self.entries.iter().filter(|entry| file.is_some() && entry.file == file);
+        let same_file = links.max_by_key(|entry| !entry.is_former);
         let is_same_file = same_file.is_some() || clues.was_elsewhere;
         let is_in_folder = |entry: &Entry| entry.path.folder == path.folder;
         let current = || self.entries.iter().filter(|entry| !entry.is_former);
@@ -136,12 +144,28 @@ impl PathHistory {
         }
         // A server that moves mail by copying it keeps its name.
         let keeps_name = current().any(|entry| entry.path.name == path.name);
-        if around.is_restoring || clues.came_with_index || (clues.has_old_name && !keeps_name) {
+        // The history of a message that 0.1.0 knew lacks the paths that it had before the upgrade.
+        let is_forgotten = |side| self.entries.iter().all(|entry| entry.side != Some(side));
+        let had_this_path = clues.is_made_here && around.returns_to.is_some_and(is_forgotten);
+        let is_from_backup = clues.has_old_name && (!keeps_name || had_this_path);
+        if around.is_restoring || clues.came_with_index || is_from_backup {
             Relation::Restored
-        } else if file.is_some() && has_other_file {
+        } else if clues.has_sync_name && (has_other_file || clues.is_made_here) {
+            Relation::Synced
+        } else if file.is_some() && (has_other_file || clues.is_made_here) {
             Relation::OtherFile
         } else {
             Relation::Unknown { has_been_here: self.entries.iter().any(is_in_folder) }
+        }
+    }
+
+    /// Whether another file has taken a known copy's place, as in a restore. Setting a flag only renames a file.
+    pub fn is_replaced(&self, path: CopyPath, clues: FileClues) -> bool {
+        let file = short_file(clues.identity);
+        if self.entries.iter().any(|entry| entry.path == path && entry.file.is_some()) {
+            !clues.was_elsewhere && self.entries.iter().all(|entry| entry.file != file)
+        } else {
+            clues.is_made_here
         }
     }
 
@@ -230,6 +254,49 @@ mod tests {
         history.note(CopyPath::new("", "a"), KEPT, Some(2));
         assert_eq!(relation(&history, ".Work", "c", 1), Relation::SameFile { from: JUNK });
         assert_eq!(relation(&history, ".Work", "c", 2), Relation::SameFile { from: KEPT });
+    }
+
+    #[test]
+    fn a_file_that_was_flagged_before_it_was_expunged_can_move_back() {
+        let (inbox, junk) = (CopyPath::new("", "a"), CopyPath::new(".Junk", "a"));
+        let mut history = PathHistory::default();
+        for (path, side) in [(inbox, KEPT), (junk, JUNK), (inbox, KEPT)] {
+            history.note(path, side, Some(1));
+        }
+        history.follow(&[(junk, JUNK)]);
+        assert_eq!(relation(&history, "", "a", 1), Relation::SameFile { from: None });
+    }
+
+    #[test]
+    fn a_path_from_before_the_history_began_is_restored_only_by_a_new_file() {
+        let mut history = PathHistory::default();
+        history.follow(&[(CopyPath::new("", "b"), KEPT)]);
+        let in_junk = |history: &PathHistory, is_made_here, returns_to| {
+            let clues = FileClues {
+                identity: Some(2),
+                has_old_name: true,
+                is_made_here,
+                ..FileClues::default()
+            };
+            let around = Circumstances { returns_to, ..Circumstances::default() };
+            history.relation(CopyPath::new(".Junk", "b"), clues, around)
+        };
+        assert_eq!(in_junk(&history, true, JUNK), Relation::Restored);
+        assert_eq!(in_junk(&history, true, None), Relation::OtherFile);
+        assert_eq!(in_junk(&history, false, JUNK), Relation::Unknown { has_been_here: false });
+        history.note(CopyPath::new("", "b"), KEPT, Some(1));
+        assert_eq!(in_junk(&history, true, JUNK), Relation::Restored);
+    }
+
+    #[test]
+    fn a_file_is_replaced_by_another_and_not_by_being_renamed() {
+        let path = CopyPath::new(".Junk", "b");
+        let file = |identity| FileClues { identity: Some(identity), ..FileClues::default() };
+        assert_eq!([1, 2].map(|identity| filed().is_replaced(path, file(identity))), [false, true]);
+        assert!(!filed().is_replaced(path, FileClues { was_elsewhere: true, ..file(2) }));
+        let upgraded = PathHistory::default();
+        assert!(!upgraded.is_replaced(path, file(2)));
+        assert!(upgraded.is_replaced(path, FileClues { is_made_here: true, ..file(2) }));
     }
 
     #[test]

@@ -3,14 +3,18 @@
 //! A move is never seen as such. A copy appears in one folder and, sooner or later, a copy leaves
 //! another. The record of where the message last was gives that its meaning.
 
-use super::record::MovedBy;
-use super::{DAY, Label, MINUTE, Origin, Record, Relation, Role, Side, Sighting, Source, Time};
+use super::record::{MovedBy, UnfinishedMove};
+use super::{
+    DAY, Flags, Label, MINUTE, Origin, Record, Relation, Role, Side, Sighting, Source, Time,
+};
 use crate::model::Class;
 
 /// Moving mail older than this is tidying.
 const OLD: Time = 30 * DAY;
 /// A copy that appears this soon after another left is the same message on the move.
 const IN_FLIGHT: Time = 10 * MINUTE;
+/// A client or a sync tool that has written a new file may take this long to remove the original.
+const SLOW_MOVE: Time = DAY;
 /// A delivery has made all its copies within this many seconds.
 const DELIVERING: Time = 5;
 
@@ -61,9 +65,12 @@ impl Record {
     }
 
     /// Takes a copy with the known bytes for a second delivery, if it looks like one and the owner
-    /// has not chosen to keep the first.
-    pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side]) -> bool {
-        let is_junked = self.side == Some(Side::Junk) && !present.contains(&Side::Kept);
+    /// has not chosen to keep the first, and may not be rescuing it now.
+    pub fn accept_redelivery(&mut self, sighting: &Sighting, present: &[Side], now: Time) -> bool {
+        let may_be_rescue =
+            sighting.relation == Relation::Synced || self.just_left(Side::Junk, now).is_some();
+        let is_junked =
+            self.side == Some(Side::Junk) && !present.contains(&Side::Kept) && !may_be_rescue;
         let is_new = sighting.origin == Origin::Delivered
             && (sighting.relation == Relation::OtherFile || !self.is_copy(sighting, true))
             && !sighting.flags.seen
@@ -71,6 +78,51 @@ impl Record {
         let is_redelivery = is_new && sighting.role == Role::Inbox && (self.movable || is_junked);
         self.movable |= is_redelivery;
         is_redelivery
+    }
+
+    /// An unclear copy with the known bytes has waited in vain for the known copies to leave. They may yet.
+    pub fn note_unclear(&mut self, sighting: &Sighting, present: &[Side], now: Time) {
+        let is_rescue = sighting.role != Role::Junk;
+        if is_rescue && (self.trashed || present.contains(&Side::Kept)) {
+            return;
+        }
+        let patience = match sighting.relation {
+            Relation::Synced => SLOW_MOVE,
+            Relation::OtherFile if !is_rescue => SLOW_MOVE,
+            // It may be a second delivery or a restore over IMAP, and Junk is emptied sooner or later.
+            Relation::OtherFile | Relation::Unknown { .. } => IN_FLIGHT,
+            Relation::SameFile { .. } | Relation::Returned | Relation::Restored => return,
+        };
+        self.unfinished_move = Some(UnfinishedMove {
+            to: sighting.role,
+            stamp: sighting.stamp,
+            until: now + patience,
+        });
+    }
+
+    /// The kind of folder that its owner has moved it to, if the last copy on the other side has just
+    /// left an unclear copy behind.
+    pub fn slow_move_to(&self, present: &[Side], now: Time) -> Option<Role> {
+        let UnfinishedMove { to, until, .. } = self.unfinished_move?;
+        let from = to.side()?.other();
+        let has_left = self.just_left(from, now).is_some() && !present.contains(&from);
+        let is_owners = self.own_move.is_none() && !self.paths.is_being_restored(now);
+        (has_left && is_owners && now <= until).then_some(to)
+    }
+
+    /// Completes the move that [`Record::slow_move_to`] has found. `flags` are those of the moved copy.
+    pub fn finish_slow_move(&mut self, flags: Flags, now: Time) -> Option<Label> {
+        let UnfinishedMove { to, stamp, .. } = self.unfinished_move.take()?;
+        let side = to.side()?;
+        (self.side, self.stamp, self.keyword) = (Some(side), stamp, flags.keyword);
+        (self.moved_by, self.due) = (MovedBy::Owner(to), None);
+        (self.trashed, self.movable) = (false, false);
+        Some(self.lesson_of_move(side, now))
+    }
+
+    fn lesson_of_move(&self, to: Side, now: Time) -> Label {
+        let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
+        Label { class: if to == Side::Junk { Class::Spam } else { Class::Ham }, source }
     }
 
     /// A restore has left it only on this side. Its label stays, and so does our right to undo.
@@ -100,11 +152,14 @@ impl Record {
         // A restore leaves the newer copy where it is, so here only that copy's leaving shows a move.
         let may_be_restored = matches!(
             sighting.relation,
-            Relation::OtherFile | Relation::Unknown { has_been_here: true }
+            Relation::OtherFile | Relation::Synced | Relation::Unknown { has_been_here: true }
         );
         // A client that appends does so before it deletes. What comes unread after that is a new delivery.
-        let came_later =
-            |left: Time| !is_copy && !sighting.flags.seen && sighting.arrived > left + 1;
+        // A sync tool works through the folders in turn, and so may delete first.
+        let is_synced = exact && sighting.relation == Relation::Synced;
+        let came_later = |left: Time| {
+            !is_copy && !is_synced && !sighting.flags.seen && sighting.arrived > left + 1
+        };
         let has_moved = left_there.is_some_and(|left| Some(left) >= left_here && !came_later(left));
         // One delivery can leave copies in several folders, and any of those can be moved on.
         let is_lone_copy = is_copy
@@ -136,6 +191,7 @@ impl Record {
         if is_back && self.own_move != Some(side) {
             self.movable &= sighting.relation == Relation::Returned;
             self.side.get_or_insert(side);
+            self.unfinished_move = None;
             self.left_at[side as usize] = None;
             self.trashed &= self.side != Some(side);
             return Reappearance::Nothing;
@@ -152,7 +208,7 @@ impl Record {
         if is_across && !has_crossed && present.contains(&side.other()) {
             return Reappearance::Unclear;
         }
-        if exact && !has_crossed && self.accept_redelivery(sighting, present) {
+        if exact && !has_crossed && self.accept_redelivery(sighting, present, now) {
             return Reappearance::Redelivered;
         }
         // Another copy that is delivered to Junk, or that we have moved there, is nobody's choice.
@@ -164,9 +220,7 @@ impl Record {
         let teaches = has_crossed && !(side == Side::Kept && self.trashed);
         self.settle(side, sighting);
         self.note_if_read(sighting.flags, now);
-        let source = if now - self.arrived > OLD { Source::Tidying } else { Source::Correction };
-        let class = if side == Side::Junk { Class::Spam } else { Class::Ham };
-        Reappearance::Filed(teaches.then_some(Label { class, source }))
+        Reappearance::Filed(teaches.then(|| self.lesson_of_move(side, now)))
     }
 
     /// The message is now on this side, by our move or somebody's.
@@ -185,5 +239,6 @@ impl Record {
         (self.side, self.stamp, self.keyword) =
             (Some(side), sighting.stamp, sighting.flags.keyword);
         (self.trashed, self.movable, self.own_move) = (false, false, None);
+        self.unfinished_move = None;
     }
 }

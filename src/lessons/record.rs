@@ -53,6 +53,15 @@ pub(super) enum MovedBy {
     UsBeforeRestore,
 }
 
+/// A copy that has appeared on the other side, and is a move if the known copies leave in time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct UnfinishedMove {
+    pub to: Role,
+    /// The copy's [`Sighting::stamp`].
+    pub stamp: Option<NonZeroI64>,
+    pub until: Time,
+}
+
 /// One message's history in one mailbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -85,6 +94,8 @@ pub struct Record {
     /// The names and files that it has had.
     #[serde(default)]
     pub paths: PathHistory,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) unfinished_move: Option<UnfinishedMove>,
 }
 
 /// 0.1.0 stored 0 for a number that was missing.
@@ -114,6 +125,7 @@ impl Record {
             due: None,
             left_at: [None; 2],
             paths: PathHistory::default(),
+            unfinished_move: None,
         };
         let lesson = Sighting::first_lesson(role, flags).filter(|label| match (origin, role) {
             (_, Role::Junk) if opinion.tagged || opinion.misfiled => false,
@@ -152,7 +164,9 @@ impl Record {
         }
         let side = role.side().filter(|_| !flags.deleted)?;
         self.note_if_read(flags, now);
-        let class = flags.keyword.filter(|_| flags.keyword != self.keyword);
+        // A restored copy may have come with a keyword that the record does not have.
+        let class =
+            flags.keyword.filter(|_| ![self.keyword, before.keyword].contains(&flags.keyword));
         self.keyword = flags.keyword;
         self.movable &= class != Some(Class::Ham);
         // Clients mark whatever lies in Junk, and so would hand our own verdict back to us.
@@ -174,10 +188,16 @@ impl Record {
         }
     }
 
+    /// Whether a copy has ever been seen to leave this side.
+    pub fn has_left(&self, side: Side) -> bool {
+        self.left_at[side as usize].is_some()
+    }
+
     /// Its folder was renamed to one with another role, which teaches nothing, now or later.
     pub fn folder_changed_role(&mut self, role: Role) {
         (self.side, self.due, self.movable) =
             (role.side().filter(|&side| side == Side::Junk), None, false);
+        self.unfinished_move = None;
     }
 
     fn may_file(&self, flags: Flags) -> bool {
@@ -197,6 +217,7 @@ impl Record {
     /// We are about to move it. This is stored first, so that after a crash the move is still ours.
     pub fn begin_move(&mut self, to: Side, now: Time) {
         (self.own_move, self.movable, self.due) = (Some(to), false, Some(now + RETRY));
+        self.unfinished_move = None;
         self.called_spam = self.called_spam.map(|called| called || to == Side::Junk);
     }
 
@@ -225,8 +246,7 @@ impl Record {
 
     /// Whether its owner has taken it out of Junk, or has filed it although we called it spam.
     pub fn was_rescued(&self) -> bool {
-        let was_junk =
-            self.called_spam == Some(true) || self.left_at[Side::Junk as usize].is_some();
+        let was_junk = self.called_spam == Some(true) || self.has_left(Side::Junk);
         was_junk && self.side == Some(Side::Kept) && matches!(self.moved_by, MovedBy::Owner(_))
     }
 

@@ -87,6 +87,8 @@ pub enum Relation {
     },
     /// It is a new file under a new name: a client has appended it, or it was delivered again.
     OtherFile,
+    /// It is a new file that mbsync or offlineimap wrote, which is how they repeat a move made on the server.
+    Synced,
     /// There is no file to go by.
     Unknown {
         /// Whether the message has been in this folder before.

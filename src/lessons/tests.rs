@@ -116,15 +116,69 @@ fn the_same_bytes_delivered_again_are_no_rescue() {
         (filed(), Sighting { stamp: NonZeroI64::new(8), ..sight(Role::Inbox) });
     assert_eq!(record.seen_again(&second, true, &[Side::Junk], NOW), Reappearance::Unclear);
     record.left(Role::Junk, NOW);
-    let after_emptying = Sighting { arrived: NOW + MINUTE, ..second };
-    assert_eq!(
-        record.clone().seen_again(&after_emptying, true, &[], NOW + MINUTE),
-        Reappearance::Redelivered
-    );
+    let after_emptying = |delay| {
+        let sighting = Sighting { arrived: NOW + delay, ..second };
+        record.clone().seen_again(&sighting, true, &[], NOW + delay)
+    };
+    // So soon it may be a rescue, and so it is neither filed nor learned.
+    assert_eq!(after_emptying(MINUTE), Reappearance::Filed(None));
+    assert_eq!(after_emptying(11 * MINUTE), Reappearance::Redelivered);
     assert_eq!(
         record.seen_again(&second, true, &[], NOW + 1),
         Reappearance::Filed(Some(label(Ham, Source::Correction)))
     );
+}
+
+fn new_file(role: Role, relation: Relation) -> Sighting {
+    Sighting { stamp: NonZeroI64::new(8), arrived: NOW + MINUTE, relation, ..sight(role) }
+}
+
+#[test]
+fn an_unread_rescue_by_a_sync_tool_is_no_second_delivery() {
+    let (mut record, synced) = (filed(), new_file(Role::Inbox, Relation::Synced));
+    assert!(!record.accept_redelivery(&synced, &[Side::Junk], NOW + MINUTE));
+    record.left(Role::Junk, NOW);
+    assert_eq!(
+        record.seen_again(&synced, true, &[], NOW + MINUTE),
+        Reappearance::Filed(Some(label(Ham, Source::Correction)))
+    );
+}
+
+#[test]
+fn a_move_teaches_when_its_original_leaves_late_but_not_too_late() {
+    for (to, relation, delay, class) in [
+        (Role::Junk, Relation::OtherFile, 60 * MINUTE, Some(Spam)),
+        (Role::Junk, Relation::OtherFile, 2 * DAY, None),
+        (Role::Junk, Relation::Unknown { has_been_here: true }, 5 * MINUTE, Some(Spam)),
+        (Role::Inbox, Relation::Synced, 60 * MINUTE, Some(Ham)),
+        (Role::Kept, Relation::OtherFile, 5 * MINUTE, Some(Ham)),
+        (Role::Kept, Relation::OtherFile, 60 * MINUTE, None),
+    ] {
+        let (mut record, from) = if to == Role::Junk {
+            (delivered(false).0, Role::Inbox)
+        } else {
+            (filed(), Role::Junk)
+        };
+        let (copy, sides) = (new_file(to, relation), [from, to].map(|role| role.side().unwrap()));
+        assert_eq!(record.seen_again(&copy, true, &sides[..1], NOW), Reappearance::Unclear);
+        record.note_unclear(&copy, &sides[..1], NOW);
+        let now = NOW + delay;
+        record.left(from, now);
+        assert_eq!(record.slow_move_to(&sides, now), None, "another copy is still there");
+        let mut restored = record.clone();
+        restored.paths.note_restored(now);
+        assert_eq!(restored.slow_move_to(&sides[1..], now), None);
+        let moved = record.slow_move_to(&sides[1..], now);
+        let lesson = moved.and_then(|_| record.finish_slow_move(READ, now));
+        assert_eq!(lesson, class.map(Label::correction), "{to:?} {relation:?} {delay}");
+    }
+}
+
+#[test]
+fn a_keyword_that_a_copy_came_with_teaches_nothing_when_it_is_read() {
+    let marked = Flags { keyword: Some(Spam), ..Flags::default() };
+    let read = Flags { seen: true, ..marked };
+    assert_eq!(delivered(false).0.reflagged(Role::Inbox, marked, read, NOW), None);
 }
 
 #[test]

@@ -28,6 +28,7 @@ impl Tracker {
             // New mail goes on arriving during a restore.
             is_restoring: is_restoring && (is_old || seen.clues.looks_copied),
             may_be_renumbered: is_alone && is_old,
+            returns_to: seen.sighting.role.side().filter(|&side| known.record.has_left(side)),
         };
         known.record.paths.relation(self.path(&seen.copy), seen.clues, around)
     }
@@ -95,8 +96,14 @@ impl Tracker {
                 self.on_first_sight(batch, seen, tagged, now);
                 return None;
             }
-            Reappearance::Unclear if known.record.accept_redelivery(&seen.sighting, &present) => {
+            Reappearance::Unclear
+                if known.record.accept_redelivery(&seen.sighting, &present, now) =>
+            {
                 Reappearance::Redelivered
+            }
+            Reappearance::Unclear => {
+                known.record.note_unclear(&seen.sighting, &present, now);
+                Reappearance::Unclear
             }
             meaning => meaning,
         };
@@ -139,7 +146,7 @@ impl Tracker {
         score.is_spam()
     }
 
-    fn teach_move(&mut self, batch: &mut Batch, mut teaching: Teaching, moved_at: Time) {
+    pub(super) fn teach_move(&mut self, batch: &mut Batch, mut teaching: Teaching, moved_at: Time) {
         let weakened = teaching
             .label
             .as_mut()

@@ -77,7 +77,7 @@ impl Appearance {
 pub(super) struct Observed {
     pub left: Vec<(Digest, FolderId, String)>,
     pub reflagged: Vec<(Digest, MessageCopy)>,
-    /// Known copies whose files may have been replaced, each with its file's identity.
-    pub files: Vec<(Digest, MessageCopy, i64)>,
+    /// Known copies whose files may have been replaced, each with what its file says.
+    pub files: Vec<(Digest, MessageCopy, FileClues)>,
     pub appeared: Vec<Appearance>,
 }

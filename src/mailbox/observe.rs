@@ -10,7 +10,7 @@ use super::batch::Batch;
 use super::settings::is_listed;
 use super::tracker::Tracker;
 use crate::engine::{Teaching, now};
-use crate::lessons::{Origin, Role, shown_name};
+use crate::lessons::{Origin, Role, Time, shown_name};
 use crate::message::{Digest, folder_header};
 use crate::store::{FolderId, Known, MessageCopy, SAMPLED_COPIES};
 
@@ -45,17 +45,18 @@ impl Tracker {
             }
             batch.changes.left.push((folder, name));
         }
-        for (digest, copy) in reflagged {
-            self.on_reflagged(backend, &mut batch, digest, copy).await?;
-        }
-        for (digest, copy, file) in files {
+        let mut replaced = HashSet::new();
+        for (digest, copy, clues) in files {
             if let Some(known) = batch.known.get_mut(&digest) {
-                known.record.paths.note(
-                    self.path(&copy),
-                    self.role(copy.folder).side(),
-                    Some(file),
-                );
+                let (paths, path) = (&mut known.record.paths, self.path(&copy));
+                let is_replaced = paths.is_replaced(path, clues);
+                paths.note(path, self.role(copy.folder).side(), clues.identity);
+                replaced.extend(is_replaced.then_some((copy.folder, copy.name)));
             }
+        }
+        for (digest, copy) in reflagged {
+            let is_restored = replaced.contains(&(copy.folder, copy.name.clone()));
+            self.on_reflagged(backend, &mut batch, digest, copy, is_restored).await?;
         }
         let is_sent = |seen: &&Appearance| seen.sighting.role == Role::Sent;
         if !is_listed(&self.settings.never_learn, &self.mailbox.name) {
@@ -80,9 +81,35 @@ impl Tracker {
                 known.record.note_restored_to(*side);
             }
         }
+        self.finish_slow_moves(backend, &mut batch, now).await?;
         batch.known.retain(|digest, known| loaded.get(digest) != Some(known));
         self.commit(backend, batch).await?;
         Ok(unclear)
+    }
+
+    /// Teaches the moves whose new copies came some time ago, and whose originals have left only now.
+    async fn finish_slow_moves(
+        &mut self,
+        backend: &mut impl MailboxBackend,
+        batch: &mut Batch,
+        now: Time,
+    ) -> Result<()> {
+        let mut teachings = Vec::new();
+        for (&digest, known) in &mut batch.known {
+            let Some(to) = known.record.slow_move_to(&self.sides(known), now) else { continue };
+            let Some(copy) = self.copy_in(known, |role| role == to) else { continue };
+            let (flags, arrived) = (copy.flags, known.record.arrived);
+            // If this copy is gone too, the whole mailbox may be, and nothing was moved.
+            let Some(parsed) = self.reread(backend, copy, arrived).await? else { continue };
+            let label = known.record.finish_slow_move(flags, now);
+            teachings.push(Teaching { digest, label, parsed: Some(parsed), arrived });
+        }
+        for teaching in teachings {
+            batch.refiled.insert(teaching.digest);
+            batch.active_at = now;
+            self.teach_move(batch, teaching, now);
+        }
+        Ok(())
     }
 
     /// Loads the messages that an observation may be about, with every known copy that it names.
@@ -149,12 +176,14 @@ impl Tracker {
         Ok(())
     }
 
+    /// `is_restored` says that the flags came with another file, and so nobody has set them now.
     async fn on_reflagged(
         &self,
         backend: &mut impl MailboxBackend,
         batch: &mut Batch,
         digest: Digest,
         copy: MessageCopy,
+        is_restored: bool,
     ) -> Result<()> {
         let Some(Known { record, copies, .. }) = batch.known.get_mut(&digest) else {
             return Ok(());
@@ -164,10 +193,11 @@ impl Tracker {
             return Ok(());
         };
         let before = std::mem::replace(stored, copy.clone()).flags;
-        if copy.flags.answered && !before.answered {
+        if copy.flags.answered && !before.answered && !is_restored {
             batch.active_at = now();
         }
-        if let Some(label) = record.reflagged(self.role(copy.folder), before, copy.flags, now()) {
+        let label = record.reflagged(self.role(copy.folder), before, copy.flags, now());
+        if let Some(label) = label.filter(|_| !is_restored) {
             let parsed = self.reread(backend, &copy, record.arrived).await?;
             batch.teachings.push(Teaching {
                 digest,

@@ -116,6 +116,48 @@ fn moves_that_keep_the_name_teach_back_and_forth() {
 }
 
 #[test]
+fn a_move_that_removes_its_original_late_teaches_and_is_not_taken_back() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    let (spam, letter) = (ana.deliver_spam(&daemon), ana.deliver(&daemon, Kind::Newsletter));
+    let originals = [&spam, &letter].map(|message| ana.file_of(message));
+    fs::write(ana.root.join("tmp/draft"), &spam).unwrap();
+    fs::rename(ana.root.join("tmp/draft"), ana.root.join("new/1800000000.1_1.test,U=7")).unwrap();
+    ana.put(".Junk", None, &letter);
+    // A copy that looks like new mail waits three seconds for the other half of its move.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    let daemon = restart(&site, Some(daemon), &ana);
+    assert_eq!(site.lessons(), [60, 60, 120]);
+    originals.iter().for_each(|file| fs::remove_file(file).unwrap());
+    daemon.wait_until("lesson class=ham source=correction", &spam);
+    daemon.wait_until("lesson class=spam source=correction", &letter);
+    assert_eq!([&spam, &letter].map(|message| ana.folder_of(message)), ["", ".Junk"]);
+}
+
+#[test]
+fn a_restored_keyword_teaches_nothing() {
+    for is_running in [true, false] {
+        let site = Site::trained();
+        let ana = site.maildir("ana");
+        site.write("mail/ana/Maildir/dovecot-keywords", "0 Junk\n1 NonJunk\n");
+        let daemon = site.watch(&[]);
+        let letter = ana.deliver(&daemon, Kind::Newsletter);
+        ana.flag(&letter, "Sa");
+        daemon.wait_until("lesson class=spam", &letter);
+        shell(&site.path(""), "cp -a mail/ana/Maildir backup");
+        ana.flag(&letter, "Sb");
+        daemon.wait_until("lesson class=ham", &letter);
+        let mut daemon = Some(daemon);
+        daemon.take_if(|_| !is_running).map(Daemon::stop);
+        shell(&site.path(""), "m=mail/ana/Maildir; cp -a backup/cur/. $m/cur; rm $m/cur/*,Sb");
+        let daemon = restart(&site, daemon, &ana);
+        ana.flag(&letter, "FSa");
+        ana.settle(&daemon);
+        assert_eq!(site.lessons(), [61, 60, 120], "running: {is_running}");
+    }
+}
+
+#[test]
 fn a_maildir_that_is_empty_for_a_while_loses_nothing_and_teaches_nothing() {
     let site = Site::trained();
     let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));

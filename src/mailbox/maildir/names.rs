@@ -49,6 +49,11 @@ pub(in crate::mailbox) fn is_our_name(name: &str) -> bool {
     name.split(',').next().is_some_and(|unique| unique.ends_with(".mailweir"))
 }
 
+/// Whether mbsync or offlineimap has put the server's UID in this name.
+pub(super) fn is_sync_name(name: &str) -> bool {
+    name.contains(",U=")
+}
+
 /// When a name was given, if it begins with the time as is usual.
 pub(super) fn given_at(name: &str) -> Option<Time> {
     name.split(['.', '_']).next()?.parse().ok().filter(|time| (1 << 29..1 << 33).contains(time))

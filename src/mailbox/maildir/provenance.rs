@@ -12,7 +12,7 @@ const DELIVERY: Time = 10 * MINUTE;
 /// A delivery dates its file at most this many seconds before it makes it.
 const BACKDATED: Time = 2;
 
-/// A file that the store does not know.
+/// A file that the store does not know, or that may have taken the place of one that it knows.
 pub(super) struct NewFile<'a> {
     pub name: &'a str,
     pub times: Times,
@@ -76,6 +76,8 @@ impl NewFile<'_> {
                 && born.zip(folder.made_at()).is_some_and(came_with_folder),
             has_old_name: names::is_our_name(self.name)
                 || names::given_at(self.name).is_some_and(is_of_delivery),
+            has_sync_name: names::is_sync_name(self.name),
+            is_made_here: is_untouched && self.times.links == 1,
             came_with_index: is_synced
                 || born
                     .zip(folder.index_copied_at())

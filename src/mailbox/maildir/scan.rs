@@ -17,7 +17,7 @@ use super::provenance::{NewFile, is_old};
 use super::times::NANOS;
 use super::worker::Worker;
 use crate::engine::now_nanos;
-use crate::lessons::{Relation, Sighting};
+use crate::lessons::{FileClues, Relation, Sighting};
 use crate::mailbox::backend::{Appearance, Observed};
 use crate::mailbox::backlog::{self, Waiting};
 use crate::message::Digest;
@@ -35,12 +35,12 @@ enum Finding {
     Nothing,
     Wait(Duration),
     Left(Digest),
-    /// A known copy, whether its flags have changed, and its file's identity.
+    /// A known copy, whether its flags have changed, and what its file says.
     Present {
         digest: Digest,
         copy: MessageCopy,
         is_reflagged: bool,
-        file: i64,
+        clues: FileClues,
     },
     Appeared(Box<Appearance>),
 }
@@ -157,9 +157,9 @@ impl Worker {
                 Ok(Finding::Left(digest)) => {
                     observed.left.push((digest, candidate.folder, candidate.name.clone()))
                 }
-                Ok(Finding::Present { digest, copy, is_reflagged, file }) => {
+                Ok(Finding::Present { digest, copy, is_reflagged, clues }) => {
                     observed.reflagged.extend(is_reflagged.then(|| (digest, copy.clone())));
-                    observed.files.push((digest, copy, file));
+                    observed.files.push((digest, copy, clues));
                 }
                 Ok(Finding::Appeared(seen)) => observed.appeared.push(*seen),
                 Err(cause) => {
@@ -214,9 +214,16 @@ impl Worker {
             detail: detail.clone(),
             flags: keywords.flags(letters),
         };
+        let file = NewFile {
+            name: &candidate.name,
+            times,
+            is_in_new: detail.starts_with("new"),
+            was_in_new: candidate.details.iter().any(|detail| detail.starts_with("new")),
+            has_had_event: candidate.has_had_event,
+        };
         if let Some((known, digest)) = &candidate.known {
-            let (is_reflagged, file) = (known != detail, times.identity());
-            return Ok(Finding::Present { digest: *digest, copy, is_reflagged, file });
+            let (is_reflagged, clues) = (known != detail, file.clues(self.listed_at, open));
+            return Ok(Finding::Present { digest: *digest, copy, is_reflagged, clues });
         }
         if (0..WRITING.as_nanos() as i64).contains(&(now_nanos() - times.written)) {
             return Ok(Finding::Wait(WRITING));
@@ -234,13 +241,6 @@ impl Worker {
         }
         let arrived = times.written.min(times.changed) / NANOS;
         let parsed = self.tracker.filter.parse(&bytes, arrived);
-        let file = NewFile {
-            name: &candidate.name,
-            times,
-            is_in_new: detail.starts_with("new"),
-            was_in_new: candidate.details.iter().any(|detail| detail.starts_with("new")),
-            has_had_event: candidate.has_had_event,
-        };
         let origin = file.origin(&self.tracker, parsed.message.date(), candidate.chosen);
         Ok(Finding::Appeared(Box::new(Appearance {
             sighting: Sighting {
