@@ -135,6 +135,24 @@ fn a_move_that_removes_its_original_late_teaches_and_is_not_taken_back() {
 }
 
 #[test]
+fn mail_that_was_copied_to_junk_and_expunged_later_can_be_moved_back() {
+    let site = Site::trained();
+    let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
+    ana.add_folder(".Junk");
+    let letter = ana.deliver(&daemon, Kind::Newsletter);
+    ana.flag(&letter, "S");
+    let daemon = restart(&site, Some(daemon), &ana);
+    shell(&ana.root, "ln cur/* .Junk/cur");
+    daemon.wait_until("lesson class=spam", &letter);
+    shell(&ana.root, "for file in cur/*; do mv $file ${file}T; done");
+    ana.settle(&daemon);
+    shell(&ana.root, "rm cur/*");
+    let daemon = restart(&site, Some(daemon), &ana);
+    shell(&ana.root, "mv .Junk/cur/* cur");
+    daemon.wait_until("lesson class=ham", &letter);
+}
+
+#[test]
 fn a_restored_keyword_teaches_nothing() {
     for is_running in [true, false] {
         let site = Site::trained();
@@ -148,7 +166,9 @@ fn a_restored_keyword_teaches_nothing() {
         ana.flag(&letter, "Sb");
         daemon.wait_until("lesson class=ham", &letter);
         let mut daemon = Some(daemon);
-        daemon.take_if(|_| !is_running).map(Daemon::stop);
+        if let Some(daemon) = daemon.take_if(|_| !is_running) {
+            daemon.stop();
+        }
         shell(&site.path(""), "m=mail/ana/Maildir; cp -a backup/cur/. $m/cur; rm $m/cur/*,Sb");
         let daemon = restart(&site, daemon, &ana);
         ana.flag(&letter, "FSa");
