@@ -8,7 +8,7 @@ use super::dkim;
 use mailweir_message::{Address, Message, addresses, domain_of, known_domain};
 
 /// The registered domain that a short text spells out, if it does.
-pub(super) fn named_domain(text: &str) -> Option<String> {
+fn named_domain(text: &str) -> Option<String> {
     memchr::memchr(b'.', text.as_bytes())?;
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-');
     let host = words

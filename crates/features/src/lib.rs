@@ -13,6 +13,7 @@ mod facts;
 mod field;
 mod fold;
 mod headers;
+mod link_text;
 mod links;
 mod marks;
 mod network;

@@ -2,9 +2,8 @@
 
 use super::Field;
 use super::collector::{Collector, Namer, Words};
-use super::facts::named_domain;
+use super::link_text;
 use super::reach::Reach;
-use super::redirects;
 use mailweir_message::{Message, Pairs, host_of, registered_domain};
 
 /// `home` is the sender's registered domain.
@@ -16,6 +15,10 @@ pub(super) fn collect(
 ) {
     let linked = targets(&message.links, "link", reach, out);
     let shown = targets(&message.images, "picture", reach, out);
+    // Any host can name a harmless target and lead elsewhere, so its own domain still counts.
+    for host in &message.redirectors {
+        out.token(Field::Links, "domain", registered_domain(host));
+    }
     out.amount("links", message.links.len());
     out.amount("linked pictures", message.images.len());
     out.amount("linked domains", linked.len());
@@ -41,13 +44,8 @@ pub(super) fn collect(
             Words::prose(Field::Links, "link text"),
             &text[..text.floor_char_boundary(reach.link)],
         );
-        if let Some(named) = named_domain(text)
-            && let Some((host, _)) = host_of(&redirects::target(link).unwrap_or(link.into()))
-        {
-            out.fact_if(
-                registered_domain(&host.to_lowercase()) != named,
-                "link text names another domain",
-            );
+        if let Some((host, _)) = host_of(link) {
+            out.fact_if(link_text::names_other_than(text, host), "link text names another domain");
         }
     }
     for (_, description) in message.images.iter() {
@@ -66,13 +64,7 @@ fn targets(
     out: &mut Collector<'_, impl Namer>,
 ) -> Vec<String> {
     let (mut domains, mut last) = (Vec::new(), ("", ""));
-    let carried: Vec<_> = list.iter().map(|(link, _)| redirects::target(link)).collect();
-    for ((link, _), carried) in list.iter().zip(&carried) {
-        // Any host can name a harmless target and lead elsewhere, so its own domain still counts.
-        if let Some((host, _)) = carried.as_ref().and_then(|_| host_of(link)) {
-            out.token(Field::Links, "domain", registered_domain(&host.to_lowercase()));
-        }
-        let link = carried.as_deref().unwrap_or(link);
+    for (link, _) in list.iter() {
         let Some((host, path)) = host_of(link) else {
             out.token(Field::Links, label, link.split_once(':').map_or("", |(scheme, _)| scheme));
             continue;

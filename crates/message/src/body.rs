@@ -1,30 +1,27 @@
 //! Collects the text, links, markup and pictures of a message while its parts are parsed.
 
-use std::borrow::Cow;
-
 use foldhash::HashSet;
-use linkify::{LinkFinder, LinkKind};
 
 use super::decode::Transfer;
 use super::limits::*;
+use super::link::{self, Base, LinkList};
 use super::picture::PictureReader;
-use super::text::Text;
-use super::{Message, Oddity, Pairs, protected_link};
+use super::text::{Text, in_reading_order};
+use super::{Message, Oddity, Pairs};
 
 /// What has been collected from the parts so far.
 pub(super) struct Body {
     pub text: Text,
     pub hidden: Text,
-    pub links: Pairs,
-    pub images: Pairs,
+    pub links: LinkList,
+    pub images: LinkList,
     alternative: Text,
-    calendar: Text,
+    pub calendar: Text,
     markup: Text,
     marked: HashSet<u64>,
     pub attachments: Pairs,
     picture_reader: PictureReader,
     oddities: Vec<Oddity>,
-    had_rewritten_links: bool,
 }
 
 impl Default for Body {
@@ -32,8 +29,8 @@ impl Default for Body {
         Self {
             text: Text::new(MAX_TEXT_BYTES),
             hidden: Text::new(MAX_SECONDARY_TEXT_BYTES),
-            links: Pairs::default(),
-            images: Pairs::default(),
+            links: LinkList::default(),
+            images: LinkList::default(),
             alternative: Text::new(MAX_SECONDARY_TEXT_BYTES),
             calendar: Text::new(MAX_SECONDARY_TEXT_BYTES),
             markup: Text::new(MAX_SECONDARY_TEXT_BYTES),
@@ -41,13 +38,8 @@ impl Default for Body {
             attachments: Pairs::default(),
             picture_reader: PictureReader::default(),
             oddities: Vec::new(),
-            had_rewritten_links: false,
         }
     }
-}
-
-fn links_in(text: &str) -> impl Iterator<Item = &str> {
-    LinkFinder::new().kinds(&[LinkKind::Url]).links(text).map(|link| link.as_str())
 }
 
 impl Body {
@@ -55,70 +47,44 @@ impl Body {
     pub fn read_picture(&mut self, transfer: Transfer, encoded: &[u8]) {
         for code in self.picture_reader.add(transfer, encoded) {
             // A phone's camera also opens a bare host name.
-            let link = links_in(&code).next().map(Cow::Borrowed).or_else(|| {
-                let host = code.split(['/', '?']).next()?.to_ascii_lowercase();
-                let is_host =
-                    host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
-                (is_host && mailweir_domain::known_domain(&host).is_some())
-                    .then(|| format!("//{code}").into())
-            });
-            if let Some(link) = link {
-                self.links.push(&link, "", MAX_ITEM_BYTES);
+            let is_host = || {
+                let host = code.split(['/', '?']).next().unwrap_or_default().to_ascii_lowercase();
+                host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
+                    && mailweir_domain::known_domain(&host).is_some()
+            };
+            match link::bare_links(&code).into_iter().next() {
+                Some(found) => self.links.add_exempt(&code[found]),
+                None if is_host() => self.links.add_exempt(&code),
+                None => {}
             }
         }
+    }
+
+    /// Adds a link, under the address at which it ends.
+    pub fn add_link(&mut self, address: &str, text: &str) {
+        self.links.add(address, &Base::default(), text);
     }
 
     /// Adds a plain-text part. It is `superseded` if a richer alternative to it has been read.
     pub fn read_plain(&mut self, text: &str, superseded: bool) {
-        let (text, links) =
-            if superseded { (text.into(), Vec::new()) } else { self.restore_links(text) };
-        let target = if superseded { &mut self.alternative } else { &mut self.text };
-        target.push(text.as_bytes());
-        target.push(b"\n");
-        self.add_links(&links);
-    }
-
-    /// Undoes a gateway's rewriting of the links in a plain text. Returns the text and its links.
-    fn restore_links<'a>(&mut self, text: &'a str) -> (Cow<'a, str>, Vec<Cow<'a, str>>) {
-        let start = &text[..text.floor_char_boundary(2 * MAX_TEXT_BYTES)];
-        let (mut restored, mut copied, mut links) = (String::new(), 0, Vec::new());
-        for found in LinkFinder::new().kinds(&[LinkKind::Url]).links(start).take(MAX_ITEMS) {
-            let link = self.original_link(found.as_str());
-            if let Cow::Owned(original) = &link {
-                restored.extend([&text[copied..found.start()], original]);
-                copied = found.end();
-            }
-            links.push(link);
+        if superseded {
+            self.alternative.push(text.as_bytes());
+            return self.alternative.end_line();
         }
-        (if copied == 0 { text.into() } else { (restored + &text[copied..]).into() }, links)
-    }
-
-    /// The link as its sender wrote it.
-    pub fn original_link<'a>(&mut self, link: &'a str) -> Cow<'a, str> {
-        let original = protected_link::original(link);
-        self.had_rewritten_links |= original.is_some();
-        original.map_or(link.into(), Cow::Owned)
-    }
-
-    fn add_links(&mut self, links: &[Cow<'_, str>]) {
-        for link in links.iter().take(MAX_ITEMS.saturating_sub(self.links.len())) {
-            self.links.push(link, "", MAX_ITEM_BYTES);
-        }
-    }
-
-    /// Keeps the properties that a person reads (RFC 5545, 3.1 and 3.3.11).
-    pub fn read_calendar(&mut self, text: &str) {
-        const SHOWN: [&str; 5] = ["SUMMARY", "DESCRIPTION", "LOCATION", "ORGANIZER", "URL"];
-        let unfolded = text.replace('\r', "").replace("\n ", "").replace("\n\t", "");
-        for (property, value) in unfolded.lines().filter_map(|line| line.split_once(':')) {
-            let name = property.split(';').next().unwrap_or_default();
-            if SHOWN.iter().any(|shown| name.eq_ignore_ascii_case(shown)) {
-                let value = value.replace("\\n", "\n").replace('\\', "") + "\n";
-                let (value, links) = self.restore_links(&value);
-                self.calendar.push(value.as_bytes());
-                self.add_links(&links);
+        let (start, rest) = text.split_at(text.floor_char_boundary(2 * MAX_TEXT_BYTES));
+        let (start, mut copied) = (in_reading_order(start), 0);
+        for found in link::bare_links(&start) {
+            self.add_link(&start[found.clone()], "");
+            // A gateway's rewriting is undone in the text too.
+            if let Some(original) = link::original(&start[found.clone()]) {
+                self.text.push(start[copied..found.start].as_bytes());
+                self.text.push(original.as_bytes());
+                copied = found.end;
             }
         }
+        self.text.push(start[copied..].as_bytes());
+        self.text.push(rest.as_bytes());
+        self.text.end_line();
     }
 
     /// Adds the word made of these pieces to the markup, unless it is there.
@@ -151,6 +117,10 @@ impl Body {
         }
     }
 
+    pub fn has_room_for_markup(&self) -> bool {
+        !self.markup.is_full()
+    }
+
     /// Makes room for a page's markup at once, since growing step by step costs more than filling it.
     pub fn expect_markup(&mut self, html_bytes: usize) {
         self.marked.reserve((html_bytes / 32).min(800));
@@ -169,14 +139,15 @@ impl Body {
             hidden: self.hidden.finish(),
             alternative: self.alternative.finish(),
             calendar: self.calendar.finish(),
-            links: self.links,
-            images: self.images,
+            links: self.links.targets,
+            images: self.images.targets,
             markup: self.markup.finish(),
             attachments: self.attachments,
             pictures: self.picture_reader.pictures,
             oddities: self.oddities,
             identity: Default::default(),
-            had_rewritten_links: self.had_rewritten_links,
+            had_rewritten_links: self.links.had_rewritten,
+            redirectors: [self.links.redirectors, self.images.redirectors].concat(),
         }
     }
 }

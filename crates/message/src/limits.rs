@@ -24,7 +24,7 @@ pub const MAX_DECODED_BYTES: usize = 2 << 20;
 pub const MAX_TEXT_BYTES: usize = 32 << 10;
 /// Later hidden, alternative or calendar text, and later markup, is dropped.
 pub const MAX_SECONDARY_TEXT_BYTES: usize = 4 << 10;
-/// Later links, pictures and attachments are dropped.
+/// Later pictures and attachments are dropped. So are later links, but for as many again that lead to new hosts.
 pub const MAX_ITEMS: usize = 100;
 /// The rest of a link's address or text, or of a file name, is dropped.
 pub const MAX_ITEM_BYTES: usize = 160;
@@ -34,5 +34,5 @@ pub const MAX_PICTURES: usize = 8;
 pub const MAX_PICTURE_BYTES: usize = 6 << 20;
 /// A picture that would take a message's pictures past this is not decoded. A page of A4 at 300 dpi fits.
 pub const MAX_PICTURE_PIXELS: u64 = 10_000_000;
-/// HTML elements nested deeper take the style of their parent.
-pub const MAX_HTML_DEPTH: usize = 200;
+/// A link that passes through more redirectors is taken to end at the next one.
+pub const MAX_REDIRECTS: usize = 8;

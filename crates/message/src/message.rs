@@ -23,7 +23,7 @@ pub struct Message {
     pub alternative: String,
     /// Calendar invitations: their summary, description, place and organiser.
     pub calendar: String,
-    /// Each link's address and text.
+    /// The address at which each link ends, and its text.
     pub links: Pairs,
     /// Each linked picture's address and description.
     pub images: Pairs,
@@ -41,6 +41,9 @@ pub struct Message {
     /// Whether a gateway had rewritten any of its links. The links above are the original ones.
     #[serde(default)]
     pub had_rewritten_links: bool,
+    /// The hosts that its links and linked pictures pass on the way to their targets.
+    #[serde(default)]
+    pub redirectors: Vec<String>,
 }
 
 impl Message {

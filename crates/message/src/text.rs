@@ -1,6 +1,14 @@
-//! Collects text up to a limit, and makes text safe to print.
+//! Collects text up to a limit, puts reversed text in reading order, and makes text safe to print.
 
+use std::borrow::Cow;
+
+use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use wide::u8x16;
+
+/// The characters after this one are shown from right to left,
+pub(super) const RIGHT_TO_LEFT_OVERRIDE: &str = "\u{202e}";
+/// up to this one or to the end of the paragraph.
+pub(super) const END_OF_OVERRIDE: &str = "\u{202c}";
 
 /// Text in which each run of white space is one character: a line break if it held one.
 ///
@@ -64,6 +72,25 @@ impl Text {
         }
     }
 
+    #[inline]
+    pub fn end_line(&mut self) {
+        match self.bytes.last_mut() {
+            Some(last @ (b' ' | b'\n')) => *last = b'\n',
+            Some(_) => self.push(b"\n"),
+            None => {}
+        }
+    }
+
+    /// What was added since it had this length.
+    pub fn since(&self, length: usize) -> Cow<'_, str> {
+        let added = &self.bytes[length..];
+        simdutf8::basic::from_utf8(added).map_or_else(|_| String::from_utf8_lossy(added), Cow::from)
+    }
+
+    pub fn truncate(&mut self, length: usize) {
+        self.bytes.truncate(length);
+    }
+
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= self.limit
     }
@@ -77,6 +104,32 @@ impl Text {
         String::from_utf8(self.bytes)
             .unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned())
     }
+}
+
+/// Text in the order in which it is read, where an override has turned it round (Unicode's annex 9).
+///
+/// Hebrew and Arabic are read from the right anyway, so a line that is mostly in those stays as it is.
+pub fn in_reading_order(text: &str) -> Cow<'_, str> {
+    if !text.contains(RIGHT_TO_LEFT_OVERRIDE) {
+        return text.into();
+    }
+    let mut ordered = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let (line, end) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
+        let count =
+            |kinds: &[BidiClass]| line.chars().filter(|&c| kinds.contains(&bidi_class(c))).count();
+        if line.contains(RIGHT_TO_LEFT_OVERRIDE)
+            && count(&[BidiClass::R, BidiClass::AL]) <= count(&[BidiClass::L])
+        {
+            let shown =
+                ParagraphBidiInfo::new(line, Some(Level::ltr())).reorder_line(0..line.len());
+            ordered.extend(shown.chars().filter(|c| !matches!(c, '\u{202a}'..='\u{202e}')));
+        } else {
+            ordered.push_str(line);
+        }
+        ordered.push_str(end);
+    }
+    ordered.into()
 }
 
 /// Text from mail as one harmless line for a terminal: no controls and no change of direction.

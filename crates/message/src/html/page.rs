@@ -1,223 +1,269 @@
-//! Turns a page's tags and text into visible text, hidden text, links and pictures.
+//! Turns a rendered page into visible text, hidden text, links and pictures.
 
-use std::hash::BuildHasher;
+use mailweir_html::{Document, Element, Event, Layout, Sight, Syntax, Tag};
 
-use foldhash::HashMap;
-
-use super::style::{Sheet, Style};
-use super::tag::Tag;
+use super::addresses::{self, Reference};
+use super::{Findings, scripts};
+use crate::Oddity;
 use crate::body::Body;
-use crate::decode::Transfer;
-use crate::limits::{MAX_HTML_DEPTH, MAX_ITEM_BYTES, MAX_ITEMS, MAX_SECONDARY_TEXT_BYTES};
-use crate::{Oddity, protected_link};
+use crate::limits::{MAX_ITEM_BYTES, MAX_ITEMS};
+use crate::link::{self, Base};
+use crate::text::{END_OF_OVERRIDE, RIGHT_TO_LEFT_OVERRIDE, in_reading_order};
 
-/// Whether text that came without a type is HTML.
-pub fn looks_like(text: &str) -> bool {
-    let start = text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
-    ["<html", "<body", "<div", "<table", "<a href"].iter().any(|tag| start.contains(tag))
-}
+/// A longer tag's address is read only the first time that the tag comes.
+const MAX_REPEATED_TAG_BYTES: usize = 2 << 10;
 
 /// The state of a page as it is read from top to bottom.
 pub(super) struct Page<'a> {
     body: &'a mut Body,
-    /// The open elements' names, with the style in force inside each.
-    open: Vec<(u64, Style)>,
-    /// The element that we are in, if its content is not text to show.
-    raw: Option<Raw>,
-    sheet: Sheet,
-    /// Parsed `style` attributes by hash, since generated mail repeats a few of them many times.
-    styles: HashMap<u64, Style>,
-    /// The open link's address, and where its text starts.
-    link: Option<(String, usize)>,
+    base: Base,
+    is_attached: bool,
+    depth: usize,
+    anchor: Option<Anchor<'a>>,
+    /// The addresses of links that the reader cannot see. They count last.
+    unseen_links: Vec<&'a str>,
+    /// The base64 of the pictures that the page itself holds.
+    pictures: Vec<String>,
+    /// Where the page's text starts, and where its last line does.
+    text_start: usize,
+    line_start: usize,
+    /// Whether that line holds characters that are shown from right to left.
+    has_override: bool,
     /// Whether a comment or an inline tag came since the last text.
     after_markup: bool,
+    /// The text of links that shows an address. It is no second link.
+    shown_addresses: Vec<String>,
+    /// The tags whose addresses and scripts have been read. A misnested tag is repeated many times.
+    has_read: Vec<bool>,
+    findings: Findings,
 }
 
-enum Raw {
-    Sheet(Vec<u8>),
-    Ignored,
+/// An open link.
+struct Anchor<'a> {
+    address: &'a str,
+    text: String,
+    depth: usize,
 }
 
 impl<'a> Page<'a> {
-    pub fn new(body: &'a mut Body) -> Self {
+    pub fn new(document: &'a Document, syntax: Syntax, body: &'a mut Body) -> Self {
+        let base =
+            document.tags().find_map(|tag| (tag.name() == "base").then(|| tag.get("href"))?);
+        let text_start = body.text.as_bytes().len();
         Self {
             body,
-            open: Vec::with_capacity(64),
-            raw: None,
-            sheet: Sheet::default(),
-            styles: HashMap::default(),
-            link: None,
+            base: base.map(Base::new).unwrap_or_default(),
+            is_attached: syntax == Syntax::HtmlOrXml,
+            depth: 0,
+            anchor: None,
+            unseen_links: Vec::new(),
+            pictures: Vec::new(),
+            text_start,
+            line_start: text_start,
+            has_override: false,
             after_markup: false,
+            shown_addresses: Vec::new(),
+            has_read: vec![false; document.tags().len()],
+            findings: Findings::default(),
         }
     }
 
-    pub fn finish(mut self) {
-        self.close_link();
-        self.body.text.push(b"\n");
+    #[inline]
+    pub fn on(&mut self, event: Event<'a, '_>) {
+        match event {
+            Event::Open(element, layout) => self.on_open(element, layout),
+            Event::Close(layout) => self.on_close(layout),
+            Event::Text(text, sight) => self.on_text(text, sight),
+            Event::Comment => {
+                self.after_markup = true;
+                self.body.mark(&[b"<!--"]);
+            }
+        }
     }
 
-    fn style(&self) -> Style {
-        self.open.last().map_or_else(Style::default, |&(_, style)| style)
+    /// Returns what else the page holds, and the base64 of its pictures.
+    pub fn finish(mut self) -> (Findings, Vec<String>) {
+        self.end_line();
+        let text = self.body.text.since(self.text_start).into_owned();
+        for found in link::bare_links(&text).into_iter().map(|found| &text[found]) {
+            let start = &found[..found.floor_char_boundary(MAX_ITEM_BYTES / 2)];
+            if !self.shown_addresses.iter().any(|shown| shown.contains(start)) {
+                self.body.add_link(found, "");
+            }
+        }
+        for address in self.unseen_links {
+            self.body.links.add(address, &self.base, "");
+        }
+        (self.findings, self.pictures)
     }
 
-    pub fn on_text(&mut self, text: &[u8]) {
-        match &mut self.raw {
-            Some(Raw::Sheet(sheet)) => return sheet.extend_from_slice(text),
-            Some(Raw::Ignored) => return,
-            None => {}
+    fn on_text(&mut self, text: &str, sight: Sight) {
+        match sight {
+            Sight::Seen => {
+                self.has_override |= !text.is_ascii() && text.contains(RIGHT_TO_LEFT_OVERRIDE);
+                self.show(text);
+            }
+            Sight::Reversed => {
+                self.has_override = true;
+                [RIGHT_TO_LEFT_OVERRIDE, text, END_OF_OVERRIDE]
+                    .iter()
+                    .for_each(|text| self.show(text));
+            }
+            Sight::Blank | Sight::Gone => {
+                self.body.hidden.push(text.as_bytes());
+                self.body.hidden.push(b" ");
+                if sight == Sight::Blank {
+                    self.show(" ");
+                }
+            }
         }
-        if self.style().hides(&self.sheet) {
-            return self.body.hidden.push(text);
-        }
+    }
+
+    fn show(&mut self, text: &str) {
         let letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_lowercase);
-        if self.after_markup && letter(text.first()) && letter(self.body.text.as_bytes().last()) {
+        if self.after_markup
+            && letter(text.as_bytes().first())
+            && letter(self.body.text.as_bytes().last())
+        {
             self.body.note(Oddity::SplitWord);
         }
         self.after_markup = false;
-        self.body.text.push(text);
-    }
-
-    pub fn on_comment(&mut self) {
-        self.after_markup = true;
-        self.body.mark(&[b"<!--"]);
-    }
-
-    pub fn on_start(&mut self, tag: &Tag) {
-        let name = tag.name();
-        self.separate(name);
-        if self.body.is_first(("tag", name)) {
-            self.body.mark(&[b"<", name]);
-        }
-        let mut style = self.style();
-        for (attribute, value) in tag.attributes() {
-            style = self.on_attribute(name, attribute, value).within(style);
-        }
-        match name {
-            b"a" | b"area" => self.open_link(tag.get(b"href")),
-            b"form" => self.open_link(tag.get(b"action")),
-            b"img" => self.on_picture(tag.get(b"src"), tag.get(b"alt")),
-            b"style" => self.raw = Some(Raw::Sheet(Vec::new())),
-            b"script" => self.raw = Some(Raw::Ignored),
-            b"title" | b"template" => style = Style::GONE.within(style),
-            _ => {}
-        }
-        if !is_void(name) && self.open.len() < MAX_HTML_DEPTH {
-            self.open.push((short_name(name), style));
+        self.body.text.push(text.as_bytes());
+        if let Some(anchor) = &mut self.anchor {
+            anchor.add_text(text);
         }
     }
 
-    fn on_picture(&mut self, source: &[u8], description: &[u8]) {
-        if self.body.images.len() == MAX_ITEMS {
+    fn end_line(&mut self) {
+        if std::mem::take(&mut self.has_override) {
+            // In HTML, a line end of the source ends no override.
+            let line = self.body.text.since(self.line_start).replace('\n', " ");
+            self.body.text.truncate(self.line_start);
+            self.body.text.push(in_reading_order(&line).as_bytes());
+        }
+        self.body.text.end_line();
+        self.line_start = self.body.text.as_bytes().len();
+        if let Some(anchor) = &mut self.anchor {
+            anchor.add_text(" ");
+        }
+    }
+
+    fn separate(&mut self, layout: Layout) {
+        self.after_markup = !layout.breaks_line;
+        if layout.breaks_line {
+            self.end_line();
+        }
+    }
+
+    fn on_open(&mut self, element: Element<'a>, layout: Layout) {
+        self.separate(layout);
+        self.depth += 1;
+        let tag = element.tag();
+        let is_repeat = std::mem::replace(&mut self.has_read[element.tag_number()], true);
+        if tag.name() == "script" {
+            self.on_script(element);
+        }
+        if !is_repeat {
+            self.look_for_code(tag);
+        } else if tag.length() > MAX_REPEATED_TAG_BYTES {
             return;
         }
-        self.body.images.push(&item(source), &item(description), MAX_ITEM_BYTES);
-        // A `data:` URL holds the file itself (RFC 2397).
-        if source
-            .trim_ascii_start()
-            .get(..5)
-            .is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"data:"))
-            && let Some(comma) = memchr::memchr(b',', source)
+        match addresses::reference(tag) {
+            None | Some(Reference::Anchor("") | Reference::Destination("")) => {}
+            Some(Reference::Picture(address)) => self.on_picture(address, tag, is_repeat),
+            Some(Reference::Destination(address)) => self.body.links.add(address, &self.base, ""),
+            Some(Reference::Anchor(address)) if layout.is_out_of_sight => {
+                self.unseen_links.extend(Some(address).filter(|_| !is_repeat));
+            }
+            Some(Reference::Anchor(address)) => {
+                self.close_anchor();
+                self.anchor = Some(Anchor { address, text: String::new(), depth: self.depth });
+            }
+        }
+    }
+
+    fn on_close(&mut self, layout: Layout) {
+        if self.anchor.as_ref().is_some_and(|anchor| anchor.depth == self.depth) {
+            self.close_anchor();
+        }
+        self.depth -= 1;
+        self.separate(layout);
+    }
+
+    fn close_anchor(&mut self) {
+        let Some(Anchor { address, text, .. }) = self.anchor.take() else { return };
+        let text = in_reading_order(text.trim_ascii_end());
+        // Where the text is the address itself, a gateway rewrites both.
+        let original = link::original(&text);
+        self.body.links.add(address, &self.base, original.as_deref().unwrap_or(&text));
+        if text.contains('.') && self.shown_addresses.len() < 2 * MAX_ITEMS {
+            self.shown_addresses.push(text.into_owned());
+        }
+    }
+
+    fn on_picture(&mut self, address: &str, tag: Tag<'_>, is_repeat: bool) {
+        let description = tag.get("alt").unwrap_or_default().trim_ascii();
+        if self.body.images.targets.len() < MAX_ITEMS {
+            self.body.images.add(address, &self.base, description);
+        }
+        // In an attached page, all base64 is decoded.
+        if !is_repeat && !self.is_attached {
+            self.pictures.extend(addresses::data_of(address).map(str::to_owned));
+        }
+    }
+
+    fn on_script(&mut self, script: Element<'_>) {
+        // Newsletters describe themselves in JSON, which nothing runs.
+        if !script.tag().get("type").is_some_and(|kind| kind.trim_ascii().ends_with("json"))
+            || self.is_attached
         {
-            self.body.read_picture(Transfer::Base64, &source[comma + 1..]);
+            self.read_script(&script.text());
         }
     }
 
-    /// Notes an attribute in the markup, and returns the style that it sets.
-    fn on_attribute(&mut self, tag: &[u8], name: &[u8], value: &[u8]) -> Style {
-        if name == b"style" {
-            return self.inline_style(value);
-        }
-        let is_address =
-            matches!(name, b"href" | b"src" | b"alt" | b"title" | b"action" | b"background");
-        let shown = if is_address { b"" } else { value };
-        if self.body.is_first((tag, name, shown)) {
-            self.body.mark(&[tag, b".", name]);
-            if !shown.is_empty() {
-                self.body.mark(&[name, b"=", shown]);
-            }
-        }
-        match name {
-            b"class" | b"id" => self.sheet.style_of(value),
-            _ => Style::from_attribute(tag, name, value),
-        }
-    }
-
-    fn inline_style(&mut self, declarations: &[u8]) -> Style {
-        let hash = self.styles.hasher().hash_one(declarations);
-        *self.styles.entry(hash).or_insert_with(|| {
-            Style::from_declarations(declarations, |declaration| {
-                if self.body.is_first(("style", declaration)) {
-                    self.body.mark(&[declaration]);
+    /// Looks for scripts in a tag's attributes, for a page in a frame's, and for a password field.
+    fn look_for_code(&mut self, tag: Tag<'_>) {
+        for (name, value) in tag.attributes() {
+            let starts_with = |start: &str| {
+                value
+                    .trim_ascii_start()
+                    .get(..start.len())
+                    .is_some_and(|s| s.eq_ignore_ascii_case(start))
+            };
+            match name {
+                "href" | "action" | "src" if starts_with("javascript:") => self.read_script(value),
+                "srcdoc" => self.findings.embedded_files.push(scripts::as_page(value)),
+                "type" if tag.name() == "input" => {
+                    self.findings.asks_for_password |= starts_with("password")
                 }
-            })
-        })
-    }
-
-    pub fn on_end(&mut self, name: &[u8]) {
-        if let Some(Raw::Sheet(sheet)) = self.raw.take() {
-            self.sheet.add(&sheet);
-        }
-        if name == b"a" {
-            self.close_link();
-        }
-        let short = short_name(name);
-        if let Some(depth) = self.open.iter().rposition(|&(open, _)| open == short) {
-            if self.style().hides(&self.sheet) {
-                self.body.hidden.push(b" ");
+                _ if name.starts_with("on") => self.read_script(value),
+                _ => {}
             }
-            self.open.truncate(depth);
-        }
-        self.separate(name);
-    }
-
-    /// Only block elements separate words: `vi<b></b>agra` is one word to its reader, and so to us.
-    fn separate(&mut self, name: &[u8]) {
-        self.after_markup = !is_block(name);
-        if !self.after_markup && !self.style().is_gone() {
-            self.body.text.push(b"\n");
         }
     }
 
-    fn open_link(&mut self, address: &[u8]) {
-        self.close_link();
-        if !address.is_empty() && self.body.links.len() < MAX_ITEMS {
-            let address = String::from_utf8_lossy(address.trim_ascii());
-            let address = item(self.body.original_link(&address).as_bytes()).into_owned();
-            self.link = Some((address, self.body.text.as_bytes().len()));
-        }
-    }
-
-    fn close_link(&mut self) {
-        if let Some((address, start)) = self.link.take() {
-            // Where the text is the address itself, a gateway rewrites both.
-            let text = self.body.text.as_bytes()[start..].trim_ascii();
-            let original = str::from_utf8(text).ok().and_then(protected_link::original);
-            let text = item(original.as_ref().map_or(text, String::as_bytes));
-            self.body.links.push(&address, &text, MAX_ITEM_BYTES);
-        }
+    fn read_script(&mut self, script: &str) {
+        self.findings.has_script = true;
+        scripts::read(
+            script,
+            self.body,
+            Some(&mut self.findings.embedded_files).filter(|_| self.is_attached),
+        );
     }
 }
 
-fn item(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    let bytes = bytes[..bytes.len().min(MAX_SECONDARY_TEXT_BYTES)].trim_ascii();
-    // Three more bytes let the later cut fall between characters.
-    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_ITEM_BYTES + 3)])
-}
-
-fn short_name(name: &[u8]) -> u64 {
-    name.iter().take(8).fold(0, |packed, &byte| packed << 8 | u64::from(byte))
-}
-
-#[rustfmt::skip]
-fn is_void(name: &[u8]) -> bool {
-    matches!(name, b"br" | b"img" | b"hr" | b"meta" | b"link" | b"input" | b"area" | b"base"
-        | b"col" | b"embed" | b"source" | b"wbr")
-}
-
-#[rustfmt::skip]
-fn is_block(name: &[u8]) -> bool {
-    matches!(name, b"td" | b"tr" | b"div" | b"p" | b"br" | b"table" | b"th" | b"li" | b"ul" | b"ol"
-        | b"h1" | b"h2" | b"h3" | b"h4" | b"h5" | b"h6" | b"hr" | b"dd" | b"dt" | b"pre" | b"body"
-        | b"center" | b"blockquote" | b"form" | b"option" | b"button" | b"section" | b"article"
-        | b"header" | b"footer" | b"address" | b"caption" | b"figure" | b"textarea" | b"text")
+impl Anchor<'_> {
+    /// Adds text with its white space collapsed. An address that a gateway has rewritten fits.
+    fn add_text(&mut self, text: &str) {
+        const MAX_BYTES: usize = 1 << 10;
+        for piece in text.split_inclusive(|c: char| c.is_ascii_whitespace()) {
+            let word = piece.trim_ascii_end();
+            self.text.push_str(
+                &word[..word.floor_char_boundary(MAX_BYTES.saturating_sub(self.text.len()))],
+            );
+            if word.len() < piece.len() && !self.text.is_empty() && !self.text.ends_with(' ') {
+                self.text.push(' ');
+            }
+        }
+    }
 }

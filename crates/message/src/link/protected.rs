@@ -2,10 +2,9 @@
 //!
 //! Only the services' own hosts count. Any other host could name a harmless target and lead elsewhere.
 
-use encodify::base64;
-use percent_encoding::percent_decode_str;
-
 use mailweir_domain::host_of;
+
+use super::carried::{self, from_base64};
 
 /// A link that has passed through more gateways than this stays as the last of them left it.
 const MAX_LAYERS: usize = 4;
@@ -44,7 +43,7 @@ const SERVICES: [(&str, Format); 14] = [
 ];
 
 /// The link that the sender wrote, if a known service has rewritten this one.
-pub(super) fn original(link: &str) -> Option<String> {
+pub(crate) fn original(link: &str) -> Option<String> {
     std::iter::successors(unwrap_once(link), |link| unwrap_once(link)).take(MAX_LAYERS).last()
 }
 
@@ -57,19 +56,14 @@ fn unwrap_once(link: &str) -> Option<String> {
         })
     };
     let &(_, format) = SERVICES.iter().find(|(domain, _)| serves(domain))?;
-    let unescaped = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let unescaped = |text: &str| carried::unescaped(text).into_owned();
     let parameter = |name: &str| {
         let query = path.split_once('?')?.1.split('#').next()?;
         query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     };
     let target = match format {
         Format::Parameter(name) => unescaped(parameter(name)?),
-        Format::Base64(name) => {
-            let symbols = unescaped(parameter(name)?).replace('-', "+").replace('_', "/");
-            let mut bytes = Vec::new();
-            base64::MIME.decode_prefix(symbols.as_bytes(), &mut bytes);
-            String::from_utf8(bytes).ok()?
-        }
+        Format::Base64(name) => from_base64(&unescaped(parameter(name)?))?,
         Format::Domain(name) => format!("https://{}", parameter(name)?),
         Format::LastSegment => unescaped(path.rsplit('/').next()?),
         Format::UrlDefense => match path.split_once("/__") {
