@@ -1,5 +1,6 @@
 //! What a Maildir and an IMAP account both offer a tracker, and what they tell it.
 
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,12 +12,15 @@ use crate::store::{Folder, FolderId, FoundFolder, MessageCopy};
 
 /// Reads and moves a mailbox's messages.
 pub(super) trait MailboxBackend: Send {
+    /// What holds a message in memory.
+    type Bytes: Deref<Target = [u8]> + Send;
+
     /// A copy's bytes, or nothing if it is gone or unreadable. An error means that the mailbox is out of reach.
     fn read(
         &mut self,
         folder: &Folder,
         copy: &MessageCopy,
-    ) -> impl Future<Output = Result<Option<Vec<u8>>>> + Send;
+    ) -> impl Future<Output = Result<Option<Self::Bytes>>> + Send;
     /// Moves a copy to another folder. With `only_unread`, one that has been read counts as gone.
     fn relocate(
         &mut self,

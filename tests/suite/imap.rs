@@ -52,6 +52,11 @@ fn deliver(daemon: &Daemon, kind: Kind) -> String {
     message
 }
 
+fn logged_score(daemon: &Daemon, message: &str) -> f64 {
+    let line = daemon.wait_until("entrance=imap", message);
+    line.split("score=").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
+}
+
 #[test]
 #[ignore = "needs Postfix and Dovecot"]
 fn an_account_is_learned_filed_and_corrected_and_nothing_is_marked_read() {
@@ -73,16 +78,7 @@ fn an_account_is_learned_filed_and_corrected_and_nothing_is_marked_read() {
             let [spam, undone, first, second] =
                 [Kind::Offer, Kind::Offer, Kind::Campaign, Kind::Campaign]
                     .map(|kind| deliver(&daemon, kind));
-            let logged: f64 = daemon
-                .wait_until("entrance=imap", &second)
-                .split("score=")
-                .nth(1)
-                .unwrap()
-                .split(' ')
-                .next()
-                .unwrap()
-                .parse()
-                .unwrap();
+            let logged = logged_score(&daemon, &second);
             assert!(
                 (logged - site.score(&imap.fetch("INBOX", &second), &["--mailbox", ANA])).abs()
                     < 0.5
@@ -271,5 +267,50 @@ fn a_private_authority_vouches_only_for_the_name_in_the_certificate() {
         assert!(!watch(&site).has_logged(&["WARN"]));
         site.configure(&config.replace("127.0.0.1", "localhost"));
         site.start(&[]).wait_for_log("TLS failed");
+    });
+}
+
+/// A message of this many bytes over IMAP, whose words all come after a large file.
+fn behind_a_file(kind: Kind, size: usize) -> String {
+    let words = invent(kind);
+    let head = format!(
+        "From: pat@far.example\nSubject: Papers\nMessage-ID: {}\nContent-Type: multipart/mixed; boundary=b\n\n\
+         --b\nContent-Type: application/octet-stream\n\n",
+        message_id(&words)
+    );
+    let tail = format!("\n--b\n\n{}\n--b--\n", words.split_once("\n\n").unwrap().1.repeat(5));
+    let room = size
+        - [&head, &tail].map(|text| text.len() + text.matches('\n').count()).iter().sum::<usize>();
+    format!(
+        "{head}{}{}{tail}",
+        "0123456789abcdefghijklmnopqrstuvwxyz\n".repeat(room / 38),
+        "x".repeat(room % 38)
+    )
+}
+
+#[test]
+#[ignore = "needs Postfix and Dovecot"]
+fn a_large_message_gets_the_verdict_and_gives_the_lesson_of_its_file() {
+    const MIB: usize = 1 << 20;
+    with_tls("", |certificate| {
+        let (site, mut imap) = (Site::trained(), Imap::login("ana"));
+        let old = behind_a_file(Kind::Letter, 2 * MIB).replace("--b--", "quincunx\n--b--");
+        imap.append("INBOX", "\\Seen", &old);
+        let account = configure(&site, certificate, 1993);
+        site.configure(&format!("[watch]\nnever_move = ['*']\n{account}"));
+        let daemon = watch(&site);
+        assert!(site.run(&["search", "quincunx"]).contains("Papers"));
+        let (mut last, score) =
+            (String::new(), |message: &str| site.score(message, &["--mailbox", ANA]));
+        for size in [MIB - 1, MIB, MIB + 1, 2 * MIB - 1, 2 * MIB, 12 * MIB] {
+            last = behind_a_file(Kind::Offer, size);
+            imap.append("INBOX", "", &last);
+            let logged = logged_score(&daemon, &last);
+            assert!((logged - score(&last)).abs() < 0.11, "{size}: {logged}");
+            assert!(logged > score(&last[..MIB / 2]) + 2.0, "{size}: {logged}");
+        }
+        imap.move_to("INBOX", &last, "Junk");
+        daemon.wait_until("lesson class=spam source=correction", &last);
+        assert!(site.learn(&last, &["--spam", "--mailbox", ANA]).contains("1 known already"));
     });
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Account;
 use super::connection::{Connection, Refused};
+use super::whole::Download;
 use crate::lessons::Flags;
 use crate::mailbox::backend::{MailboxBackend, Moved};
 use crate::store::{Folder, FolderId, FoundFolder, MessageCopy};
@@ -46,12 +47,17 @@ impl ImapBackend {
 }
 
 impl MailboxBackend for ImapBackend {
-    async fn read(&mut self, folder: &Folder, copy: &MessageCopy) -> Result<Option<Vec<u8>>> {
+    type Bytes = Download;
+
+    async fn read(&mut self, folder: &Folder, copy: &MessageCopy) -> Result<Option<Download>> {
         let fetch = async {
             let Some(uid) = self.locate(folder, copy, false).await? else {
                 return anyhow::Ok(None);
             };
-            Ok(self.0.peek(&[uid]).await?.remove(&uid).and_then(|fetched| fetched.bytes))
+            match self.0.piece(uid, 0).await? {
+                Some(start) => self.0.complete(uid, start).await,
+                None => Ok(None),
+            }
         };
         fetch.await.or_else(|cause| if cause.is::<Refused>() { Ok(None) } else { Err(cause) })
     }

@@ -19,8 +19,8 @@ use crate::lessons::{Flags, Time};
 
 /// A server that owes an answer and is silent for this long is taken for lost.
 const SILENCE: Duration = Duration::from_secs(30);
-/// Only this much of a message is fetched.
-pub(super) const FETCHED_BYTES: u32 = 1 << 20;
+/// One FETCH asks for this much of a message. The first piece is enough for its identity.
+pub(super) const PIECE_BYTES: u32 = 1 << 20;
 
 /// The server refused a command. The connection is still good.
 #[derive(Debug)]
@@ -238,10 +238,10 @@ impl Connection {
         Ok(self.fetch("*", "FLAGS").await?.into_keys().max().unwrap_or(0))
     }
 
-    /// Fetches the start of these messages, and leaves them unread.
-    pub async fn peek(&mut self, uids: &[u32]) -> Result<HashMap<u32, Fetched>> {
+    /// Fetches the piece of these messages that begins at an offset, and leaves them unread.
+    pub async fn peek(&mut self, uids: &[u32], offset: usize) -> Result<HashMap<u32, Fetched>> {
         let list: Vec<_> = uids.iter().map(u32::to_string).collect();
-        self.fetch(&list.join(","), &format!("BODY.PEEK[]<0.{FETCHED_BYTES}>")).await
+        self.fetch(&list.join(","), &format!("BODY.PEEK[]<{offset}.{PIECE_BYTES}>")).await
     }
 
     /// Moves a message out of the open folder. Returns its new UID validity and UID, if the server says.

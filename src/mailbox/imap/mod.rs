@@ -10,6 +10,7 @@ mod folders;
 mod listing;
 mod task;
 mod trust;
+mod whole;
 mod worker;
 
 pub use account::Account;

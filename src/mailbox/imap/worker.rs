@@ -15,8 +15,9 @@ use tokio::task::block_in_place;
 use super::backend::copy;
 
 use super::ImapBackend;
-use super::connection::{FETCHED_BYTES, Fetched, Opened, Refused};
+use super::connection::{Fetched, Opened, PIECE_BYTES, Refused};
 use super::listing::Listing;
+use super::whole::Download;
 use crate::engine::now;
 use crate::lessons::{DAY, MINUTE, Origin, Role, Sighting, Time};
 use crate::mailbox::backend::{Appearance, Observed};
@@ -31,7 +32,7 @@ use crate::store::{Folder, FolderId, MessageCopy};
 pub(super) const POLL: Duration = Duration::from_secs(30);
 /// and the Inbox this often if the server has no IDLE, or a copy's meaning is unclear.
 const QUICK_POLL: Duration = Duration::from_secs(5);
-/// Messages are fetched this many at a time, or this many bytes.
+/// Messages are fetched this many at a time, or until their first pieces come to this many bytes.
 const BATCH: (usize, u32) = (200, 8 << 20);
 /// The server's clock may be this far from ours.
 const SKEW: Time = 5 * MINUTE;
@@ -190,7 +191,7 @@ impl Worker {
             while let Some(new_copy) =
                 new_copies.next_if(|_| batch.len() < BATCH.0 && bytes < BATCH.1)
             {
-                bytes += new_copy.fetched.size.min(FETCHED_BYTES);
+                bytes += new_copy.fetched.size.min(PIECE_BYTES);
                 batch.push(new_copy);
             }
             shared.scanned.fetch_add(batch.len(), Ordering::Relaxed);
@@ -320,42 +321,16 @@ impl Worker {
                 continue;
             };
             let mut bodies = self.bodies(&folder, new_copies, refused).await?;
-            // One that is not stored would hide an expunge from the count.
-            if bodies.values().filter(|fetched| fetched.bytes.is_some()).count() < new_copies.len()
-            {
-                self.agreed.remove(&folder.id);
+            for new_copy in new_copies {
+                let start = bodies.remove(&new_copy.fetched.uid).and_then(|fetched| fetched.bytes);
+                match self.download(new_copy, start, refused).await? {
+                    Some(bytes) => observed
+                        .appeared
+                        .push(block_in_place(|| self.appearance(new_copy, &bytes, waited))),
+                    // One that is not stored would hide an expunge from the count.
+                    None => _ = self.agreed.remove(&folder.id),
+                }
             }
-            let appearance = |NewCopy { copy, fetched, origin }: &NewCopy| {
-                let (bytes, arrived) =
-                    (bodies.remove(&fetched.uid)?.bytes?, fetched.arrived.unwrap_or(0).min(now()));
-                let (started, parsed) =
-                    (Instant::now(), self.tracker.filter.parse(&bytes, arrived));
-                let sighting = Sighting {
-                    role: folder.role,
-                    flags: copy.flags,
-                    origin: *origin,
-                    arrived,
-                    stamp: fetched.arrived.and_then(NonZeroI64::new),
-                    delivery: NonZeroI64::new(parsed.message.delivery()),
-                    relation: Default::default(),
-                };
-                let waited = waited
-                    .get(&(copy.folder, copy.name.clone()))
-                    .map_or(Duration::ZERO, Instant::elapsed);
-                Some(Appearance {
-                    copy: copy.clone(),
-                    sighting,
-                    clues: Default::default(),
-                    moved_at: now(),
-                    digest: parsed.message.digest(),
-                    fingerprint: parsed.message.fingerprint(),
-                    is_our_file: false,
-                    parsed,
-                    waited,
-                    started,
-                })
-            };
-            block_in_place(|| observed.appeared.extend(new_copies.iter().filter_map(appearance)));
         }
         for copy in self.tracker.observe(&mut self.backend, observed).await? {
             let key = (copy.folder, copy.name);
@@ -363,6 +338,61 @@ impl Worker {
                 .insert(key.clone(), waited.get(&key).copied().unwrap_or_else(Instant::now));
         }
         Ok(())
+    }
+
+    /// As much of a copy in the open folder as is needed, given its first piece. Nothing if it is gone or refused.
+    async fn download(
+        &mut self,
+        NewCopy { copy, fetched, origin }: &NewCopy,
+        start: Option<Vec<u8>>,
+        refused: &mut HashMap<FolderId, anyhow::Error>,
+    ) -> Result<Option<Download>> {
+        let Some(start) = start else { return Ok(None) };
+        // These get no verdict and give no lesson, and providers limit how much may be fetched in a day.
+        if *origin == (Origin::FirstScan { chosen: false })
+            || self.tracker.role(copy.folder) == Role::Sent
+        {
+            return Ok(Some(start.into()));
+        }
+        match self.backend.0.complete(fetched.uid, start).await {
+            Err(cause) if cause.is::<Refused>() => {
+                refused.insert(copy.folder, cause);
+                Ok(None)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn appearance(
+        &self,
+        NewCopy { copy, fetched, origin }: &NewCopy,
+        bytes: &[u8],
+        waited: &HashMap<(FolderId, String), Instant>,
+    ) -> Appearance {
+        let arrived = fetched.arrived.unwrap_or(0).min(now());
+        let (started, parsed) = (Instant::now(), self.tracker.filter.parse(bytes, arrived));
+        let sighting = Sighting {
+            role: self.tracker.role(copy.folder),
+            flags: copy.flags,
+            origin: *origin,
+            arrived,
+            stamp: fetched.arrived.and_then(NonZeroI64::new),
+            delivery: NonZeroI64::new(parsed.message.delivery()),
+            relation: Default::default(),
+        };
+        let waited = waited.get(&(copy.folder, copy.name.clone()));
+        Appearance {
+            copy: copy.clone(),
+            sighting,
+            clues: Default::default(),
+            moved_at: now(),
+            digest: parsed.message.digest(),
+            fingerprint: parsed.message.fingerprint(),
+            is_our_file: false,
+            parsed,
+            waited: waited.map_or(Duration::ZERO, Instant::elapsed),
+            started,
+        }
     }
 
     /// One damaged message makes a server refuse a whole FETCH, so then each is asked for alone.
@@ -382,7 +412,7 @@ impl Worker {
                     "the folder {} was rebuilt while it was being read",
                     folder.name
                 );
-                self.backend.0.peek(uids).await
+                self.backend.0.peek(uids, 0).await
             };
             match fetch.await {
                 Ok(found) => bodies.extend(found),

@@ -168,6 +168,8 @@ impl MaildirBackend {
 }
 
 impl MailboxBackend for MaildirBackend {
+    type Bytes = Vec<u8>;
+
     async fn read(&mut self, folder: &Folder, copy: &MessageCopy) -> Result<Option<Vec<u8>>> {
         let read = || {
             self.maildir
