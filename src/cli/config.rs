@@ -87,6 +87,7 @@ impl Config {
             "lost_ham_percent is {budget}, and must be from 0.001 to 5"
         );
         config.trust.domains = config.site.domains.iter().map(|domain| domain.0.clone()).collect();
+        config.site.check()?;
         config.rules.check(&config.trust)?;
         // The daemon and the commands run in different folders, and must mean the same paths.
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();

@@ -11,6 +11,7 @@ use super::node::state::StateDir;
 use super::pipeline::process::Pipeline;
 use super::pipeline::reader::Reader;
 use super::pipeline::scorer::Scorer;
+use super::reports::intake::ReportsAndTraps;
 use super::review::decisions::Decisions;
 use super::review::queue::Review;
 use super::review::rescoring::Rescoring;
@@ -41,6 +42,7 @@ pub struct Engine {
     pub verdicts: VerdictParts,
     pub sorters: Arc<Sorters>,
     pub training: TrainingParts,
+    pub reports: Arc<ReportsAndTraps>,
     pub pipeline: Arc<Pipeline>,
     pub search: SearchParts,
     pub review: ReviewParts,
@@ -133,8 +135,9 @@ impl Engine {
         let teacher = Teacher::new(&node, &directory, &lessons, &model, &overruled, &sorters);
         let reader = Reader::new(&node.settings, &directory);
         let scorer = Scorer::new(&node, &directory, &model);
-        let pipeline =
-            Pipeline::new(&node, &reader, &scorer, &verdicts, &advice, &sorters, &teacher);
+        let reports = ReportsAndTraps::new(&node, &directory, &advice, &teacher, &scorer);
+        let logs = (&verdicts, &advice);
+        let pipeline = Pipeline::new(&node, &reader, &scorer, logs, &sorters, &teacher, &reports);
         let listings = Listings::new(&node);
         let indexer = Indexer::new(&node, &verdicts, &lessons);
         let searcher = Searcher::new(&node, &directory, &indexer, &listings);
@@ -152,6 +155,7 @@ impl Engine {
             verdicts: VerdictParts { log: verdicts, advice, overruled },
             sorters,
             training: TrainingParts { model, trainer, teacher },
+            reports,
             pipeline,
             search: SearchParts { listings, indexer, searcher },
             review: ReviewParts { verdicts: review, rescoring, decisions },
@@ -166,10 +170,11 @@ impl Engine {
         self.sorters.recheck_all();
     }
 
-    /// Stores the correspondents and the advice that are only in memory.
+    /// Stores the correspondents, the advice, and the mail for report mailboxes and traps that are only in memory.
     pub(super) async fn save_waiting(&self) -> Result<()> {
         self.directory.correspondents.save(&self.node.store).await?;
-        self.verdicts.advice.save().await
+        self.verdicts.advice.save().await?;
+        self.reports.teach_waiting().await
     }
 
     /// Writes out what is only in memory, and closes the store.

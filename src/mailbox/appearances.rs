@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use super::backend::Appearance;
 use super::batch::Batch;
 use super::tracker::Tracker;
-use crate::engine::{Delivered, Occasion, Teaching};
+use crate::engine::policy::rules_out;
+use crate::engine::{Delivered, Occasion, Received, Teaching};
 use crate::lessons::{
     Action, Circumstances, Label, Opinion, Origin, Reappearance, Record, Relation, Role, Side, Time,
 };
 use crate::message::{Digest, verdict_headers};
+use crate::model::Class;
 use crate::store::{Known, MessageCopy};
 
-/// Below this margin a ready model is sure that a message is ham.
-const SURELY_HAM: f32 = -0.7;
 /// A restore counts as going on for this long after a message has come back.
 const RESTORING: Duration = Duration::from_secs(2);
 
@@ -189,7 +189,7 @@ impl Tracker {
             Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, now),
             Some(Side::Junk) if verdict_headers::flagged_as_spam(&parsed.message) => {
                 let verdict = self.filter.score(parsed);
-                opinion.misfiled = verdict.ready && verdict.score.margin < SURELY_HAM;
+                opinion.misfiled = verdict.ready && rules_out(verdict.score, Class::Spam);
                 // Another node's verdict in transit reaches the store later than its message reaches Junk.
                 opinion.tagged |=
                     is_new && self.services.list.is_shared() && verdict.score.is_spam();
@@ -213,11 +213,19 @@ impl Tracker {
             batch.refiled.insert(digest);
         }
         batch.arrivals.insert(digest);
-        if !opinion.tagged && !opinion.misfiled {
+        let teaches_by_itself = self.filter.teaches_by_itself();
+        if !opinion.tagged && !opinion.misfiled && !teaches_by_itself {
             self.imports.note(batch, &seen);
         }
         record.paths.note(self.path(copy), sighting.role.side(), clues.identity);
         batch.known.insert(digest, Known { fingerprint, record, copies: vec![seen.copy] });
-        batch.act(action, digest, seen.parsed, sighting.arrived);
+        if !teaches_by_itself {
+            batch.act(action, digest, seen.parsed, sighting.arrived);
+        } else if sighting.role.side().is_some()
+            && !sighting.flags.deleted
+            && sighting.origin != (Origin::FirstScan { chosen: false })
+        {
+            batch.received.push(Received { parsed: seen.parsed, arrived: sighting.arrived });
+        }
     }
 }

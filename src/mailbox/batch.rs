@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::engine::Teaching;
+use crate::engine::{Received, Teaching};
 use crate::features::ParsedMessage;
 use crate::lessons::{Action, Time};
 use crate::message::Digest;
@@ -14,6 +14,8 @@ pub(super) struct Batch {
     pub known: HashMap<Digest, Known>,
     pub changes: Changes,
     pub teachings: Vec<Teaching>,
+    /// The new mail of a report mailbox or a trap.
+    pub received: Vec<Received>,
     /// Messages to file, with their `Message-ID`.
     pub to_file: Vec<(Digest, String)>,
     /// Messages that were not known before.

@@ -8,7 +8,6 @@ use tokio::time::Instant;
 
 use super::backend::MailboxBackend;
 use super::batch::Batch;
-use super::settings::is_listed;
 use super::tracker::Tracker;
 use crate::engine::Teaching;
 use crate::lessons::{Action, Label, Role, Side, Source, choose_first_lessons};
@@ -30,8 +29,7 @@ impl Tracker {
         let imported = self.records.imported().await?;
         let candidates: Vec<_> =
             imported.iter().map(|one| (Some(one.class), one.arrived)).collect();
-        let limit =
-            if is_listed(&self.settings.never_learn, &self.mailbox.name) { 0 } else { limit };
+        let limit = if self.learns_from_folders() { limit } else { 0 };
         let (mut chosen, mut others) = (Vec::new(), Vec::new());
         for (one, is_chosen) in imported.into_iter().zip(choose_first_lessons(&candidates, limit)) {
             match is_chosen {

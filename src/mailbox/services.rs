@@ -10,8 +10,8 @@ use anyhow::Result;
 use tokio::sync::broadcast::Receiver;
 
 use crate::engine::{
-    Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, StoredMessage,
-    Teaching, Verdict, filings_among,
+    Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, Received,
+    StoredMessage, Teaching, Verdict, filings_among,
 };
 use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::Time;
@@ -140,6 +140,16 @@ impl MailboxFilter {
 
     pub async fn learn(&self, teachings: Vec<Teaching>) -> Result<()> {
         self.engine.training.teacher.learn_from_owner(&self.name, teachings).await
+    }
+
+    /// Whether it is a report mailbox or a trap. Its new mail then teaches, and its folders do not.
+    pub fn teaches_by_itself(&self) -> bool {
+        self.engine.directory.use_of(&self.name).is_some()
+    }
+
+    /// Learns from the mail that such a mailbox has received.
+    pub async fn learn_received(&self, received: &[Received]) -> Result<()> {
+        self.engine.reports.teach_delivered(&self.name, received).await
     }
 
     pub async fn lessons_on(&self, digests: &[Digest]) -> Result<Vec<StoredLesson>> {

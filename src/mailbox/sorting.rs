@@ -40,8 +40,7 @@ pub(super) struct SortingWork {
 
 impl Tracker {
     fn has_opted_in(&self) -> bool {
-        let name = &self.mailbox.name;
-        is_listed(&self.settings.sort, name) && !is_listed(&self.settings.never_learn, name)
+        is_listed(&self.settings.sort, &self.mailbox.name) && self.learns_from_folders()
     }
 
     fn may_sort(&self, known: &Known) -> bool {

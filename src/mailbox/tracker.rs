@@ -89,6 +89,12 @@ impl Tracker {
         self.folders.get(&folder).map_or(Role::Trash, |folder| folder.role)
     }
 
+    /// Whether the place of a message in this mailbox teaches anything.
+    pub fn learns_from_folders(&self) -> bool {
+        !is_listed(&self.settings.never_learn, &self.mailbox.name)
+            && !self.filter.teaches_by_itself()
+    }
+
     pub fn path(&self, copy: &MessageCopy) -> CopyPath {
         CopyPath::new(self.folders.get(&copy.folder).map_or("", |folder| &folder.name), &copy.name)
     }
@@ -173,7 +179,10 @@ impl Tracker {
         mut batch: Batch,
     ) -> Result<()> {
         let teachings = take(&mut batch.teachings);
-        if !teachings.is_empty() && !is_listed(&self.settings.never_learn, &self.mailbox.name) {
+        if self.filter.teaches_by_itself() {
+            self.filter.learn_received(&take(&mut batch.received)).await?;
+            batch.to_file.clear();
+        } else if !teachings.is_empty() && self.learns_from_folders() {
             self.filter.learn(teachings).await?;
         }
         // An activity in the future was dated by a wrong clock.

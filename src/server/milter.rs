@@ -12,6 +12,7 @@ use super::intake::Intake;
 use super::service::Service;
 use super::wire::milter::{self, Event, Mail, Milter};
 use crate::engine::{Action, Addressing, Entrance, Purpose, Request};
+use crate::features::Login;
 
 /// The mail server tells us nothing while a sender trickles a message in. If we hung up meanwhile, the
 /// message would pass unscored.
@@ -53,6 +54,9 @@ async fn answer(
     message: Intake,
 ) -> io::Result<Vec<u8>> {
     let recipients = std::mem::take(&mut mail.recipients);
+    if mail.login.is_some() {
+        mail.envelope.login = Login::Confirmed;
+    }
     let request = Request {
         message: Arc::new(message),
         envelope: std::mem::take(&mut mail.envelope),

@@ -18,7 +18,7 @@ use super::service::Service;
 use crate::engine::{
     Action, Addressing, Asker, Disposition, Entrance, Learned, Purpose, Recipient, Request,
 };
-use crate::features::Envelope;
+use crate::features::{Envelope, Login};
 use crate::message::{file, printable};
 use crate::model::{Class, SPAM_POINTS};
 
@@ -53,11 +53,15 @@ pub(super) fn envelope(headers: &HeaderMap) -> Envelope {
         host: text(headers, "hostname").unwrap_or_default().into(),
         helo: text(headers, "helo").unwrap_or_default().into(),
         sender: text(headers, "from").map(Into::into),
+        login: match text(headers, "user") {
+            Some(user) if !user.trim().is_empty() => Login::Confirmed,
+            _ => Login::Unknown,
+        },
         ..Envelope::default()
     }
 }
 
-/// The recipients of the message. The `User` header names the sender, so it is ignored.
+/// The recipients of the message. The `User` header names a sender who has logged in, and no recipient.
 pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
     let listed =
         headers.get_all("rcpt").iter().filter_map(|list| str::from_utf8(list.as_bytes()).ok());

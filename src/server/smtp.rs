@@ -25,7 +25,7 @@ use super::service::Service;
 use super::wire::milter::MAX_RECIPIENTS;
 use super::wire::smtp::{Event, Smtp};
 use crate::engine::{Addressing, Entrance, Purpose, Recipient, Request};
-use crate::features::Envelope;
+use crate::features::{Envelope, Login};
 
 /// The next hop gets this long for each answer. Postfix waits 600 s for ours.
 const NEXT_HOP_TIMEOUT: Duration = Duration::from_secs(280);
@@ -241,7 +241,7 @@ impl Relay {
     async fn hand_on(&mut self, message: Arc<Intake>) -> io::Result<Answer> {
         let request = Request {
             message: message.clone(),
-            envelope: self.envelope.clone(),
+            envelope: Envelope { login: Login::InReceived, ..self.envelope.clone() },
             addressing: Addressing { mailbox: None, recipients: self.recipients.clone() },
             asker: self.connection.asker().await,
             entrance: Entrance::Smtp,

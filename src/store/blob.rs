@@ -19,8 +19,8 @@ use crate::message::OldIdentity;
 const MARK: [u8; 2] = [0x80, 0];
 const VERSION: u8 = 2;
 const HEADER: [u8; 3] = [MARK[0], MARK[1], VERSION];
-/// No parsed message comes near this size.
-const MAX_PARSED_BYTES: usize = 1 << 20;
+/// No parsed message reaches this size, not even a report with all the messages that are read of it.
+const MAX_PARSED_BYTES: usize = 32 << 20;
 
 /// A type that the store keeps in a blob.
 pub(super) trait Blob: Serialize + DeserializeOwned {

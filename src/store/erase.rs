@@ -10,10 +10,12 @@ impl Store {
     /// Returns how many lessons it had, or nothing if the store does not know it.
     pub async fn erase(&self, mailbox: &str, hash: i64, nanos: i64) -> Result<Option<u64>> {
         let (mut write, name) = (self.write().await?, [mailbox.into()]);
+        let reported = write.erase_reported(mailbox).await?;
         // What was taught or scored for no mailbox may be a copy of this one's mail.
         let sql = "DELETE FROM lessons WHERE mailbox = '' AND fingerprint IN (\
                    SELECT m.fingerprint FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";
-        let lessons = write.execute(sql, &name).await?
+        let lessons = reported
+            + write.execute(sql, &name).await?
             + write.execute("DELETE FROM lessons WHERE mailbox = $1", &name).await?;
         let sql = "DELETE FROM kept_verdicts WHERE mailbox = '' AND fingerprint IN (\
                    SELECT m.fingerprint FROM messages m JOIN mailboxes b ON b.id = m.mailbox WHERE b.name = $1)";

@@ -11,7 +11,7 @@ use sqlx::any::AnyRow;
 
 use super::mailbox_name::MailboxName;
 use super::value::{Value, class_of, digest_in};
-use super::{Counter, PackedMessage, Settings, Store};
+use super::{Counter, PackedMessage, ReportedChanges, Settings, Store};
 use crate::lessons::{Label, Source, Time};
 use crate::message::Digest;
 use crate::model::{Class, LessonId, Score};
@@ -24,7 +24,7 @@ macro_rules! with_columns {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
-            "id, mailbox, digest, revision, class, source, arrived, taught, points, margin, fingerprint",
+            "id, mailbox, digest, revision, class, source, arrived, taught, points, margin, fingerprint, is_report",
             $after
         )
     };
@@ -51,6 +51,15 @@ pub struct StoredLesson {
     pub before: Option<Score>,
     /// What identifies the message after delivery has changed it.
     pub fingerprint: i64,
+    /// The message is a report. It is not learned: its label is for the messages that it reports.
+    pub is_report: bool,
+}
+
+impl StoredLesson {
+    /// The label that the model learns.
+    pub fn taught_label(&self) -> Option<Label> {
+        self.label.filter(|_| !self.is_report)
+    }
 }
 
 /// The label in the columns `class` and `source`.
@@ -76,6 +85,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         taught: row.try_get("taught")?,
         before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
         fingerprint: row.try_get("fingerprint")?,
+        is_report: row.try_get::<i64, _>("is_report")? != 0,
     })
 }
 
@@ -89,6 +99,18 @@ impl Store {
         let list: Vec<_> = digests.iter().map(Value::from).collect();
         let sql = with_columns!("SELECT ", " FROM lessons WHERE mailbox = $1 AND digest IN (..)");
         self.select_in(sql, &[Value::mailbox(mailbox)], &list).await?.iter().map(lesson).collect()
+    }
+
+    /// A mailbox's lessons on any copy of the messages with these fingerprints.
+    pub async fn lessons_by_fingerprint(
+        &self,
+        mailbox: &str,
+        fingerprints: &[i64],
+    ) -> Result<Vec<StoredLesson>> {
+        let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
+        let sql =
+            with_columns!("SELECT ", " FROM lessons WHERE mailbox = $1 AND fingerprint IN (..)");
+        self.select_in(sql, &[mailbox.into()], &list).await?.iter().map(lesson).collect()
     }
 
     /// The lessons with these numbers, oldest first.
@@ -148,6 +170,16 @@ impl Store {
         lessons: &mut [(StoredLesson, PackedMessage)],
         seen: i64,
     ) -> Result<bool> {
+        self.put_lessons_and_reports(lessons, &ReportedChanges::default(), seen).await
+    }
+
+    /// The same, and in the same transaction it stores which reports stand behind which lessons.
+    pub async fn put_lessons_and_reports(
+        &self,
+        lessons: &mut [(StoredLesson, PackedMessage)],
+        reported: &ReportedChanges<'_>,
+        seen: i64,
+    ) -> Result<bool> {
         let mut write = self.write().await?;
         let ids = write.reserve(Counter::LastId, lessons.len()).await?..;
         let revisions = write.reserve(Counter::Revision, lessons.len()).await?..;
@@ -171,7 +203,7 @@ impl Store {
             "INSERT INTO lessons (",
             ") VALUES .. ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, \
                    class = excluded.class, source = excluded.source, taught = excluded.taught, \
-                   points = excluded.points, margin = excluded.margin"
+                   points = excluded.points, margin = excluded.margin, is_report = excluded.is_report"
         );
         write.insert(sql, &rows).await?;
         let parsed_messages: Vec<_> = lessons
@@ -183,6 +215,7 @@ impl Store {
         write.insert(sql, &parsed_messages).await?;
         let ids: Vec<_> = lessons.iter().map(|(lesson, _)| lesson.id.into()).collect();
         write.execute_in("DELETE FROM unreadable_lessons WHERE lesson IN (..)", &[], &ids).await?;
+        write.put_reported(reported).await?;
         write.commit().await.map(|()| true)
     }
 
@@ -211,13 +244,13 @@ impl Store {
     }
 
     /// For ham and for spam: how many weak lessons there are, and how many corrections.
-    /// Unreadable ones do not count.
+    /// Unreadable ones and reports do not count.
     pub async fn count_lessons(&self) -> Result<[[u64; 2]; 2]> {
         let mut counts = [[0; 2]; 2];
         for row in self
             .select(
                 "SELECT class, source, COUNT(*) AS count FROM lessons WHERE class IS NOT NULL \
-                 AND id NOT IN (SELECT lesson FROM unreadable_lessons) GROUP BY class, source",
+                 AND is_report = 0 AND id NOT IN (SELECT lesson FROM unreadable_lessons) GROUP BY class, source",
                 &[],
             )
             .await?
@@ -231,7 +264,7 @@ impl Store {
     }
 }
 
-fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
+fn columns(lesson: &StoredLesson) -> [Value<'_>; 12] {
     [
         lesson.id.into(),
         Value::mailbox(lesson.mailbox.as_deref()),
@@ -244,5 +277,6 @@ fn columns(lesson: &StoredLesson) -> [Value<'_>; 11] {
         Value::Float(lesson.before.map(|score| score.points)),
         Value::Float(lesson.before.map(|score| score.margin.into())),
         lesson.fingerprint.into(),
+        i64::from(lesson.is_report).into(),
     ]
 }

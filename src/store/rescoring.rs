@@ -98,7 +98,7 @@ impl Store {
         Ok(found)
     }
 
-    /// Those of these messages that some decision has taught, even one that was undone.
+    /// Those of these messages that some decision has taught, itself or by a report, even one that was undone.
     pub async fn chosen_in_console(
         &self,
         mailbox: &str,
@@ -106,8 +106,11 @@ impl Store {
     ) -> Result<HashSet<Digest>> {
         let list: Vec<_> = among.iter().map(Value::from).collect();
         let sql = sql!(
-            "SELECT digest FROM decided WHERE mailbox = $1 AND involvement = " CHOSEN " AND \
-             digest IN (..)"
+            "SELECT digest FROM (SELECT mailbox, involvement, digest FROM decided UNION ALL SELECT \
+             d.mailbox, d.involvement, l.digest FROM lessons l JOIN reported p ON p.lesson = l.id \
+             JOIN lessons r ON r.id = p.report JOIN decided d ON d.mailbox = r.mailbox AND \
+             d.digest = r.digest WHERE l.mailbox = $1) AS taught WHERE mailbox = $1 AND \
+             involvement = " CHOSEN " AND digest IN (..)"
         );
         Ok(digests(&self.select_in(sql, &[mailbox.into()], &list).await?)?.into_iter().collect())
     }

@@ -21,6 +21,13 @@ impl Store {
         rows.iter().map(|row| Ok((row.try_get("pair")?, row.try_get("since")?))).collect()
     }
 
+    /// The mailboxes of those pairs.
+    pub async fn mailboxes_with_correspondents(&self, after: i64) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT mailbox FROM correspondents WHERE revision > $1";
+        let rows = self.select(sql, &[after.into()]).await?;
+        rows.iter().map(|row| Ok(row.try_get("mailbox")?)).collect()
+    }
+
     /// Stores pairs, each with its mailbox and time. No pair may be given twice.
     pub async fn put_correspondents(&self, pairs: &[(String, i64, Time)]) -> Result<()> {
         let mut write = self.write().await?;

@@ -30,6 +30,8 @@ mod postfix;
 mod privacy;
 mod reading;
 mod releases;
+mod report_mailboxes;
+mod reports;
 mod restores;
 mod search;
 mod senders;

@@ -3,7 +3,7 @@
 //! A folder in `tests/releases` is never changed. `UPDATE=1 cargo test releases` writes the one for this
 //! version, if it is missing. All of its mail is made up.
 
-mod upgrade;
+pub mod upgrade;
 
 use std::collections::BTreeMap;
 use std::fs;

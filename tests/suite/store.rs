@@ -66,6 +66,7 @@ fn lesson(mailbox: &str, label: Label, arrived: i64) -> (StoredLesson, PackedMes
         taught: 7,
         before: None,
         fingerprint: arrived,
+        is_report: false,
     };
     (lesson, PackedMessage::new(&parsed).unwrap())
 }

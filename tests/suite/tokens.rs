@@ -93,6 +93,7 @@ fn a_message_gives_the_same_tokens_in_transit_and_on_disk() {
         helo: "Out".into(),
         sender: Some("<jo@far.example>".into()),
         recipients: vec!["ana@example.test".into()],
+        ..Envelope::default()
     };
     let ours =
         "Received: from Out (out.far.example [192.0.2.7]) by mx.example.test (Postfix) id 1B2\n";

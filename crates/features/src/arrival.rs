@@ -19,6 +19,20 @@ pub struct Envelope {
     pub sender: Option<String>,
     /// The addresses in `RCPT TO`.
     pub recipients: Vec<String>,
+    /// Whether the client has logged in.
+    pub login: Login,
+}
+
+/// What the mail server says of a client's login.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Login {
+    /// Nothing.
+    #[default]
+    Unknown,
+    /// The client has logged in.
+    Confirmed,
+    /// The server has accepted the message, so the newest `Received` header is its own and tells.
+    InReceived,
 }
 
 /// The circumstances of a message's arrival.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::arrival::{Arrival, Envelope};
 use crate::authentication::{Authentication, OwnHops};
-use crate::marks::report;
+use crate::enclosures::Allowance;
 use crate::network::Network;
 use crate::parsed::ParsedMessage;
 use crate::received::Hop;
@@ -29,28 +29,17 @@ impl Settings {
     /// Reads a message, and how it came. The report of one of the site's own filters is read as the message
     /// that it wraps.
     pub fn read(&self, bytes: &[u8], envelope: &Envelope) -> ParsedMessage {
-        let message = Message::read(bytes);
-        let arrival = self.arrival(&message, envelope);
-        let Some(inner) = report::attached(&message, bytes) else {
-            return ParsedMessage { message, arrival, attached: None };
-        };
-        if arrival.address.is_none() && report::is_about(&message, &inner) {
-            let came = self.arrival(&inner, envelope);
-            let arrival =
-                Arrival { sender: came.sender.or(arrival.sender), was_wrapped: true, ..came };
-            // It is still the same file in its folder.
-            let message = Message { identity: message.identity, ..inner };
-            return ParsedMessage { message, arrival, attached: None };
-        }
-        // Its sender may have written all of it, so nothing in it is verified.
-        let came = self.arrival(&inner, &Envelope::default());
-        let came = Arrival { authentication: Authentication::default(), ..came };
-        let attached =
-            Some(Box::new(ParsedMessage { message: inner, arrival: came, attached: None }));
-        ParsedMessage { message, arrival, attached }
+        self.read_within(bytes, envelope, &mut Allowance::default())
     }
 
-    fn arrival(&self, message: &Message, envelope: &Envelope) -> Arrival {
+    /// Reads a message, and none that is attached to it by itself.
+    pub(crate) fn read_alone(&self, bytes: &[u8], envelope: &Envelope) -> ParsedMessage {
+        let message = Message::read(bytes);
+        let arrival = self.arrival(&message, envelope);
+        ParsedMessage { message, arrival, attached: None, enclosures: None }
+    }
+
+    pub(crate) fn arrival(&self, message: &Message, envelope: &Envelope) -> Arrival {
         let (own_hops, client) = self.client(message, envelope);
         let sender = envelope.sender.as_deref().or_else(|| message.header("return-path"));
         let is_unnamed = client.host.contains('[') || client.host == "unknown";

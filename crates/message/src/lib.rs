@@ -26,7 +26,7 @@ mod text;
 pub mod verdict_headers;
 
 pub use address::{Address, addresses};
-pub use attached::attached_message;
+pub use attached::Attached;
 pub use identity::{Digest, Identity};
 pub use link::carried_target;
 pub use mailweir_domain::{domain_of, host_of, known_domain, public_suffix, registered_domain};

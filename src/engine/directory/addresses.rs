@@ -14,7 +14,7 @@ use super::mailboxes::Mailboxes;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
-use crate::engine::settings::site::Domain;
+use crate::engine::settings::site::{Domain, MailboxUse};
 use crate::lessons::Time;
 use crate::message::Message;
 use crate::message::addresses;
@@ -108,6 +108,26 @@ impl Directory {
         let is_users =
             is_watched(&user) && !is_watched(&address) && self.receives_at(&user, &domain);
         MailboxName::new(if is_users { &user } else { &address })
+    }
+
+    /// What a mailbox is for, if the admin has named it as a report mailbox or a trap.
+    pub fn use_of(&self, mailbox: &str) -> Option<MailboxUse> {
+        let user = |name: &str| name.split('@').next().unwrap_or_default().to_lowercase();
+        let is_it = |named: &str| {
+            user(named) == user(mailbox)
+                && self.mailbox_for(named).is_some_and(|name| name.eq_ignore_ascii_case(mailbox))
+        };
+        self.settings.get().site.uses().find(|(named, _)| is_it(named)).map(|(_, used)| used)
+    }
+
+    /// Whether an address is known to reach one of the site's mailboxes that is no trap.
+    pub fn is_real_mailbox(&self, address: &str) -> bool {
+        let Some(mailbox) = self.mailbox_for(address) else { return false };
+        let is_own = |(_, domain): (String, String)| {
+            self.settings.get().site.domains.contains(&Domain(domain))
+        };
+        (self.mailboxes.is_watched(&mailbox) || split(address).is_some_and(is_own))
+            && self.use_of(&mailbox) != Some(MailboxUse::Trap)
     }
 
     fn receives_at(&self, mailbox: &str, domain: &str) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! No address is kept. A pair of a mailbox and an address, or of a mailbox and a domain, is kept as one keyed hash.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,6 +24,8 @@ pub struct Correspondents {
     mailboxes: Arc<Mailboxes>,
     /// When each pair's first letter was sent.
     since: RwLock<HashMap<i64, Time>>,
+    /// The mailboxes that have pairs.
+    writers: RwLock<HashSet<String>>,
     /// The pairs that the store lacks, each with its mailbox.
     unsaved: Mutex<HashMap<i64, (String, Time)>>,
     /// The stored pairs have changed since [`Correspondents::take_news`] was last called.
@@ -36,6 +38,7 @@ impl Correspondents {
             key,
             mailboxes,
             since: RwLock::default(),
+            writers: RwLock::default(),
             unsaved: Mutex::default(),
             has_news: false.into(),
         }
@@ -44,18 +47,23 @@ impl Correspondents {
     pub fn clear(&self) {
         self.unsaved.lock().clear();
         self.since.write().clear();
+        self.writers.write().clear();
     }
 
     /// Adds the pairs that were stored after a revision. Given no revision, it loads all pairs anew.
     pub async fn load(&self, store: &Store, after: Option<i64>) -> Result<()> {
         let stored = store.correspondents(after.unwrap_or(0)).await?;
+        let writers = store.mailboxes_with_correspondents(after.unwrap_or(0)).await?;
         if after.is_some() {
+            self.writers.write().extend(writers);
             self.since.write().extend(stored);
         } else {
             let mut all: HashMap<_, _> = stored.into_iter().collect();
             let unsaved = self.unsaved.lock();
             all.extend(unsaved.iter().map(|(&pair, &(_, since))| (pair, since)));
             *self.since.write() = all;
+            let waiting = unsaved.values().map(|(mailbox, _)| mailbox.clone());
+            *self.writers.write() = writers.into_iter().chain(waiting).collect();
         }
         self.has_news.store(true, Ordering::Relaxed);
         Ok(())
@@ -83,6 +91,7 @@ impl Correspondents {
             && unsaved.len() < MAX_UNSAVED
         {
             self.since.write().insert(pair, at);
+            self.writers.write().insert(mailbox.to_owned());
             unsaved.insert(pair, (mailbox.to_owned(), at));
         }
     }
@@ -121,6 +130,15 @@ impl Correspondents {
     pub fn had_written(&self, mailbox: &str, address: &str, by: Time) -> bool {
         let pair = self.pair(mailbox, address);
         self.since.read().get(&pair).is_some_and(|&since| since <= by)
+    }
+
+    /// Whether any mailbox has written to an address. It takes a hash for each mailbox.
+    pub fn has_anyone_written(&self, address: &str) -> bool {
+        let writers = self.writers.read();
+        let pairs: Vec<_> = writers.iter().map(|mailbox| self.pair(mailbox, address)).collect();
+        drop(writers);
+        let since = self.since.read();
+        pairs.iter().any(|pair| since.contains_key(pair))
     }
 
     /// Whether the stored pairs have changed since this was last called.

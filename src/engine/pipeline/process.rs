@@ -21,14 +21,15 @@ use super::threads::on_suitable_thread;
 use crate::engine::node::clock::now;
 use crate::engine::node::entrance::Entrance;
 use crate::engine::node::shared::Node;
+use crate::engine::reports::intake::{Destinations, ReportsAndTraps};
 use crate::engine::settings::current::CurrentSettings;
-
+use crate::engine::settings::rules::Verdict;
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::training::changes::Learned;
 use crate::engine::training::teacher::Teacher;
 use crate::engine::verdicts::advice::{Advice, AdviceLog};
 use crate::engine::verdicts::log::{Delivered, Given, VerdictLog};
-use crate::features::ParsedMessage;
+use crate::features::{Login, ParsedMessage};
 use crate::model::{Class, Explanation, Score};
 
 /// A folder suggestion waits this long to be stored. A watcher on another node needs it, to know that
@@ -41,6 +42,8 @@ struct Prepared {
     /// The names of the verdict headers that it came with.
     verdict_names: BTreeSet<String>,
     access: Access,
+    /// The report mailboxes and traps that it goes to.
+    destinations: Destinations,
     asker: Asker,
     entrance: Entrance,
 }
@@ -87,6 +90,7 @@ pub struct Pipeline {
     advice: Arc<AdviceLog>,
     sorters: Arc<Sorters>,
     teacher: Arc<Teacher>,
+    reports: Arc<ReportsAndTraps>,
 }
 
 impl Pipeline {
@@ -94,10 +98,10 @@ impl Pipeline {
         node: &Node,
         reader: &Arc<Reader>,
         scorer: &Arc<Scorer>,
-        verdicts: &Arc<VerdictLog>,
-        advice: &Arc<AdviceLog>,
+        (verdicts, advice): (&Arc<VerdictLog>, &Arc<AdviceLog>),
         sorters: &Arc<Sorters>,
         teacher: &Arc<Teacher>,
+        reports: &Arc<ReportsAndTraps>,
     ) -> Arc<Self> {
         Arc::new(Self {
             settings: node.settings.clone(),
@@ -107,6 +111,7 @@ impl Pipeline {
             advice: Arc::clone(advice),
             sorters: Arc::clone(sorters),
             teacher: Arc::clone(teacher),
+            reports: Arc::clone(reports),
         })
     }
 
@@ -115,12 +120,21 @@ impl Pipeline {
         let started = Instant::now();
         let mut message = self.prepare(request).await?;
 
-        let verdict = self.scorer.score(&message.parsed, message.access.mailbox());
+        let mut verdict = self.scorer.score(&message.parsed, message.access.mailbox());
+        let score = verdict.score;
+        if purpose == Purpose::Delivery && message.destinations.must_reach(&message.parsed) {
+            // Some mail servers act on the points themselves, whatever action we name.
+            let score = Score { points: score.points.min(0.0), ..score };
+            verdict = Verdict { score, ready: true, reject: false };
+        }
         let found = std::mem::take(&mut message.verdict_names);
         let mut disposition = Disposition::new(&verdict, message.entrance, found);
         match purpose {
             Purpose::Query => return Ok(disposition),
-            Purpose::Delivery => self.record_delivery(&message, &disposition, started),
+            Purpose::Delivery => {
+                self.record_delivery(&message, score, &disposition, started);
+                self.reports.note_in_transit(&message.destinations, &message.parsed);
+            }
             Purpose::Filing if disposition.is_spam() => {}
             Purpose::Filing => disposition.folder = self.choose_folder(&message).await,
         }
@@ -159,7 +173,9 @@ impl Pipeline {
         class: Option<Class>,
     ) -> Result<Vec<Learned>> {
         let mut batches: Vec<(Access, Vec<ParsedMessage>)> = Vec::new();
-        for request in requests {
+        for mut request in requests {
+            // A client that teaches names its own user there, and not who sent the message.
+            request.envelope.login = Login::Unknown;
             let Prepared { parsed, access, .. } = self.prepare(request).await?;
             match batches.last_mut() {
                 _ if access == Access::Denied => return Err(NotAllowed.into()),
@@ -176,7 +192,7 @@ impl Pipeline {
     }
 
     /// Takes a letter that a user who logged in is sending. It gets no verdict, and its recipients become
-    /// correspondents of the mailbox that the request names.
+    /// correspondents of the mailbox that the request names. If it goes to a report mailbox, it teaches.
     pub async fn process_outgoing(&self, request: Request) -> io::Result<Disposition> {
         if let Some(login) = &request.addressing.mailbox
             && request.asker.is_trusted()
@@ -185,7 +201,11 @@ impl Pipeline {
         }
         let listed = request.addressing.recipients.iter();
         let recipients: Vec<_> = listed.map(|recipient| recipient.address.clone()).collect();
-        let Prepared { parsed, access, .. } = self.prepare(request).await?;
+        let destinations = self.reports.destinations(recipients.iter().map(String::as_str));
+        let Prepared { parsed, access, asker, .. } = self.prepare(request).await?;
+        if asker.is_trusted() {
+            self.reports.note_in_transit(&destinations.without_traps(), &parsed);
+        }
         if let Some(mailbox) = access.mailbox() {
             self.reader.directory.note_letter(mailbox, &parsed.message, &recipients, now());
         }
@@ -196,23 +216,38 @@ impl Pipeline {
     async fn prepare(&self, request: Request) -> io::Result<Prepared> {
         let Request { message, mut envelope, addressing, asker, entrance } = request;
         let access = Access::of(&self.reader.directory, &addressing, &asker).await;
+        let mut destinations = Destinations::default();
         if access != Access::Denied {
+            let listed = addressing.recipients.iter().map(|recipient| recipient.address.as_str());
+            destinations = match access.mailbox() {
+                Some(mailbox) => self.reports.destinations([mailbox]),
+                None => self.reports.destinations(listed),
+            };
             let listed = addressing.recipients.into_iter().map(|recipient| recipient.address);
             envelope.recipients = listed.chain(addressing.mailbox).collect();
         }
+        let is_traceable = envelope.address.is_some() || envelope.login == Login::Confirmed;
         let reader = Arc::clone(&self.reader);
         let read = move |bytes: &[u8]| {
             (reader.read(bytes, &envelope), HeaderChanges::verdict_names(bytes))
         };
         let (mut parsed, verdict_names) = on_suitable_thread(message, &asker, read).await?;
         self.reader.gather_evidence(&mut parsed, access.mailbox(), now());
-        Ok(Prepared { parsed, verdict_names, access, asker, entrance })
+        if !is_traceable && parsed.arrival.own_hops == 0 {
+            destinations.distrust_reports();
+        }
+        Ok(Prepared { parsed, verdict_names, access, destinations, asker, entrance })
     }
 
     /// Every verdict is logged and counted. Only one for an asker with access is kept.
-    fn record_delivery(&self, message: &Prepared, disposition: &Disposition, started: Instant) {
+    fn record_delivery(
+        &self,
+        message: &Prepared,
+        score: Score,
+        disposition: &Disposition,
+        started: Instant,
+    ) {
         let Prepared { parsed, access, asker, entrance, .. } = message;
-        let Some(score) = disposition.score else { return };
         let given = Given {
             parsed,
             mailbox: access.mailbox(),

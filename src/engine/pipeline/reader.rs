@@ -45,6 +45,10 @@ impl Reader {
             parsed.arrival.from_correspondent =
                 correspondents.had_written(mailbox, sender.address, arrived);
         }
+        let report = parsed.enclosures.as_mut().filter(|enclosures| enclosures.is_report);
+        for reported in report.into_iter().flat_map(|report| &mut report.messages) {
+            self.gather_evidence(reported, mailbox, arrived);
+        }
     }
 
     /// Both steps, for a message that lies in a mailbox and so has lost its envelope.

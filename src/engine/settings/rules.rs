@@ -33,6 +33,11 @@ pub struct Ruling {
 }
 
 impl Ruling {
+    /// Whether the rule says that the message is never spam.
+    pub fn allows(self) -> bool {
+        self.points < 0.0
+    }
+
     fn block(reason: &'static str) -> Self {
         Self { points: RULED_POINTS, reason }
     }

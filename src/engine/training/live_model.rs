@@ -191,7 +191,7 @@ impl TeachingGuard<'_> {
         block_in_place(|| {
             for (lesson, tokens) in changes {
                 live.lessons.apply(&mut live.learner.write(), &lesson, tokens);
-                if lesson.label == Some(Label::correction(Class::Spam))
+                if lesson.taught_label() == Some(Label::correction(Class::Spam))
                     && let Some(mailbox) = lesson.mailbox
                 {
                     corrected.entry(mailbox).or_default().push(lesson.digest);

@@ -1,15 +1,61 @@
-//! Says when a retrain is due, and whether its result is used.
+//! Says what a lesson keeps, when a retrain is due, and whether its result is used.
 //!
 //! These are plain functions of the model and the time, so the daemon and `eval` follow the same rules.
 
+use std::borrow::Cow;
+
+use crate::features::{Key, ParsedMessage};
 use crate::learning::counts::Bags;
-use crate::lessons::{DAY, Time};
-use crate::model::{Candidate, Model, OnlineModel, Owner, Score};
+use crate::lessons::{DAY, Label, Time};
+use crate::model::{Candidate, Class, Model, OnlineModel, Owner, Score};
 
 /// A model with any change at all is retrained after this long.
 const MAX_AGE: Time = DAY;
 /// More lessons than this at once are a bulk, such as a whole folder.
 const BULK: usize = 30;
+/// Beyond this margin, on either side, a ready model is sure of a message's class.
+const SURE_MARGIN: f32 = 0.7;
+/// A model with fewer lessons of either class has no say in what a lesson keeps.
+const LESSONS_TO_JUDGE: u32 = 10;
+
+/// Whether a ready model that gives this score is sure that the message is not of this class.
+pub fn rules_out(score: Score, class: Class) -> bool {
+    match class {
+        Class::Spam => score.margin < -SURE_MARGIN,
+        Class::Ham => score.margin > SURE_MARGIN,
+    }
+}
+
+/// A message as a lesson with this label keeps it.
+///
+/// A label is not meant for what a colleague forwards. Nor is it for an attachment that is surely of the other
+/// class: a spammer would otherwise attach the site's good mail, and have that junked along with the spam.
+pub fn as_lesson<'a>(
+    parsed: &'a ParsedMessage,
+    label: Option<Label>,
+    model: &Model,
+    key: Key,
+) -> Cow<'a, ParsedMessage> {
+    let Some((enclosures, label)) = parsed.enclosures.as_ref().zip(label) else {
+        return Cow::Borrowed(parsed);
+    };
+    if enclosures.is_report {
+        return Cow::Owned(parsed.cover_only());
+    }
+    if model.summary.lessons.iter().any(|&count| count < LESSONS_TO_JUDGE) {
+        return Cow::Borrowed(parsed);
+    }
+    let score = |inner: &ParsedMessage| model.score_tokens(&inner.tokens(key), None);
+    let scores: Vec<_> = enclosures.messages.iter().map(score).collect();
+    if scores.iter().any(|&score| rules_out(score, label.class)) {
+        Cow::Owned(parsed.cover_only())
+    } else if scores.iter().any(|score| (score.margin > 0.0) != (label.class == Class::Spam)) {
+        // It is learned whole, and not taken for another filter's wrapper around the attachment.
+        Cow::Owned(ParsedMessage { attached: None, ..parsed.clone() })
+    } else {
+        Cow::Borrowed(parsed)
+    }
+}
 
 /// Whether enough lessons have changed, or enough time has passed, for a retrain.
 pub fn is_retrain_due(learner: &OnlineModel, now: Time) -> bool {

@@ -73,9 +73,9 @@ impl StoredLessons {
         }
     }
 
-    /// The lesson as the model takes it, unless it was withdrawn.
+    /// The lesson as the model takes it, unless it was withdrawn or is a report.
     pub fn lesson(&self, stored: &StoredLesson) -> Option<Lesson> {
-        let label = stored.label?;
+        let label = stored.taught_label()?;
         Some(Lesson {
             id: stored.id,
             class: label.class,

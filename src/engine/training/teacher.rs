@@ -9,15 +9,16 @@ use anyhow::{Context, Result};
 use tokio::task::block_in_place;
 use tracing::info;
 
-use super::changes::{Change, Learned, Teaching, plan_changes, reopen_unreadable};
+use super::changes::{Change, Learned, Plan, Teaching, reopen_unreadable};
 use super::live_model::{LiveModel, TeachingGuard};
-use super::policy::score_to_record;
+use super::policy::{as_lesson, score_to_record};
 use super::stored_lessons::StoredLessons;
 use crate::engine::directory::addresses::Directory;
 use crate::engine::node::clock::now;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::shared::Node;
+use crate::engine::settings::site::MailboxUse;
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::verdicts::overruled::OverruledVerdicts;
 use crate::features::ParsedMessage;
@@ -118,13 +119,10 @@ impl Teacher {
         teachings: &[Teaching],
     ) -> Result<Option<Vec<Learned>>> {
         let seen = self.model.revision();
-        let digests: Vec<_> = teachings.iter().map(|teaching| teaching.digest).collect();
-        let mut stored = self.store.lessons_on(mailbox, &digests).await?;
-        if !stored.is_empty() {
-            reopen_unreadable(&mut stored, teachings, &self.store.unreadable_lessons().await?);
-        }
-        let (outcomes, changes) = plan_changes(mailbox, teachings, stored, now());
-        if changes.is_empty() {
+        let mut plan = self.begin_plan(mailbox, teachings).await?;
+        let outcomes: Vec<_> = teachings.iter().map(|teaching| plan.teach(teaching)).collect();
+        let (changes, reported) = plan.finish();
+        if changes.is_empty() && reported.added.is_empty() && reported.removed.is_empty() {
             return Ok(Some(outcomes));
         }
         // An existing lesson keeps the message as it was first stored, since the weights were made from that.
@@ -135,33 +133,41 @@ impl Teacher {
             let (mut lesson, kept) = (change.lesson.clone(), kept.get(&change.lesson.id));
             let unpacked = kept.and_then(|packed| packed.unpack().ok());
             // If the stored message is damaged and the teaching brings the message along, that replaces it.
-            let packed = match (&unpacked, change.parsed) {
-                (None, Some(parsed)) => PackedMessage::new(parsed)?,
-                _ => kept.context("a lesson in the store has no parsed message")?.clone(),
+            let brought = change.parsed.filter(|_| unpacked.is_none()).map(|parsed| {
+                as_lesson(parsed, lesson.label, &self.model.read().model, self.key.get())
+            });
+            let packed = match &brought {
+                Some(parsed) => PackedMessage::new(parsed)?,
+                None => kept.context("a lesson in the store has no parsed message")?.clone(),
             };
-            let parsed = unpacked.as_ref().or(change.parsed);
+            let parsed = unpacked.as_ref().or(brought.as_deref());
             let tokens = parsed.map(|parsed| Arc::new(parsed.tokens(self.key.get())));
-            if let Some(tokens) = tokens.as_ref().filter(|_| lesson.id == 0) {
-                let owner = self.directory.mailboxes.owner(mailbox);
-                lesson.before =
-                    score_to_record(&self.model.read().model, tokens, owner, teachings.len());
+            if let Some(tokens) = tokens.as_ref().filter(|_| lesson.id == 0 && !lesson.is_report) {
+                let (owner, batch) =
+                    (self.directory.mailboxes.owner(mailbox), teachings.len().max(changes.len()));
+                lesson.before = score_to_record(&self.model.read().model, tokens, owner, batch);
             }
             let id = parsed.map_or("", |parsed| parsed.message.id()).to_owned();
             Ok(((lesson, packed), (tokens, id)))
         };
         let (mut rows, prepared): (Vec<_>, Vec<_>) =
             block_in_place(|| changes.iter().map(prepare).collect::<Result<_>>())?;
-        if !self.store.put_lessons(&mut rows, seen).await? {
+        if !self.store.put_lessons_and_reports(&mut rows, &reported, seen).await? {
             return Ok(None);
         }
         let mut taught = Vec::new();
         for (((lesson, _), (tokens, id)), change) in rows.into_iter().zip(prepared).zip(&changes) {
-            self.report(&lesson, change.was, &id);
+            self.announce(&lesson, change.was, &id);
+            if lesson.label == Some(Label::correction(Class::Spam))
+                && change.parsed.is_some_and(ParsedMessage::is_unverified_forward)
+            {
+                info!(message_id = id, "not taken for a report, since its sender was not verified");
+            }
             taught.push((lesson, tokens));
         }
         let damaged = taught.iter().filter(|(_, tokens)| tokens.is_none());
         self.lessons.report_unreadable(damaged.map(|(lesson, _)| lesson.id).collect()).await;
-        if taught[0].0.revision == seen + 1 {
+        if taught.first().is_some_and(|(first, _)| first.revision == seen + 1) {
             guard.teach(taught);
         } else {
             // Other nodes' lessons come first. Ours are durable, whatever becomes of this.
@@ -170,11 +176,40 @@ impl Teacher {
         Ok(Some(outcomes))
     }
 
-    fn report(&self, lesson: &StoredLesson, was: Option<Class>, message_id: &str) {
+    /// Loads the lessons that these teachings may touch, with the reports that stand behind them.
+    async fn begin_plan<'a>(
+        &self,
+        mailbox: Option<&'a str>,
+        teachings: &[Teaching],
+    ) -> Result<Plan<'a>> {
+        let digests: Vec<_> = teachings.iter().flat_map(Teaching::digests).collect();
+        let mut stored = self.store.lessons_on(mailbox, &digests).await?;
+        let reports: Vec<_> = stored.iter().filter(|one| one.is_report).map(|one| one.id).collect();
+        let rows = self.store.reported_by(&reports).await?;
+        let earlier: Vec<_> = rows.iter().map(|row| row.message).collect();
+        stored.extend(self.store.lessons_on(mailbox, &earlier).await?);
+        stored.sort_by_key(|lesson| lesson.id);
+        stored.dedup_by_key(|lesson| lesson.id);
+        if !stored.is_empty() {
+            reopen_unreadable(&mut stored, teachings, &self.store.unreadable_lessons().await?);
+        }
+        let ids: Vec<_> = stored.iter().map(|lesson| lesson.id).collect();
+        let reported = self.store.reports_behind(&ids).await?;
+        let reports_as = match mailbox.and_then(|name| self.directory.use_of(name)) {
+            Some(MailboxUse::Reports(class)) => Some(class),
+            Some(MailboxUse::Trap) | None => None,
+        };
+        Ok(Plan::new(mailbox, reports_as, stored, reported, now()))
+    }
+
+    fn announce(&self, lesson: &StoredLesson, was: Option<Class>, message_id: &str) {
         let mailbox = lesson.mailbox.as_deref().unwrap_or_default();
         let Some(label) = lesson.label else {
             return info!(mailbox, message_id, "lesson withdrawn");
         };
+        if lesson.is_report {
+            return info!(class = %label.class.name(), mailbox, message_id, "report");
+        }
         info!(class = %label.class.name(), source = %label.source.name(), mailbox, message_id, "lesson");
         if was != Some(label.class) {
             self.metrics.count_lesson(label);

@@ -26,6 +26,8 @@ pub enum Advice<'a> {
     SpamIn(&'a str),
     /// We named a folder for it.
     Folder { mailbox: &'a str, folder: &'a str },
+    /// It went to a trap, and also to a real mailbox, which the trap's own copy may not show.
+    NotOnlyTrapped,
 }
 
 /// The advice that was given.
@@ -51,6 +53,8 @@ impl AdviceLog {
             |mailbox: &str| key.hash(key.hash(0, &fingerprint.to_le_bytes()), mailbox.as_bytes());
         match advice {
             Advice::Spam => fingerprint,
+            // No mailbox has an empty name.
+            Advice::NotOnlyTrapped => within("") as i64,
             Advice::SpamIn(mailbox) => within(mailbox) as i64,
             Advice::Folder { mailbox, folder } => {
                 key.hash(within(mailbox), folder.as_bytes()) as i64

@@ -19,7 +19,7 @@ fn first_release() -> (Facts, Site) {
 }
 
 /// A plain connection, which upgrades nothing.
-struct Database(tokio::runtime::Runtime, AnyConnection);
+pub struct Database(tokio::runtime::Runtime, AnyConnection);
 
 impl Database {
     fn at(url: &str) -> Self {
@@ -29,11 +29,11 @@ impl Database {
         Self(runtime, connection)
     }
 
-    fn file(site: &Site, name: &str) -> Self {
+    pub fn file(site: &Site, name: &str) -> Self {
         Self::at(&format!("sqlite://{}", text(&site.path(name))))
     }
 
-    fn run(&mut self, sql: &str) -> sqlx::Result<()> {
+    pub fn run(&mut self, sql: &str) -> sqlx::Result<()> {
         self.0.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.1)).map(drop)
     }
 
@@ -41,7 +41,7 @@ impl Database {
         self.0.block_on(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.1)).unwrap()
     }
 
-    fn number(&mut self, sql: &str) -> i64 {
+    pub fn number(&mut self, sql: &str) -> i64 {
         self.0.block_on(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut self.1)).unwrap()
     }
 
