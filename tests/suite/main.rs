@@ -1,5 +1,6 @@
 //! Tests of the library, of the real binary, and of the binary beside real servers.
 
+mod attachments;
 mod backup;
 mod browser;
 mod classes;

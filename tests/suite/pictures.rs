@@ -13,17 +13,10 @@ use mailweir::internals::store::PackedMessage;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::attachments::build::{CODE, LINK, base64};
 use crate::support::{Site, mutated};
 
-const LINK: &str = "https://bait.example/pay";
-/// The rows of a code for [`LINK`], with the leftmost module in the lowest bit.
-#[rustfmt::skip]
-const CODE: [u32; 25] = [
-    0x1fd507f, 0x1059641, 0x175975d, 0x1747b5d, 0x1753d5d, 0x105d541, 0x1fd557f, 0x8d00, 0x7ce47d, 0x891d88,
-    0x1b4d66a, 0x106d10a, 0x1d72b75, 0xa93119, 0x1b9e6d5, 0x11fd739, 0x5ff341, 0x31c500, 0x1d51a7f, 0x1310941,
-    0x5fff5d, 0x1f7915d, 0x163035d, 0x13fd641, 0x1fced7f,
-];
-/// The same for `bait.com/pay`.
+/// The rows of a code for `bait.com/pay`, like those of [`CODE`].
 #[rustfmt::skip]
 const BARE_CODE: [u32; 21] = [
     0x1fd37f, 0x104941, 0x17575d, 0x17445d, 0x17575d, 0x105c41, 0x1fd57f, 0x1c00, 0x1d37f9, 0x431bc, 0x1c67cb,
@@ -56,10 +49,6 @@ fn png(picture: impl Into<DynamicImage>) -> Vec<u8> {
 
 pub fn plain_code(format: ImageFormat) -> Vec<u8> {
     file(code(&CODE, 3.0, 0.0, ON_WHITE), format)
-}
-
-fn base64(file: &[u8]) -> String {
-    encodify::base64::MIME.encode(file).replace('\r', "")
 }
 
 pub fn mail(files: &[Vec<u8>]) -> String {
@@ -182,13 +171,94 @@ fn a_codes_link_gives_the_tokens_of_a_written_one_even_after_many_others() {
 }
 
 #[test]
-fn spacers_and_repeats_do_not_use_up_the_count_of_pictures() {
-    let square = |side: u32| png(RgbImage::new(side, side));
-    let mut files: Vec<_> = (1..=20).chain([50; 20]).map(square).collect();
-    files.push(plain_code(ImageFormat::Png));
-    files.extend((60..80).map(square));
-    let message = read(&files).message;
-    assert_eq!((message.pictures.len(), links(&message)), (MAX_PICTURES, vec![LINK]));
+fn no_number_or_size_of_decoys_keeps_a_code_unread() {
+    let blank = |side: u32| png(image::GrayImage::new(side, side));
+    let real = plain_code(ImageFormat::Png);
+    let junk = |length: usize| [&real[..20], &vec![7; length]].concat();
+    let decoys = [
+        (1..=20).chain([50; 20]).chain(130..400).map(blank).collect(),
+        (3000..3006).map(blank).collect(),
+        vec![junk(7 << 20)],
+        (1..20).map(junk).collect::<Vec<_>>(),
+    ];
+    for (number, decoys) in decoys.into_iter().enumerate() {
+        let message = read(&[decoys, vec![real.clone()]].concat()).message;
+        assert_eq!(links(&message), [LINK], "decoys {number}");
+        assert!(message.pictures.len() <= MAX_PICTURES);
+        assert!(message.pictures.iter().any(|picture| picture.has_code));
+    }
+}
+
+#[test]
+fn a_file_that_opens_like_an_earlier_one_is_no_repeat() {
+    let mut tall = RgbaImage::from_pixel(120, 400, Rgba([255; 4]));
+    let blank = file(tall.clone(), ImageFormat::Bmp);
+    image::imageops::overlay(&mut tall, &code(&CODE, 3.0, 0.0, ON_WHITE), 0, 0);
+    assert_eq!(links(&read(&[blank, file(tall, ImageFormat::Bmp)]).message), [LINK]);
+}
+
+#[test]
+fn a_code_is_read_below_many_other_corner_marks() {
+    let mut sheet = RgbaImage::from_fn(400, 300, |x, y| {
+        let ring = (x % 20).abs_diff(3).max((y % 23).abs_diff(3));
+        Rgba(ON_WHITE[usize::from(ring == 2 || ring > 3 || y > 80)])
+    });
+    image::imageops::overlay(&mut sheet, &code(&CODE, 4.0, 0.0, ON_WHITE), 50, 120);
+    assert_eq!(links(&read(&[png(sheet)]).message), [LINK]);
+}
+
+/// A white JPEG of any size with the code in it, each of whose modules is one block. It is written by hand,
+/// since an encoder takes long over so many pixels. A block has only its mean, in one of three codes.
+fn photograph([width, height]: [u16; 2]) -> Vec<u8> {
+    let segment =
+        |marker: u8, data: &[u8]| [&[0xff, marker, 0, data.len() as u8 + 2], data].concat();
+    let table = |class: u8, symbols: &[u8]| {
+        [&[class, 0, symbols.len() as u8], &[0; 14][..], symbols].concat()
+    };
+    let ([w0, w1], [h0, h1]) = (width.to_be_bytes(), height.to_be_bytes());
+    let mut file = [
+        vec![0xff, 0xd8],
+        segment(0xdb, &[&[0], &[255; 64][..]].concat()),
+        segment(0xc0, &[8, h0, h1, w0, w1, 3, 1, 0x11, 0, 2, 0x11, 0, 3, 0x11, 0]),
+        segment(0xc4, &[table(0, &[0, 3]), table(0x10, &[0])].concat()),
+        segment(0xda, &[3, 1, 0, 2, 0, 3, 0, 0, 63, 0]),
+    ]
+    .concat();
+    let (columns, mut was_dark, mut bits, mut count) = (usize::from(width / 8), true, 0u32, 0);
+    for block in 0..columns * usize::from(height / 8) + 1 {
+        let is_dark = crate::attachments::build::is_dark(block % columns, block / columns, 4);
+        // Dark is middle grey less a little, and light is four steps above that.
+        let (code, length) = match (was_dark, is_dark) {
+            (true, false) => (0b01100, 5),
+            (false, true) => (0b01011, 5),
+            _ => (0, 2),
+        };
+        (was_dark, bits, count) = (is_dark, (bits << length | code) << 10, count + length + 10);
+        while count >= 8 {
+            count -= 8;
+            file.push((bits >> count) as u8);
+        }
+    }
+    [file, vec![0xff, 0xd9]].concat()
+}
+
+#[test]
+fn a_phones_photograph_is_looked_at_whole_and_a_larger_picture_smaller() {
+    let mut large = image::GrayImage::from_pixel(8400, 7600, image::Luma([255]));
+    let small = DynamicImage::from(code(&CODE, 8.0, 0.0, ON_WHITE));
+    image::imageops::overlay(&mut large, &small.to_luma8(), 8000, 7200);
+    let mut wide = file(small, ImageFormat::Gif);
+    wide[6..10].copy_from_slice(&[0x70, 0x17, 0xa0, 0x0f]);
+    let files = [[4032, 3024], [8064, 6048], [12000, 9000]].map(photograph);
+    for (number, file) in files.into_iter().chain([png(large), wide]).enumerate() {
+        let parsed = read(&[file]);
+        assert_eq!(
+            (flaws(&parsed), links(&parsed.message)),
+            (vec![None], vec![LINK]),
+            "picture {number}"
+        );
+        assert!(parsed.message.pictures[0].words().count() > 0);
+    }
 }
 
 /// Small files that ask for much memory or time.
@@ -199,12 +269,17 @@ fn bombs() -> Vec<Vec<u8>> {
         file[at..at + bytes.len()].copy_from_slice(bytes);
         file
     };
-    let mut scans = file(RgbImage::new(1500, 1500), ImageFormat::Jpeg);
-    scans.extend(b"\xff\xda".repeat(90));
+    let mut scans = photograph([4000, 4000]);
+    scans.extend(b"\xff\xda\0\x08\x01\x01\0\0\x3f\0".repeat(90));
+    let mut wide = plain_code(ImageFormat::Png);
+    wide[16..24].copy_from_slice(&[0, 0, 0x40, 0, 0, 0, 0x40, 0]);
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&wide[12..29]);
+    wide[29..33].copy_from_slice(&checksum.sum().to_be_bytes());
     // A canvas of 32 by 32, around a frame of 16,383 by 16,383.
     let webp = b"RIFF\x2c\0\0\0WEBPVP8X\x0a\0\0\0\0\0\0\0\x1f\0\0\x1f\0\0VP8 \x0e\0\0\0\x10\0\0\x9d\x01\x2a\xff\x3f\xff\x3f\0\0\0\0";
     vec![
-        png(image::GrayImage::new(5000, MAX_PICTURE_PIXELS as u32 / 5000 + 1)),
+        wide,
         patched(ImageFormat::Jpeg, b"\xff\xc0", 5, &[0xf0; 4]),
         patched(ImageFormat::Gif, b"GIF", 6, &[0xff; 4]),
         patched(ImageFormat::Bmp, b"BM", 18, &[0, 0x40, 0, 0, 0, 0x40, 0, 0]),
@@ -220,12 +295,8 @@ fn a_picture_past_the_limit_is_not_decoded_and_later_ones_are() {
     assert_eq!(flaws(&parsed), [&[Some(Flaw::TooLarge); 6][..], &[None]].concat());
     assert_eq!(links(&parsed.message), [LINK]);
 
-    let over_half =
-        |extra| png(image::GrayImage::new(5000, MAX_PICTURE_PIXELS as u32 / 10_000 + extra));
-    assert_eq!(flaws(&read(&[over_half(1), over_half(2)])), [None, Some(Flaw::TooLarge)]);
-    let mut padded = plain_code(ImageFormat::Gif);
-    padded.resize(MAX_PICTURE_BYTES + 1, 0);
-    assert_eq!(flaws(&read(&[padded, plain_code(ImageFormat::Png)])), [None]);
+    let over_half = |extra: u16| photograph([8000, 8000 + extra]);
+    assert_eq!(flaws(&read(&[over_half(0), over_half(8)])), [None, Some(Flaw::TooLarge)]);
 }
 
 #[test]

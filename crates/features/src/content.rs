@@ -2,6 +2,7 @@
 
 use super::Field;
 use super::collector::{Collector, Namer, Words};
+use super::files;
 use super::reach::Reach;
 use super::redirects;
 use mailweir_message::{Message, Oddity};
@@ -29,6 +30,8 @@ pub(super) fn collect(
         reach.text_grams,
     );
 
+    files::collect(&message.contents.files, text.len(), reach, out);
+
     for word in message.markup.split_ascii_whitespace() {
         out.token(Field::Markup, "", word);
     }
@@ -53,6 +56,7 @@ pub(super) fn collect(
                 Oddity::BrokenHeaders => "headers are broken",
                 Oddity::MissingBoundary => "a MIME boundary is missing",
                 Oddity::SplitWord => "markup splits a word",
+                Oddity::TwoTypes => "a part has two content types",
             },
             "",
         );

@@ -28,11 +28,13 @@ pub enum Field {
     Pictures,
     /// What the site itself has verified or knows, such as authentication results.
     Evidence,
+    /// What its attached files are and hold: words, linked domains, names, markup and hashes.
+    Files,
 }
 
 impl Field {
     /// Every field, in the order of a message's bags.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Subject,
         Self::Sender,
         Self::Headers,
@@ -44,13 +46,14 @@ impl Field {
         Self::Facts,
         Self::Pictures,
         Self::Evidence,
+        Self::Files,
     ];
 
     pub(crate) const fn bits(self) -> u32 {
         match self {
             Self::Facts | Self::Evidence => 13,
             Self::Subject | Self::Links | Self::Markup | Self::Pictures => 15,
-            Self::Sender | Self::Headers => 16,
+            Self::Sender | Self::Headers | Self::Files => 16,
             Self::Words => 17,
             Self::Pairs | Self::Grams => 18,
         }

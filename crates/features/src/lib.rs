@@ -12,6 +12,7 @@ mod enclosures;
 mod evidence;
 mod facts;
 mod field;
+mod files;
 mod fold;
 mod headers;
 mod link_text;
@@ -37,7 +38,7 @@ pub use network::Network;
 pub use origin::Settings;
 pub use parsed::ParsedMessage;
 pub use reach::Reach;
-pub use tokens::KnownMark;
+pub use tokens::{KnownMark, Layout};
 
 /// Changes whenever a message would give other tokens. Models of another version are retrained.
 pub const VERSION: u32 = 2;

@@ -6,6 +6,7 @@ use mailweir_learning::counts::Bags;
 use mailweir_message::domain_of;
 
 use crate::collector::{Collector, Key, Namer, Names, Scratch};
+use crate::field::Field;
 use crate::marks::headers::SenderHeaders;
 use crate::marks::{banners, subject_tags};
 use crate::parsed::ParsedMessage;
@@ -36,26 +37,54 @@ pub enum KnownMark {
     RewrittenLinks,
 }
 
+/// Where the bags of each way to read a message start among its tokens. The whole message's come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// Those of its [attached](ParsedMessage::attached) message, if it has one.
+    pub attached: Option<usize>,
+    /// Those of the message without its attached files, if it has any.
+    pub without_files: Option<usize>,
+}
+
+impl Layout {
+    /// Each way has a bag for each field. An empty bag at the very end says that the last way is the
+    /// message without its files.
+    pub fn of(tokens: &Bags) -> Self {
+        let (bags, fields) = (tokens.iter().len(), Field::ALL.len());
+        let without_files = (bags % fields == 1).then(|| bags - 1 - fields);
+        Self { attached: (without_files.unwrap_or(bags) > fields).then_some(fields), without_files }
+    }
+}
+
 impl ParsedMessage {
-    /// The token counts: one bag for each of [`Field::ALL`](crate::Field::ALL), and as many again for an
-    /// [attached](Reading::attached) message.
+    /// The token counts: one bag for each of [`Field::ALL`], and then more as [`Layout`] says.
     pub fn tokens(&self, key: Key) -> Bags {
         self.tokens_within(key, Reach::DEFAULT)
     }
 
     /// The token counts, with another reach than the daemon's.
     pub fn tokens_within(&self, key: Key, reach: Reach) -> Bags {
-        let mut tokens = self.collect(key, reach, &mut ());
-        if let Some(attached) = &self.attached {
-            tokens.append(&attached.collect(key, reach, &mut ()));
-        }
-        tokens
+        self.all_ways(key, reach, &mut ())
     }
 
     /// The token counts, and what each token stands for.
     pub fn named_tokens(&self, key: Key) -> (Bags, Names) {
         let mut names = Names::default();
-        (self.collect(key, Reach::DEFAULT, &mut names), names)
+        (self.all_ways(key, Reach::DEFAULT, &mut names), names)
+    }
+
+    fn all_ways(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
+        let mut tokens = self.collect(key, reach, namer);
+        if let Some(attached) = &self.attached {
+            tokens.append(&attached.collect(key, reach, &mut ()));
+        }
+        if !self.message.contents.files.is_empty() {
+            let message = self.message.without_files();
+            let rest = Self { message, arrival: self.arrival.clone(), attached: None };
+            tokens.append(&rest.collect(key, reach, namer));
+            tokens.push_present(&[], &mut []);
+        }
+        tokens
     }
 
     fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {

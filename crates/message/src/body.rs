@@ -20,7 +20,7 @@ pub(super) struct Body {
     markup: Text,
     marked: HashSet<u64>,
     pub attachments: Pairs,
-    picture_reader: PictureReader,
+    pub picture_reader: PictureReader,
     oddities: Vec<Oddity>,
 }
 
@@ -45,7 +45,13 @@ impl Default for Body {
 impl Body {
     /// Reads a file if it is a picture. The links in its QR codes are exempt from the limit on links.
     pub fn read_picture(&mut self, transfer: Transfer, encoded: &[u8]) {
-        for code in self.picture_reader.add(transfer, encoded) {
+        let codes = self.picture_reader.add(transfer, encoded);
+        self.add_codes(codes);
+    }
+
+    /// Adds the links that these QR codes hold.
+    pub fn add_codes(&mut self, codes: Vec<String>) {
+        for code in codes {
             // A phone's camera also opens a bare host name.
             let is_host = || {
                 let host = code.split(['/', '?']).next().unwrap_or_default().to_ascii_lowercase();
@@ -143,7 +149,8 @@ impl Body {
             images: self.images.targets,
             markup: self.markup.finish(),
             attachments: self.attachments,
-            pictures: self.picture_reader.pictures,
+            contents: Default::default(),
+            pictures: self.picture_reader.finish(),
             oddities: self.oddities,
             identity: Default::default(),
             had_rewritten_links: self.links.had_rewritten,

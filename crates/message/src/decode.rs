@@ -49,6 +49,14 @@ impl Transfer {
             }
         }
     }
+
+    /// The same for a file, without the line break that follows it.
+    pub fn undo_file(self, body: &[u8], limit: usize) -> Cow<'_, [u8]> {
+        // The line break before a boundary belongs to the boundary (RFC 2046, 5.1.1).
+        let body =
+            body.strip_suffix(b"\n").map_or(body, |body| body.strip_suffix(b"\r").unwrap_or(body));
+        self.undo(body, limit)
+    }
 }
 
 /// Decodes base64 that may be cut short, hold stray characters or have a list's footer after it.
@@ -86,10 +94,12 @@ fn from_base64(body: &[u8]) -> Vec<u8> {
 
 /// Turns bytes into text. The declared charset is often absent or wrong, so valid UTF-8 is taken as UTF-8.
 pub(super) fn charset<'a>(label: &str, bytes: &'a [u8]) -> Cow<'a, str> {
-    if label.eq_ignore_ascii_case("utf-7") {
-        return Cow::Owned(utf7::MAIL.lenient().decode_lossy(bytes));
-    }
-    let labelled = encoding_for(label);
+    let labelled = match charset_named(label) {
+        Charset::Utf7 => return Cow::Owned(utf7::MAIL.lenient().decode_lossy(bytes)),
+        Charset::Utf32 if bytes.contains(&0) => return Cow::Owned(from_utf32(bytes)),
+        Charset::Standard(encoding) => Some(encoding),
+        Charset::Utf32 | Charset::Unknown => None,
+    };
     if labelled.is_none_or(Encoding::is_ascii_compatible)
         && memchr::memchr(0x1b, bytes).is_none()
         && Encoding::for_bom(bytes).is_none()
@@ -100,19 +110,65 @@ pub(super) fn charset<'a>(label: &str, bytes: &'a [u8]) -> Cow<'a, str> {
     labelled.unwrap_or_else(|| detect(bytes)).decode(bytes).0
 }
 
-fn encoding_for(label: &str) -> Option<&'static Encoding> {
-    let label = label.trim_matches([' ', '"', '\'']).to_ascii_lowercase();
-    // Names that mail uses and the Encoding Standard lacks.
-    let standard = match label.as_str() {
-        "us-ascii" | "ascii" | "ansi_x3.4-1968" => return None,
-        "cp932" | "ms932" | "windows-932" => "shift_jis",
-        "cp936" | "ms936" | "windows-936" | "euc-cn" => "gbk",
-        "cp949" | "ms949" | "uhc" => "euc-kr",
-        "cp950" | "ms950" | "windows-950" => "big5",
-        "cp874" | "ms874" => "windows-874",
-        other => other,
-    };
+enum Charset {
+    /// One of the Encoding Standard.
+    Standard(&'static Encoding),
+    Utf7,
+    Utf32,
+    /// Or ASCII, which is what programs write when they do not know.
+    Unknown,
+}
+
+fn charset_named(label: &str) -> Charset {
+    let label = label.trim_matches([' ', '"', '\'']);
+    let is = |name: &&str| label.eq_ignore_ascii_case(name);
+    if ["", "us-ascii", "ascii", "ansi_x3.4-1968"].iter().any(is) {
+        return Charset::Unknown;
+    }
+    if let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) {
+        return Charset::Standard(encoding);
+    }
+    // Clients ignore punctuation, a prefix for private names, and a language or a year at the end.
+    let name = label.split(['*', ':', ',']).next().unwrap_or(label).to_ascii_lowercase();
+    let name = name.trim_start_matches("x-").replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let name = name.strip_prefix("cs").unwrap_or(&name);
+    let prefixes = ["windows", "win", "cp", "ms", "ibm", "ansi", "dos"];
+    let standard =
+        match prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name) {
+            "utf7" | "unicode11utf7" | "unicode20utf7" | "65000" => return Charset::Utf7,
+            "utf32" | "utf32le" | "utf32be" | "ucs4" | "iso10646ucs4" => return Charset::Utf32,
+            "65001" => "utf-8".into(),
+            "utf16" | "utf16le" | "ucs2" | "ucs2le" | "unicodelittle" | "1200" => "utf-16le".into(),
+            "utf16be" | "ucs2be" | "unicodebig" | "1201" => "utf-16be".into(),
+            "932" | "31j" | "shiftjis" | "shiftjisx0213" => "shift_jis".into(),
+            "51932" | "20932" | "eucjp" | "eucjpms" | "ujis" => "euc-jp".into(),
+            "50220" | "50221" | "50222" | "jis" => "iso-2022-jp".into(),
+            "936" | "54936" | "euccn" | "gb231280" => "gbk".into(),
+            "949" | "51949" | "uhc" | "euckr" | "ksc56011987" => "euc-kr".into(),
+            "950" | "big5hkscs" => "big5".into(),
+            "20866" | "878" | "koi8r" => "koi8-r".into(),
+            "21866" | "koi8u" | "koi8ru" => "koi8-u".into(),
+            "874" | "tis620" => "windows-874".into(),
+            "latin9" => "iso-8859-15".into(),
+            "10000" | "macroman" => "macintosh".into(),
+            "10007" | "maccyrillic" => "x-mac-cyrillic".into(),
+            page if page.starts_with("125") => format!("windows-{page}"),
+            other if other.starts_with("iso2022jp") => "iso-2022-jp".into(),
+            other => match other.trim_start_matches("iso").strip_prefix("8859") {
+                Some(part) => format!("iso-8859-{part}"),
+                None => other.into(),
+            },
+        };
     Encoding::for_label_no_replacement(standard.as_bytes())
+        .map_or(Charset::Unknown, Charset::Standard)
+}
+
+/// The highest byte of every character is zero, which shows the order of the bytes.
+fn from_utf32(bytes: &[u8]) -> String {
+    let units = bytes.as_chunks::<4>().0.iter();
+    let is_little_endian = units.clone().take(64).all(|unit| unit[3] == 0);
+    let number = if is_little_endian { u32::from_le_bytes } else { u32::from_be_bytes };
+    units.filter_map(|&unit| char::from_u32(number(unit))).filter(|&c| c != '\u{feff}').collect()
 }
 
 fn detect(bytes: &[u8]) -> &'static Encoding {

@@ -4,13 +4,17 @@
 //! lacks blank lines and boundaries, and a mail client shows it all the same.
 
 use mailparse::ParsedContentType;
+use mailweir_documents::{Kind, Name};
 use memchr::{memchr, memchr_iter, memmem};
 
+use super::decode::Transfer;
 use super::limits::{MAX_FROM_BYTES, MAX_HEADER_BYTES, MAX_HEADERS};
-use super::{Oddity, decode};
+use super::{Oddity, decode, parameters};
 
 /// A line that is no header is skipped if a header follows within this many lines.
 const STRAY_LINES: usize = 4;
+/// Later headers of one name are not searched for the name of a file.
+const MAX_NAMING_HEADERS: usize = 4;
 
 /// A message or one of its parts.
 pub(super) struct Entity<'a> {
@@ -59,10 +63,16 @@ impl<'a> Entity<'a> {
         self.headers.push((name, value));
     }
 
+    /// The undecoded values of the headers with this name.
+    fn all(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        let named =
+            self.headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name.as_bytes()));
+        named.map(|&(_, value)| value)
+    }
+
     /// The undecoded value of the first header with this name, or nothing.
     pub fn raw(&self, name: &str) -> &[u8] {
-        let named = |(key, _): &&(&[u8], &[u8])| key.eq_ignore_ascii_case(name.as_bytes());
-        self.headers.iter().find(named).map_or(&[], |&(_, value)| value)
+        self.all(name).next().unwrap_or_default()
     }
 
     pub fn value(&self, name: &str) -> String {
@@ -71,35 +81,54 @@ impl<'a> Entity<'a> {
         value
     }
 
-    pub fn transfer(&self) -> decode::Transfer {
-        decode::Transfer::named(self.raw("content-transfer-encoding"))
+    /// Of several, the first that encodes holds. What is not in that encoding is mostly kept as it is.
+    pub fn transfer(&self) -> Transfer {
+        let mut named = self.all("content-transfer-encoding").map(Transfer::named);
+        named.find(|transfer| !matches!(transfer, Transfer::Plain)).unwrap_or(Transfer::Plain)
     }
 
     /// The type, which is empty if none was given, and its parameters.
     pub fn content_type(&self) -> ParsedContentType {
-        // Not decoded as a header: a boundary may look like an encoded word.
-        let value = String::from_utf8_lossy(self.raw("content-type"));
-        let mut parsed = mailparse::parse_content_type(&value.replace(['\r', '\n'], ""));
-        if let Some((kind, rest)) = parsed.mimetype.split_once([' ', '\t', ',']) {
-            // The semicolon before the first parameter is missing.
-            let rest = value.get(value.len().min(kind.len() + 1)..).unwrap_or(rest);
-            parsed = mailparse::parse_content_type(&format!("{kind};{rest}"));
-        }
-        parsed
+        parse_type(self.raw("content-type"))
     }
 
-    /// The name under which a client would save this part.
-    pub fn file_name(&self) -> Option<String> {
-        let parameter = |header: &str, key: &str| {
-            mailparse::parse_content_disposition(&self.value(header)).params.remove(key)
-        };
-        let mentions =
-            |header: &str| self.raw(header).windows(4).any(|w| w.eq_ignore_ascii_case(b"name"));
-        [("content-disposition", "filename"), ("content-type", "name")]
-            .into_iter()
-            .filter(|(header, _)| mentions(header))
-            .find_map(|(header, key)| parameter(header, key))
+    /// The last type, if there are several. Some clients take that one.
+    pub fn last_content_type(&self) -> Option<ParsedContentType> {
+        let last = self.all("content-type").next_back()?;
+        (last != self.raw("content-type")).then(|| parse_type(last))
     }
+
+    /// Whether its sender asks that it be offered as a file, and not shown (RFC 2183).
+    pub fn is_attachment(&self) -> bool {
+        let start = self.raw("content-disposition").get(..10);
+        start.is_some_and(|start| start.eq_ignore_ascii_case(b"attachment"))
+    }
+
+    /// The name under which a client would save this part. Of several, one that would run a program holds.
+    pub fn file_name(&self) -> Option<String> {
+        let mentions = |raw: &&[u8]| raw.windows(4).any(|word| word.eq_ignore_ascii_case(b"name"));
+        let places = [("content-disposition", "filename"), ("content-type", "name")];
+        let names = places.into_iter().flat_map(|(header, key)| {
+            let values = self.all(header).filter(mentions).take(MAX_NAMING_HEADERS);
+            values.flat_map(move |raw| parameters::values(&decode::unfolded(raw, ""), key))
+        });
+        names.min_by_key(|name| (!Name::new(name).claim().is_some_and(Kind::runs), name.is_empty()))
+    }
+}
+
+fn parse_type(raw: &[u8]) -> ParsedContentType {
+    // Not decoded as a header: a boundary may look like an encoded word.
+    let mut value = String::from_utf8_lossy(raw).replace(['\r', '\n'], "");
+    if value.contains('(') {
+        value = parameters::without_comments(&value).trim_start().into();
+    }
+    let mut parsed = mailparse::parse_content_type(&value);
+    if let Some((kind, rest)) = parsed.mimetype.split_once([' ', '\t', ',']) {
+        // The semicolon before the first parameter is missing.
+        let rest = value.get(value.len().min(kind.len() + 1)..).unwrap_or(rest);
+        parsed = mailparse::parse_content_type(&format!("{kind};{rest}"));
+    }
+    parsed
 }
 
 /// Whether a header is kept even when a message exceeds the limits on headers.
@@ -163,6 +192,15 @@ pub(super) fn parts<'a>(body: &'a [u8], boundary: &str, most: usize) -> Vec<&'a 
     }
     parts.extend(start.map(|start| &body[start..]));
     parts
+}
+
+/// What stands before a multipart's first delimiter and after its closing one, if it has a delimiter.
+pub(super) fn around_parts<'a>(body: &'a [u8], boundary: &str) -> Option<[&'a [u8]; 2]> {
+    let delimiter = format!("--{}", boundary.trim_end());
+    let first = memmem::find(body, delimiter.as_bytes())?;
+    let closing = delimiter + "--";
+    let end = memmem::find(body, closing.as_bytes()).map_or(body.len(), |at| at + closing.len());
+    Some([&body[..first], &body[end..]])
 }
 
 /// The boundary that a body really uses, if it opens like a multipart.

@@ -4,7 +4,9 @@
 //! as the [`limits`] allow. It does not depend on line ends, transfer encoding or charset.
 
 mod address;
+mod armour;
 mod attached;
+mod attachment;
 mod body;
 mod calendar;
 mod decode;
@@ -20,6 +22,7 @@ mod message;
 mod oddity;
 mod old_identity;
 mod pairs;
+mod parameters;
 mod parse;
 mod picture;
 mod text;
@@ -27,8 +30,10 @@ pub mod verdict_headers;
 
 pub use address::{Address, addresses};
 pub use attached::Attached;
+pub use attachment::{AttachedFile, Contents};
 pub use identity::{Digest, Identity};
 pub use link::carried_target;
+pub use mailweir_documents::Finding;
 pub use mailweir_domain::{domain_of, host_of, known_domain, public_suffix, registered_domain};
 pub use message::Message;
 pub use oddity::Oddity;

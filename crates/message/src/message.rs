@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, addresses};
+use super::attachment::Contents;
 use super::identity::{Digest, Identity};
 use super::oddity::Oddity;
 use super::pairs::Pairs;
@@ -31,6 +32,9 @@ pub struct Message {
     pub markup: String,
     /// Each attachment's MIME type and file name.
     pub attachments: Pairs,
+    /// What its attached files hold. Their links and pictures are the last of its own.
+    #[serde(default)]
+    pub contents: Contents,
     /// The pictures inside it. The links in their QR codes are among its links.
     pub pictures: Vec<Picture>,
     /// What was unusual about the message's structure.

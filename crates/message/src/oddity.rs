@@ -13,4 +13,6 @@ pub enum Oddity {
     MissingBoundary,
     /// A tag or comment sits inside a word.
     SplitWord,
+    /// A part has two `Content-Type` headers that differ, so clients show different things.
+    TwoTypes,
 }

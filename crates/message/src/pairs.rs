@@ -33,6 +33,14 @@ impl Pairs {
         self.bounds.push([start, middle, end]);
     }
 
+    /// Keeps only this many pairs.
+    pub(super) fn truncate(&mut self, pairs: usize) {
+        if let Some(&[start, ..]) = self.bounds.get(pairs) {
+            self.lines.truncate(start);
+            self.bounds.truncate(pairs);
+        }
+    }
+
     /// The pairs, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.bounds

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 
 use mailparse::ParsedContentType;
+use mailweir_documents::{Kind, Name};
 
+use super::attachment::{Files, Label, end_of};
 use super::body::Body;
 use super::decode::Transfer;
 use super::entity::{self, Entity};
 use super::limits::*;
-use super::{Identity, Message, Oddity, Pairs, address, decode, file, html};
+use super::{Identity, Message, Oddity, Pairs, address, armour, decode, file, html};
 
 impl Message {
     /// Parses a message.
@@ -16,22 +18,40 @@ impl Message {
         let bytes = file::as_transmitted(bytes);
         let mut parser = Parser {
             body: Body::default(),
+            files: Files::default(),
             parts_left: MAX_PARTS,
             decoded_left: MAX_DECODED_BYTES,
+            second_types_left: MAX_SECOND_TYPES,
         };
         if bytes.len() >= MAX_BYTES {
             parser.body.note(Oddity::PastLimit);
         }
         let headers = parser.read_top(&Entity::split(&bytes[..bytes.len().min(MAX_BYTES)]));
-        Self { identity: Identity::of(&bytes), ..parser.body.into_message(headers) }
+        if parser.body.picture_reader.has_dropped_unread {
+            parser.body.note(Oddity::PastLimit);
+        }
+        let inner_pictures = parser.body.picture_reader.count_from_files();
+        let mut message =
+            Self { identity: Identity::of(&bytes), ..parser.body.into_message(headers) };
+        // Armour that was sent as HTML shows only now.
+        if let Cow::Owned(text) = armour::removed(&message.text) {
+            message.text = text;
+        }
+        parser.files.finish(&mut message, inner_pictures);
+        message
     }
 }
 
+/// Later parts with two types are read only by the first, since each is read twice.
+const MAX_SECOND_TYPES: usize = 4;
+
 struct Parser {
     body: Body,
+    files: Files,
     parts_left: usize,
     /// How many more bytes of text may be decoded.
     decoded_left: usize,
+    second_types_left: usize,
 }
 
 /// Where a part is in the MIME tree.
@@ -90,12 +110,7 @@ impl Parser {
         headers
     }
 
-    fn read_entity(
-        &mut self,
-        entity: &Entity<'_>,
-        mut kind: ParsedContentType,
-        position: Position,
-    ) {
+    fn read_entity(&mut self, entity: &Entity<'_>, kind: ParsedContentType, position: Position) {
         if let Some(oddity) = entity.oddity {
             self.body.note(oddity);
         }
@@ -103,6 +118,55 @@ impl Parser {
             return self.body.note(Oddity::PastLimit);
         }
         self.parts_left -= 1;
+        let reads_alike = |last: &ParsedContentType| {
+            (&last.mimetype, &last.charset, last.params.get("boundary"))
+                == (&kind.mimetype, &kind.charset, kind.params.get("boundary"))
+        };
+        match entity.last_content_type().filter(|last| !reads_alike(last)) {
+            Some(last) => self.read_by_both_types(entity, [kind, last], position),
+            None => self.read_as(entity, kind, position),
+        }
+    }
+
+    /// Some clients take the first type and some the last, so what either shows counts.
+    fn read_by_both_types(
+        &mut self,
+        entity: &Entity<'_>,
+        mut kinds: [ParsedContentType; 2],
+        position: Position,
+    ) {
+        self.body.note(Oddity::TwoTypes);
+        if self.second_types_left == 0 {
+            self.body.note(Oddity::PastLimit);
+            let [first, _] = kinds;
+            return self.read_as(entity, first, position);
+        }
+        self.second_types_left -= 1;
+        let is_multipart = |kind: &ParsedContentType| kind.mimetype.starts_with("multipart/");
+        kinds.sort_by_key(|kind| (!is_multipart(kind), kind.mimetype != "text/html"));
+        let [rich, other] = kinds;
+        let boundary =
+            rich.params.get("boundary").filter(|_| is_multipart(&rich) && !is_multipart(&other));
+        // The other type shows the parts' source, which says nothing new, and the text around them.
+        let around = boundary.and_then(|boundary| entity::around_parts(entity.body, boundary));
+        let is_source = rich.mimetype == "text/html" && other.mimetype != "text/html";
+        let (shown, files) = (self.shown_bytes(), self.body.attachments.len());
+        self.read_as(entity, rich, position);
+        if let Some(around) = around {
+            for body in around {
+                let entity = Entity { headers: Vec::new(), body, oddity: None };
+                self.read_text(&entity, &other, position);
+            }
+        } else if self.body.attachments.len() == files
+            || is_multipart(&other)
+            || other.mimetype.starts_with("text/")
+        {
+            let superseded = position.superseded || (is_source && self.shown_bytes() > shown);
+            self.read_as(entity, other, Position { superseded, ..position });
+        }
+    }
+
+    fn read_as(&mut self, entity: &Entity<'_>, mut kind: ParsedContentType, position: Position) {
         if !kind.mimetype.contains('/') {
             kind.mimetype = if position.in_digest { "message/rfc822" } else { "text/plain" }.into();
         }
@@ -111,33 +175,67 @@ impl Parser {
             return self.read_multipart(entity, &kind, position);
         }
         let name = entity.file_name();
-        let is_message = matches!(kind.mimetype.as_str(), "message/rfc822" | "message/global");
         let is_text = kind.mimetype.starts_with("text/") || kind.mimetype.starts_with("message/");
-        if (name.is_some() || !is_text) && self.body.attachments.len() < MAX_ITEMS {
-            let name = name.as_deref().unwrap_or_default();
-            // A long name keeps its end, which says what kind of file it is.
-            let tail = name.ceil_char_boundary(name.len().saturating_sub(MAX_ITEM_BYTES));
-            self.body.attachments.push(&kind.mimetype, &name[tail..], MAX_ITEM_BYTES);
-        }
-        let named = |endings: &[&str]| {
-            let ending = name.as_deref().and_then(|name| name.rsplit('.').next());
-            ending.is_some_and(|ending| endings.iter().any(|e| ending.eq_ignore_ascii_case(e)))
+        let label = Label {
+            name: name.as_deref().unwrap_or_default(),
+            mime_type: &kind.mimetype,
+            charset: &kind.charset,
         };
-        if is_message || named(&["eml"]) {
-            self.read_attached(entity, position);
-        } else if kind.mimetype == "text/calendar" || named(&["ics"]) {
-            let bytes = self.decoded(entity);
-            self.body.read_calendar(&decode::charset(&kind.charset, &bytes));
-        } else if kind.mimetype == "text/html" || named(&["htm", "html", "shtml", "svg"]) {
-            let bytes = self.decoded(entity);
-            html::read(&decode::charset(&kind.charset, &bytes), &mut self.body);
-        } else if is_text {
-            let bytes = self.decoded(entity);
-            self.body.read_plain(&decode::charset(&kind.charset, &bytes), position.superseded);
-        } else {
-            // Clients go by what a file holds, and not by its type or name.
-            self.body.read_picture(entity.transfer(), entity.body);
+        if (name.is_some() || !is_text) && self.body.attachments.len() < MAX_ITEMS {
+            self.body.attachments.push(label.mime_type, end_of(label.name), MAX_ITEM_BYTES);
         }
+        let name = Name::new(label.name);
+        let is_saved_page =
+            name.extension().is_some_and(|end| end.to_ascii_lowercase().starts_with("mht"));
+        let is_message = matches!(label.mime_type, "message/rfc822" | "message/global")
+            || name.claim() == Some(Kind::Message);
+        let is_calendar =
+            label.mime_type == "text/calendar" || name.claim() == Some(Kind::Calendar);
+        // A client shows text that has no name, and a message's only part whatever its name.
+        let is_shown =
+            is_text && !entity.is_attachment() && (label.name.is_empty() || position.depth == 0);
+        let is_file = !(is_message || is_calendar || is_shown)
+            || is_saved_page
+            || name.claim().is_some_and(Kind::runs)
+            || Kind::by_signature(&entity.transfer().undo(entity.body.trim_ascii_start(), 64))
+                .is_some();
+        if is_file {
+            self.files.read(entity, label, &mut self.body);
+        }
+        if is_message && !is_file {
+            self.read_attached(entity, position);
+        } else if is_calendar && !is_file {
+            let bytes = self.decoded(entity);
+            for file in self
+                .body
+                .read_calendar(&decode::charset(&kind.charset, &bytes))
+                .iter()
+                .take(MAX_FILES)
+            {
+                self.files.read_bytes(file, Label::default(), &mut self.body);
+            }
+        } else if is_shown {
+            self.read_text(entity, &kind, position);
+        }
+    }
+
+    fn read_text(&mut self, entity: &Entity<'_>, kind: &ParsedContentType, position: Position) {
+        let bytes = self.decoded(entity);
+        // The bytes of a binary file that calls itself text are no words.
+        if Kind::by_signature(&bytes).is_some()
+            && bytes.iter().filter(|&&byte| byte < 9).count() > bytes.len() / 100
+        {
+            return;
+        }
+        let text = decode::charset(&kind.charset, &bytes);
+        match kind.mimetype == "text/html" {
+            true => html::read(&text, &mut self.body),
+            false => self.body.read_plain(&armour::removed(&text), position.superseded),
+        }
+    }
+
+    fn shown_bytes(&self) -> usize {
+        self.body.text.as_bytes().trim_ascii_end().len()
     }
 
     fn read_multipart(
@@ -168,12 +266,11 @@ impl Parser {
         if alternatives {
             parts.reverse();
         }
-        let shown = self.body.text.as_bytes().trim_ascii_end().len();
+        let shown = self.shown_bytes();
         for part in parts {
             let part = Entity::split(part);
             self.read_entity(&part, part.content_type(), inner);
-            inner.superseded |=
-                alternatives && self.body.text.as_bytes().trim_ascii_end().len() > shown;
+            inner.superseded |= alternatives && self.shown_bytes() > shown;
         }
     }
 

@@ -44,6 +44,7 @@ pub(crate) fn place(field: Field) -> &'static str {
         Field::Markup => "markup",
         Field::Facts | Field::Evidence => "facts",
         Field::Pictures => "pictures",
+        Field::Files => "attachments",
     }
 }
 
@@ -52,7 +53,7 @@ impl Model {
     pub fn explain(&self, parsed: &ParsedMessage, owner: Option<Owner>) -> Explanation {
         let (tokens, names) = parsed.named_tokens(self.summary.key);
         let (fisher, score) = (&self.fisher, self.score_tokens(&tokens, owner));
-        let tokens = self.marks.for_scoring(&tokens);
+        let tokens = self.deciding_tokens(&tokens, owner).0;
         let image = fisher.project(&tokens).0;
         let mut in_mixture = vec![0.0; fisher.shape.common_tokens + 1];
         for &(lane, projection) in &image.nearest {

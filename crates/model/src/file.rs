@@ -26,7 +26,7 @@ use crate::teach::OnlineModel;
 
 const MAGIC: [u8; 8] = *b"mailweir";
 /// Raise it also when `Tuning` gains or loses a number.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const SECTIONS: usize = 6;
 /// Each section starts on a cache line.
 const ALIGNMENT: usize = 64;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use mailweir_features::Field;
+use mailweir_features::{Field, Layout};
 use mailweir_learning::counts::Bags;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +70,7 @@ impl From<Marks> for Findings {
 
 /// Whether these tokens are followed by those of an attached message.
 pub(crate) fn has_attached(tokens: &Bags) -> bool {
-    tokens.iter().len() > FIELD_COUNT
+    Layout::of(tokens).attached.is_some()
 }
 
 impl Marks {
@@ -98,6 +98,11 @@ impl Marks {
         } else {
             Cow::Owned(self.filtered(tokens, 0))
         }
+    }
+
+    /// The same for the message without its attached files, if it has any.
+    pub(crate) fn for_scoring_without_files(&self, tokens: &Bags) -> Option<Bags> {
+        Layout::of(tokens).without_files.map(|first_bag| self.filtered(tokens, first_bag))
     }
 
     /// The tokens that a lesson teaches.

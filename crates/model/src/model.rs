@@ -1,5 +1,7 @@
 //! All that scoring needs.
 
+use std::borrow::Cow;
+
 use mailweir_features::{Key, ParsedMessage};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::svm::Example;
@@ -75,9 +77,27 @@ impl Model {
 
     /// Scores tokens that were hashed with this model's key.
     pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
-        let tokens = &self.marks.for_scoring(tokens);
-        let margin = self.fisher.project(tokens).1 + self.fisher.private_margin(tokens, owner);
-        Score::new(margin - self.lean(), self.summary.threshold)
+        Score::new(self.deciding_tokens(tokens, owner).1 - self.lean(), self.summary.threshold)
+    }
+
+    /// The tokens that decide a message's score, and their margin.
+    ///
+    /// A sender can attach any amount of wanted text. So a message with files is also scored without
+    /// them, and the higher margin holds.
+    pub(crate) fn deciding_tokens<'a>(
+        &self,
+        tokens: &'a Bags,
+        owner: Option<Owner>,
+    ) -> (Cow<'a, Bags>, f32) {
+        let scored = |tokens: Cow<'a, Bags>| {
+            let margin =
+                self.fisher.project(&tokens).1 + self.fisher.private_margin(&tokens, owner);
+            (tokens, margin)
+        };
+        let whole = scored(self.marks.for_scoring(tokens));
+        let rest =
+            self.marks.for_scoring_without_files(tokens).map(|rest| scored(Cow::Owned(rest)));
+        rest.filter(|rest| rest.1 > whole.1).unwrap_or(whole)
     }
 
     /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.

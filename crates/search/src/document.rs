@@ -212,6 +212,10 @@ impl Document {
             all.push(&text[done..]);
             all.end_part();
         }
+        for file in &message.contents.files {
+            all.push(&file.text);
+            all.end_part();
+        }
         mentions.truncate(MAX_MENTIONS);
         let mut hosts: Vec<_> = addresses().filter_map(|link| Some(host_of(link)?.0)).collect();
         hosts.sort_unstable();

@@ -101,7 +101,9 @@ impl Drawing {
             let across = [-along[1], along[0]].map(|part| part * width / 2.0 / length(along));
             let beside = |[x, y]: Point, side: f32| [x + side * across[0], y + side * across[1]];
             self.move_to(beside(from, 1.0));
-            for point in [beside(to, 1.0), beside(to, -1.0), beside(from, -1.0)] { self.line_to(point); }
+            for point in [beside(to, 1.0), beside(to, -1.0), beside(from, -1.0)] {
+                self.line_to(point);
+            }
         }
         self.fill(grey, false);
     }

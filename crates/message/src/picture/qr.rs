@@ -11,11 +11,13 @@ use super::decode::Pixels;
 
 /// The picture is made black and white at each of these, so any two colours 64 apart in brightness work.
 const THRESHOLDS: [u8; 3] = [128, 192, 64];
-/// Later corner marks at a threshold are passed over.
-const MAX_MARKS: usize = 48;
+/// Later corner marks at a threshold are passed over. A code has three.
+const MAX_MARKS: usize = 150;
 /// No more grids of a picture are decoded, and no more codes returned.
-const MAX_GRIDS: usize = 24;
-const MAX_CODES: usize = 4;
+const MAX_GRIDS: usize = 100;
+const MAX_CODES: usize = 32;
+/// Decoding a grid costs as much as looking at this many pixels for each of its squares.
+const WORK_PER_SQUARE: usize = 40;
 /// The check of possible marks ends once it has looked at this many pixels.
 const MAX_CHECKED_PIXELS: usize = 1 << 20;
 
@@ -39,8 +41,8 @@ struct View<'a> {
     looks_left: usize,
 }
 
-/// The texts of a picture's codes.
-pub(super) fn read(pixels: &Pixels) -> Vec<String> {
+/// The texts of a picture's codes, and the work beyond one pass over it, in pixels.
+pub(super) fn read(pixels: &Pixels) -> (Vec<String>, usize) {
     let mut views = THRESHOLDS.map(|threshold| View {
         pixels,
         threshold,
@@ -59,14 +61,18 @@ pub(super) fn read(pixels: &Pixels) -> Vec<String> {
         }
     }
     let mut texts = Vec::new();
+    let searches =
+        views.iter().map(|view| MAX_CHECKED_PIXELS - view.looks_left + 4 * view.marks.len().pow(3));
+    let mut work: usize = searches.sum();
     for grid in views.iter().flat_map(View::grids).take(MAX_GRIDS) {
+        work += WORK_PER_SQUARE * grid.size().pow(2);
         let mut bytes = Vec::new();
         let text = Grid::new(grid)
             .decode_to(&mut bytes)
             .map(|_| String::from_utf8_lossy(&bytes).into_owned());
         texts.extend(text.ok().filter(|text| texts.len() < MAX_CODES && !texts.contains(text)));
     }
-    texts
+    (texts, work)
 }
 
 /// Writes where each run of dark or light starts, and where the last ends.
