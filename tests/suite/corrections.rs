@@ -19,7 +19,7 @@ fn campaign(maildir: &Maildir, daemon: &Daemon, count: usize) -> Vec<String> {
 
 /// The campaign's very words, from somebody else.
 fn original() -> String {
-    invent(Kind::Campaign).replace("apiary.example", "hives.example")
+    invent(Kind::Campaign).replacen("apiary.example", "hives.example", 1)
 }
 
 fn in_junk(maildir: &Maildir, messages: &[String]) -> usize {
@@ -107,7 +107,8 @@ fn the_retrain_that_a_decision_or_its_undoing_sets_off_moves_nothing() {
     let decision = visitor.decide("spam", &Vec::from_iter(&copies));
     retrain(site, maildirs, daemon);
     for (message, mailbox) in [(&wanted[0], "ana"), (&elsewhere[0], "bo")] {
-        assert!(site.score(message, &["--mailbox", mailbox]) >= 5.0, "the model was pushed");
+        let score = site.score(message, &["--mailbox", mailbox]);
+        assert!(score >= 5.0, "the model was not pushed far enough for {mailbox}: {score}");
     }
     assert_eq!([in_junk(ana, &copies), in_junk(ana, &wanted), in_junk(bo, &elsewhere)], [70, 0, 0]);
     visitor.undo(&decision);
