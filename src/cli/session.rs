@@ -138,7 +138,7 @@ async fn post(address: &Address, password: Option<&str>, request: &Request) -> R
     if let Some(password) = password {
         head = head.header("password", password);
     }
-    let response = sender.send_request(head.body(Body::from(postcard::to_stdvec(request)?))?).await;
+    let response = sender.send_request(head.body(Body::from(postcard::to_vec(request)?))?).await;
     let (parts, body) =
         response.with_context(|| format!("the daemon at {address} did not answer"))?.into_parts();
     let body = axum::body::to_bytes(Body::new(body), usize::MAX).await?;

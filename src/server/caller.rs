@@ -13,7 +13,6 @@ use netlink_packet_core::{NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
 use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
 use netlink_packet_sock_diag::{AF_INET, AF_INET6, IPPROTO_TCP, SockDiagMessage, TCP_LISTEN};
 use netlink_sys::Socket;
-use netlink_sys::protocols::NETLINK_SOCK_DIAG;
 use parking_lot::Mutex;
 use rustix::process::geteuid;
 use serde::Deserialize;
@@ -167,7 +166,7 @@ impl Callers {
     fn ask_kernel(&self, theirs: SocketAddr, ours: SocketAddr) -> Result<Option<u32>> {
         let mut kernel = self.kernel.lock();
         // After a failure the socket is dropped, so that a late answer cannot be taken for the next one.
-        let socket = kernel.take().map_or_else(|| Socket::new(NETLINK_SOCK_DIAG), Ok)?;
+        let socket = kernel.take().map_or_else(|| Socket::new(libc::NETLINK_SOCK_DIAG), Ok)?;
         let owner = owner_of_socket(theirs, ours, &socket)?;
         *kernel = Some(socket);
         Ok(owner)

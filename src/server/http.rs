@@ -138,7 +138,7 @@ async fn control(
             request.execute(&service.admin, asker).await
         });
         let reply = reply.await.map_err(anyhow::Error::from)??;
-        Ok(postcard::to_stdvec(&reply).map_err(anyhow::Error::from)?)
+        Ok(postcard::to_vec(&reply).map_err(anyhow::Error::from)?)
     };
     connection.serve(work).await
 }

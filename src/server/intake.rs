@@ -105,7 +105,7 @@ impl Intake {
         let share = (self.start.len() + self.end.len() + more).saturating_sub(FREE_BYTES);
         let needed = share - self.share;
         let take = |taken: usize| Some(taken + needed).filter(|&taken| taken <= most);
-        let is_taken = needed == 0 || TAKEN.fetch_update(Relaxed, Relaxed, take).is_ok();
+        let is_taken = needed == 0 || TAKEN.try_update(Relaxed, Relaxed, take).is_ok();
         if is_taken {
             self.share = share;
         }

@@ -108,7 +108,7 @@ fn a_lesson_keeps_little_of_a_picture_and_all_of_its_tokens() {
         !parsed.tokens(key()).get(Field::Pictures as usize).tokens.is_empty()
     };
     assert!(has_words(&with) && !has_words(&without) && without.message.pictures.is_empty());
-    assert!(postcard::to_stdvec(&with.message.pictures).unwrap().len() < 500);
+    assert!(postcard::to_vec(&with.message.pictures).unwrap().len() < 500);
     assert_eq!(
         PackedMessage::new(&with).unwrap().unpack().unwrap().tokens(key()),
         with.tokens(key())

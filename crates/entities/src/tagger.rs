@@ -98,7 +98,7 @@ impl Tagger {
 
     /// The contents of its file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(zstd::encode_all(postcard::to_stdvec(&(FORMAT, &self.parts))?.as_slice(), 19)?)
+        Ok(zstd::encode_all(postcard::to_vec(&(FORMAT, &self.parts))?.as_slice(), 19)?)
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -80,7 +80,7 @@ impl ParsedMessage {
         }
         if !self.message.contents.files.is_empty() {
             let message = self.message.without_files();
-            let rest = Self { message, arrival: self.arrival.clone(), attached: None };
+            let rest = Self { message, arrival: self.arrival.clone(), ..Self::default() };
             tokens.append(&rest.collect(key, reach, namer));
             tokens.push_present(&[], &mut []);
         }

@@ -119,10 +119,8 @@ impl OnlineModel {
     /// The model as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Model { summary, marks, fisher } = &self.model;
-        let (first, memory) = (
-            postcard::to_stdvec(&(summary, marks, &fisher.shape))?,
-            postcard::to_stdvec(&self.memory)?,
-        );
+        let (first, memory) =
+            (postcard::to_vec(&(summary, marks, &fisher.shape))?, postcard::to_vec(&self.memory)?);
         let sections = [
             &first,
             cast_slice(&fisher.rows),

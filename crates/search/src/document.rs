@@ -231,8 +231,8 @@ impl Document {
         document.add_text(fields.mailbox, entry.mailbox);
         document.add_text(fields.message_id, bare_id(message.id()));
         document.add_text(fields.entities, entity_terms(&mentions));
-        document.add_bytes(fields.mentions, &postcard::to_stdvec(&mentions)?);
-        document.add_bytes(fields.terms, &postcard::to_stdvec(&terms)?);
+        document.add_bytes(fields.mentions, &postcard::to_vec(&mentions)?);
+        document.add_bytes(fields.terms, &postcard::to_vec(&terms)?);
         let recipients = Stems::of(headers(&["to", "cc"]));
         for (part, text) in [
             (

@@ -204,7 +204,7 @@ impl Directory {
             return Ok(());
         }
         let copy = (COPY_FORMAT, self.mailboxes.snapshot(), self.correspondents.snapshot());
-        let written = state.write_correspondents(&postcard::to_stdvec(&copy)?);
+        let written = state.write_correspondents(&postcard::to_vec(&copy)?);
         written.inspect_err(|_| self.is_copy_behind.store(true, Ordering::Relaxed))
     }
 }

@@ -113,6 +113,10 @@ impl selectors::Element for Subject<'_> {
         None
     }
 
+    fn first_element_child_in_shadow_tree(&self) -> Option<Self> {
+        None
+    }
+
     fn is_pseudo_element(&self) -> bool {
         false
     }

@@ -30,7 +30,7 @@ impl FolderSorter {
     /// The sorter as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let Sorter { weights, classifier, indexes, slack } = &self.sorter;
-        let small = postcard::to_stdvec(&(&self.legend, weights.scales, classifier, slack))?;
+        let small = postcard::to_vec(&(&self.legend, weights.scales, classifier, slack))?;
         let mut bytes = vec![0; size_of::<Header>()];
         let ends = [&weights.table, &indexes[0], &indexes[1]].map(|index| {
             bytes.extend_from_slice(bytemuck::cast_slice(index.table()));
