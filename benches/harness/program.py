@@ -19,6 +19,11 @@ def output(*command: object) -> str:
     return done.stdout
 
 
+def example(name: str, *arguments: object) -> list[str]:
+    """The lines that one of the workspace's example programs prints."""
+    return output("cargo", "run", "--quiet", "--example", name, "--", *arguments).split("\n")[:-1]
+
+
 class Instance:
     """One installation: a state folder and a configuration file. `work` holds its files."""
 

@@ -73,7 +73,9 @@ impl MessagePage<'_> {
             ("Plain-text version", &message.alternative),
             ("Calendar", &message.calendar),
         ];
-        asides.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+        let files =
+            message.contents.files.iter().map(|file| ("Text in an attachment", &*file.text));
+        asides.into_iter().chain(files).filter(|(_, text)| !text.is_empty()).collect()
     }
 }
 

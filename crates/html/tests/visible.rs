@@ -27,24 +27,40 @@ fn seen(html: &str) -> String {
 
 #[test]
 fn each_page_shows_what_a_browser_shows() {
-    let is_wrong = |page: &&str| render(page) != (vec!["yes".into(); page.matches("yes").count()], false);
-    let wrong: Vec<_> = pages().filter(is_wrong).map(|page| format!("{page}: {}", seen(page))).collect();
+    let is_wrong =
+        |page: &&str| render(page) != (vec!["yes".into(); page.matches("yes").count()], false);
+    let wrong: Vec<_> =
+        pages().filter(is_wrong).map(|page| format!("{page}: {}", seen(page))).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
 fn a_word_is_parted_only_by_what_takes_room() {
-    assert_eq!(seen("vi<b></b>a<i hidden> x </i>g<!-- -->r<u style='font-size:0'> </u>a"), "viagra");
+    assert_eq!(
+        seen("vi<b></b>a<i hidden> x </i>g<!-- -->r<u style='font-size:0'> </u>a"),
+        "viagra"
+    );
     assert_eq!(seen("via<div style='position:absolute;left:-9999px'>x</div>gra"), "viagra");
     assert_eq!(seen("<div style='display:inline'>via</div>gra"), "viagra");
-    assert_eq!(seen("buy<font color=white>x</font>now<b style='display:block'>or</b>never"), "buy now or never");
+    assert_eq!(
+        seen("buy<font color=white>x</font>now<b style='display:block'>or</b>never"),
+        "buy now or never"
+    );
     assert_eq!(seen("buy</td> </td>now"), "buy now");
 }
 
 #[test]
 fn text_that_a_style_sheet_adds_or_turns_round_is_seen() {
-    assert_eq!(seen("<style>p::before{content:'buy ' attr(data-w)}p:after{content:'!'}</style><p data-w=no>w"), "buy now!");
-    assert_eq!(seen("<bdo dir=rtl>won yub</bdo> <bdo dir=ltr>or</bdo> <b dir=rtl>never</b>"), "buy now or never");
+    assert_eq!(
+        seen(
+            "<style>p::before{content:'buy ' attr(data-w)}p:after{content:'!'}</style><p data-w=no>w"
+        ),
+        "buy now!"
+    );
+    assert_eq!(
+        seen("<bdo dir=rtl>won yub</bdo> <bdo dir=ltr>or</bdo> <b dir=rtl>never</b>"),
+        "buy now or never"
+    );
     assert_eq!(seen("<p style='direction:rtl;unicode-bidi:bidi-override'>won yub"), "buy now");
     assert_eq!(seen("<input type=submit value=Buy><input type=hidden value=x>"), "Buy");
 }
@@ -60,7 +76,10 @@ fn a_page_that_asks_for_endless_work_keeps_its_text() {
         format!("<style>{}</style>{}", "* * * a~*{color:red}".repeat(5000), "<p><i>".repeat(5000)),
         format!("<style>{}i{{color:red}}</style><i>", "i+".repeat(50_000)),
         format!("<style>{}color:red</style><i>", "&,&,&,&,&,&{".repeat(100)),
-        format!("<style>p:has(~p:nth-child(n of p~i)){{color:red}}</style>{}", "<p>".repeat(20_000)),
+        format!(
+            "<style>p:has(~p:nth-child(n of p~i)){{color:red}}</style>{}",
+            "<p>".repeat(20_000)
+        ),
     ] {
         let (words, is_past_limit) = render(&format!("first {trap} last"));
         assert!(is_past_limit, "{}", &trap[..40]);
@@ -69,9 +88,23 @@ fn a_page_that_asks_for_endless_work_keeps_its_text() {
 }
 
 #[test]
+fn the_longest_selectors_fit_half_of_a_threads_stack() {
+    let (siblings, ancestors) = ("i+".repeat(2000), "b ".repeat(500));
+    let sheet =
+        format!("<style>{siblings}u,x{{display:none}} {ancestors}s{{display:none}}</style>");
+    let html =
+        format!("{sheet}{}{}<u>no</u><s>no</s>yes", "<b>".repeat(500), "<i></i>".repeat(2000));
+    let thread = std::thread::Builder::new().stack_size(1 << 20).spawn(move || seen(&html));
+    assert_eq!(thread.unwrap().join().unwrap(), "yes");
+}
+
+#[test]
 fn deep_brackets_and_growing_variables_are_only_invalid() {
-    let doubling: String = (0..30).map(|n| format!("--v{n}:var(--v{0}) var(--v{0});", n + 1)).collect();
-    for style in [format!("font-size:{}", "calc(".repeat(100_000)), doubling + "--v30:0;margin:var(--v0)"] {
+    let doubling: String =
+        (0..30).map(|n| format!("--v{n}:var(--v{0}) var(--v{0});", n + 1)).collect();
+    for style in
+        [format!("font-size:{}", "calc(".repeat(100_000)), doubling + "--v30:0;margin:var(--v0)"]
+    {
         assert_eq!(seen(&format!("<p style='{style}'>text")), "text");
     }
 }

@@ -1,38 +1,16 @@
-//! usage: attachments REPEATS FILE...
+//! usage: attachments FILE...
 //!
-//! Parses each message, and prints a line for it and one for each of its attached files, with tabs
-//! between the fields. `benches/attachments` makes tables of them.
-//!
-//! A message's line has its path, the least of the times that parsing took in microseconds, and how many
-//! of its links, its pictures and their QR codes are from files. A file's line opens with a tab, and has
-//! its kind, its findings, and how many words, members and linked domains it gave, and then its text.
+//! Prints a line for each file that is attached to these messages, which `benches/attachments` counts. It has
+//! the message's path, and the file's kind, findings, numbers of members and of linked domains, and text.
 
-use std::time::Instant;
+use mailweir_message::{AttachedFile, Message, printable};
 
-use mailweir_message::{Message, printable};
-
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut arguments = std::env::args().skip(1);
-    let repeats: usize = arguments.next().ok_or("usage: attachments REPEATS FILE...")?.parse()?;
-    for path in arguments {
-        let bytes = std::fs::read(&path)?;
-        let timed = |_| {
-            let start = Instant::now();
-            (Message::read(&bytes), start.elapsed().as_micros())
-        };
-        let (message, time) =
-            (0..repeats).map(timed).min_by_key(|run| run.1).ok_or("no repeats")?;
-        let body = message.without_files();
-        let links = message.links.len() - body.links.len();
-        let pictures = &message.pictures[body.pictures.len()..];
-        let codes = pictures.iter().filter(|picture| picture.has_code).count();
-        println!("{path}\t{time}\t{links}\t{}\t{codes}", pictures.len());
-        for file in &message.contents.files {
-            let counts =
-                [file.text.split_whitespace().count(), file.members.len(), file.domains.len()];
-            let counts = counts.map(|count| count.to_string()).join("\t");
-            let text = printable(&file.text.replace('\n', " "));
-            println!("\t{}\t{:?}\t{counts}\t{text}", file.kind, file.findings);
+fn main() -> std::io::Result<()> {
+    for path in std::env::args().skip(1) {
+        for file in Message::read(&std::fs::read(&path)?).contents.files {
+            let AttachedFile { kind, findings, members, domains, text, .. } = file;
+            let (members, domains, text) = (members.len(), domains.len(), printable(&text));
+            println!("{path}\t{kind}\t{findings:?}\t{members}\t{domains}\t{text}");
         }
     }
     Ok(())

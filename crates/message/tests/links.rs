@@ -37,14 +37,21 @@ fn an_address_leads_where_a_browser_would_go() {
         assert_eq!(hosts(&html(&format!("<a href='{address}'>x</a>"))), ["evil.test"], "{address}");
     }
     assert_eq!(hosts(&html("<a href='http://0xC0.0.513/'>x</a>")), ["192.0.2.1"]);
-    assert!(hosts(&html(&format!("<a href='https://{labels}evil.test/'>x</a>")))[0].ends_with(".evil.test"));
-    let local = html("<a href=index.html></a><a href=#top></a><a href=mailto:a@b.test></a><a href=../a.b/c></a>");
+    assert!(
+        hosts(&html(&format!("<a href='https://{labels}evil.test/'>x</a>")))[0]
+            .ends_with(".evil.test")
+    );
+    let local = html(
+        "<a href=index.html></a><a href=#top></a><a href=mailto:a@b.test></a><a href=../a.b/c></a>",
+    );
     assert_eq!((hosts(&local), local.links.len()), (vec![], 4));
 }
 
 #[test]
 fn the_first_base_holds_wherever_it_stands() {
-    let message = html("<a href=../b>x</a><img src=c.png><base href='https://evil.test/a/a/'><base href=//bank.test>");
+    let message = html(
+        "<a href=../b>x</a><img src=c.png><base href='https://evil.test/a/a/'><base href=//bank.test>",
+    );
     assert_eq!(Vec::from_iter(message.links.iter()), [("https://evil.test/a/b", "x")]);
     assert_eq!(Vec::from_iter(message.images.iter()), [("https://evil.test/a/a/c.png", "")]);
 }
@@ -73,7 +80,10 @@ fn links_are_taken_from_all_that_leads_somewhere() {
     ] {
         assert_eq!(hosts(&html(page)), ["evil.test"], "{page}");
     }
-    assert_eq!(hosts(&read("text/plain", "Go to www.evil.test, or to evil.test/a.")), ["www.evil.test", "evil.test"]);
+    assert_eq!(
+        hosts(&read("text/plain", "Go to www.evil.test, or to evil.test/a.")),
+        ["www.evil.test", "evil.test"]
+    );
 }
 
 #[test]
@@ -90,7 +100,8 @@ fn a_link_ends_at_the_target_that_its_redirectors_carry() {
 
 #[test]
 fn repeated_or_hidden_links_do_not_crowd_out_the_one_that_matters() {
-    let hidden: String = (0..3 * MAX_ITEMS).map(|n| format!("<a hidden href=//d{n}.test></a>")).collect();
+    let hidden: String =
+        (0..3 * MAX_ITEMS).map(|n| format!("<a hidden href=//d{n}.test></a>")).collect();
     for decoys in [hidden, "<a href=https://bank.test>x</a>".repeat(3 * MAX_ITEMS)] {
         assert!(hosts(&html(&(decoys + "<a href=https://evil.test>x</a>"))).contains(&"evil.test"));
     }
@@ -105,7 +116,10 @@ fn an_invitation_gives_its_text_and_links_in_either_form() {
          ATTACH:https://three.test/a\r\nEND:VEVENT\r\n",
     );
     assert_eq!(message.calendar, "Claim, at\nhttps://one.test/a\nprize\nhttps://three.test/a");
-    assert_eq!((hosts(&message), message.text.as_str()), (vec!["one.test", "two.test", "three.test"], ""));
+    assert_eq!(
+        (hosts(&message), message.text.as_str()),
+        (vec!["one.test", "two.test", "three.test"], "")
+    );
 }
 
 #[test]
@@ -119,7 +133,11 @@ fn reversed_text_is_put_in_reading_order() {
         assert_eq!(html(page).text, "Go buy now please\nThanks", "{page}");
     }
     assert_eq!(read("text/plain", "\u{202e}won yub\r\nplease").text, "buy now\nplease");
-    assert_eq!(html("<a href=//evil.test><bdo dir=rtl>tset.knab</bdo></a>").links.iter().next().unwrap().1, "bank.test");
+    assert_eq!(
+        html("<a href=//evil.test><bdo dir=rtl>tset.knab</bdo></a>").links.iter().next().unwrap().1,
+        "bank.test"
+    );
+    assert_eq!(Message::read("Subject: Go \u{202e}won yub\n\n".as_bytes()).subject(), "Go buy now");
     let hebrew = "\u{202e}\u{5e9}\u{5dc}\u{5d5}\u{5dd}";
     assert_eq!(read("text/plain", hebrew).text, hebrew);
 }

@@ -21,7 +21,7 @@ use crate::tree::{Element, Tag};
 use crate::work::Work;
 
 /// A longer list of selectors spends all of the page's work, since matching recurses for each of its parts.
-const MAX_SELECTOR_BYTES: usize = 8 << 10;
+const MAX_SELECTOR_BYTES: usize = 4 << 10;
 /// The rank of the rules that are in no `@layer`.
 const NO_LAYER: usize = usize::MAX;
 

@@ -26,8 +26,10 @@ pub struct Contents {
     pub files: Vec<AttachedFile>,
     /// How many of the message's links are from these files. They are its last ones.
     links: usize,
-    /// The same for its pictures.
+    /// The same for its pictures,
     pictures: usize,
+    /// and for its redirectors.
+    redirectors: usize,
 }
 
 /// What is kept of one attached file, and of all the files inside it.
@@ -47,7 +49,7 @@ pub struct AttachedFile {
     pub members: Pairs,
     /// The tags and styles of its pages, separated by spaces.
     pub markup: String,
-    /// The distinct registered domains that its links and linked pictures lead to.
+    /// The distinct registered domains that its links and linked pictures lead to or pass.
     pub domains: Vec<String>,
 }
 
@@ -55,9 +57,10 @@ impl Message {
     /// The message as it would be without the files in its [`Contents`].
     pub fn without_files(&self) -> Self {
         let mut message = self.clone();
-        let Contents { links, pictures, .. } = std::mem::take(&mut message.contents);
+        let Contents { links, pictures, redirectors, .. } = std::mem::take(&mut message.contents);
         message.links.truncate(self.links.len().saturating_sub(links));
         message.pictures.truncate(self.pictures.len().saturating_sub(pictures));
+        message.redirectors.truncate(self.redirectors.len().saturating_sub(redirectors));
         message.attachments = Pairs::default();
         message
     }
@@ -68,6 +71,8 @@ pub(super) struct Files {
     files: Vec<AttachedFile>,
     /// Each file's links.
     links: Vec<Pairs>,
+    /// The hosts that those links pass on the way.
+    redirectors: Vec<String>,
     shared_work: usize,
 }
 
@@ -89,7 +94,12 @@ impl Label<'_> {
 
 impl Default for Files {
     fn default() -> Self {
-        Self { files: Vec::new(), links: Vec::new(), shared_work: SHARED_FILE_WORK }
+        Self {
+            files: Vec::new(),
+            links: Vec::new(),
+            redirectors: Vec::new(),
+            shared_work: SHARED_FILE_WORK,
+        }
     }
 }
 
@@ -134,8 +144,10 @@ impl Files {
         std::mem::swap(&mut reader.body.picture_reader, &mut body.picture_reader);
         body.picture_reader.leave_file();
         self.shared_work -= shared.saturating_sub(allowance.work());
-        let (file, links) = reader.finish(hash, kind);
-        self.keep(file, links, body);
+        let (file, read) = reader.finish(hash, kind);
+        self.redirectors
+            .extend(read.redirectors.into_iter().take(MAX_ITEMS - self.redirectors.len()));
+        self.keep(file, read.links, body);
     }
 
     fn keep(&mut self, file: AttachedFile, links: Pairs, body: &mut Body) {
@@ -169,8 +181,9 @@ impl Files {
             self.files.iter_mut().map(|file| &mut file.markup).collect(),
             MAX_SECONDARY_TEXT_BYTES,
         );
-        message.contents =
-            Contents { files: self.files, links: message.links.len() - own_links, pictures };
+        let (links, redirectors) = (message.links.len() - own_links, self.redirectors.len());
+        message.redirectors.extend(self.redirectors);
+        message.contents = Contents { files: self.files, links, pictures, redirectors };
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reads one attached file and the files inside it, each by what it turns out to be.
 
+use std::mem::take;
+
 use mailweir_documents::{
     self as documents, Allowance, Bitmap, Finding, Kind, Name, Sink, links_in_code,
 };
@@ -9,13 +11,12 @@ use super::{AttachedFile, Label, saved_message};
 use crate::body::Body;
 use crate::decode::{self, Transfer};
 use crate::limits::*;
-use crate::{Oddity, Pairs, armour, html};
+use crate::{Message, Oddity, Pairs, armour, html};
 
 /// The work of telling a file's kind and setting out to read it.
 const FILE_WORK: usize = 4 << 10;
-/// The work and the memory that a byte of HTML takes.
+/// The work that a byte of HTML takes.
 const PAGE_WORK_PER_BYTE: usize = 8;
-const PAGE_MEMORY_PER_BYTE: usize = 24;
 /// The rest of a longer text or script is not read.
 const MAX_PLAIN_BYTES: usize = 64 << 10;
 /// Later members and domains are not kept. What is found in them is.
@@ -127,7 +128,7 @@ impl<'a> Reader<'a> {
     /// As much of a file that may hold HTML as there is work and memory for.
     fn affordable_markup<'b>(&mut self, bytes: &'b [u8]) -> &'b [u8] {
         let most = (self.allowance.work() / (2 * PAGE_WORK_PER_BYTE))
-            .min(self.free_memory() / PAGE_MEMORY_PER_BYTE)
+            .min(self.free_memory() / html::MEMORY_PER_BYTE)
             .min(MAX_DECODED_BYTES);
         self.allowance.within(bytes.len() <= most);
         let bytes = whole_characters(&bytes[..bytes.len().min(most)]);
@@ -180,9 +181,9 @@ impl<'a> Reader<'a> {
             .saturating_sub(self.size + MAX_UNPACKED_BYTES)
     }
 
-    /// What is kept of the file, and its links.
-    pub fn finish(mut self, hash: u64, kind: Kind) -> (AttachedFile, Pairs) {
-        let read = std::mem::take(&mut self.body).into_message(Pairs::default());
+    /// What is kept of the file, and a message that has its links and their redirectors.
+    pub fn finish(mut self, hash: u64, kind: Kind) -> (AttachedFile, Message) {
+        let mut read = take(&mut self.body).into_message(Pairs::default());
         if self.allowance.was_exceeded() || read.oddities.contains(&Oddity::PastLimit) {
             self.note(Finding::PastLimit);
         }
@@ -190,21 +191,21 @@ impl<'a> Reader<'a> {
             self.note(Finding::HiddenText);
         }
         self.findings.sort_unstable();
-        self.texts.extend([read.text, read.calendar]);
+        self.texts.extend([take(&mut read.text), take(&mut read.calendar)]);
         self.texts.retain(|text| !text.is_empty());
         super::share(self.texts.iter_mut().collect(), MAX_FILE_TEXT_BYTES);
         let mut domains = Vec::new();
-        for (host, _) in
-            read.links.iter().chain(read.images.iter()).filter_map(|(link, _)| host_of(link))
-        {
+        let targets = read.links.iter().chain(read.images.iter());
+        let hosts = targets.filter_map(|(link, _)| Some(host_of(link)?.0));
+        for host in hosts.chain(read.redirectors.iter().map(String::as_str)) {
             let domain = registered_domain(&host.to_lowercase()).to_owned();
             if domains.len() < MAX_NAMES && !domains.contains(&domain) {
                 domains.push(domain);
             }
         }
         let Self { findings, members, texts, .. } = self;
-        let (kind, text, markup) = (kind.label().into(), texts.join("\n"), read.markup);
-        (AttachedFile { hash, kind, findings, text, members, markup, domains }, read.links)
+        let (kind, text, markup) = (kind.label().into(), texts.join("\n"), take(&mut read.markup));
+        (AttachedFile { hash, kind, findings, text, members, markup, domains }, read)
     }
 }
 

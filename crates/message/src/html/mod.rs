@@ -5,6 +5,8 @@ mod markup;
 mod page;
 mod scripts;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use mailweir_html::{Document, Syntax};
 
 use crate::Oddity;
@@ -15,7 +17,7 @@ use page::Page;
 /// A longer page is costly work, and takes its memory from the budget.
 const MAX_CHEAP_BYTES: usize = 256 << 10;
 /// The most memory that the tree and the rules take for each byte of a page.
-const MEMORY_PER_BYTE: usize = 24;
+pub(crate) const MEMORY_PER_BYTE: usize = 24;
 
 /// What a page holds beside its text and links.
 #[derive(Debug, Default)]
@@ -44,16 +46,20 @@ fn read_page(html: &str, syntax: Syntax, body: &mut Body) -> Findings {
     if let Some(None) = memory {
         return Findings::default();
     }
-    let document = Document::parse(html, syntax);
-    markup::add(&document, html.len(), body);
-    let mut page = Page::new(&document, syntax, body);
-    document.render(|event| page.on(event));
-    let (findings, pictures) = page.finish();
-    if document.is_past_limit() {
+    // The libraries are large, and the pages hostile. A panic costs the rest of this page.
+    let read = catch_unwind(AssertUnwindSafe(|| {
+        let document = Document::parse(html, syntax);
+        markup::add(&document, html.len(), body);
+        let mut page = Page::new(&document, syntax, body);
+        document.render(|event| page.on(event));
+        (page.finish(), !document.is_past_limit())
+    }));
+    let ((findings, pictures), is_whole) = read.unwrap_or_default();
+    if !is_whole {
         body.note(Oddity::PastLimit);
     }
     // Decoding a picture takes its own share of the budget.
-    drop((document, memory));
+    drop(memory);
     for picture in pictures {
         body.read_picture(crate::decode::Transfer::Base64, picture.as_bytes());
     }

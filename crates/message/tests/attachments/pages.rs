@@ -108,3 +108,14 @@ fn a_long_file_leaves_room_for_the_words_and_links_of_the_next() {
             .ends_with(WORDS)
     );
 }
+
+#[test]
+fn a_redirector_in_a_file_counts_as_the_files_and_not_as_the_bodys() {
+    let message = read(&[("a.html", b"<a href='https://evil.test/?url=https://bank.test/'>x</a>")]);
+    assert_eq!(
+        (links(&message), &message.redirectors[..]),
+        (vec!["https://bank.test/"], &["evil.test".to_owned()][..])
+    );
+    assert_eq!(message.contents.files[0].domains, ["bank.test", "evil.test"]);
+    assert!(message.without_files().redirectors.is_empty());
+}
