@@ -208,10 +208,10 @@ fn owner_of_socket(theirs: SocketAddr, ours: SocketAddr, kernel: &Socket) -> Res
     request.serialize(&mut bytes);
 
     // The kernel has answered by the time that `send` returns.
-    let mut reply = Vec::with_capacity(1024);
+    let mut reply = [0; 1024];
     kernel.send(&bytes, 0)?;
-    kernel.recv(&mut reply, libc::MSG_DONTWAIT)?;
-    Ok(match NetlinkMessage::<SockDiagMessage>::deserialize(&reply)?.payload {
+    let length = kernel.recv(&mut reply, libc::MSG_DONTWAIT)?;
+    Ok(match NetlinkMessage::<SockDiagMessage>::deserialize(&reply[..length])?.payload {
         // A socket that its program has closed has no inode, and may be shown as root's. In place of one
         // that is gone, the kernel gives any that listens on its port.
         NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(found))

@@ -6,6 +6,7 @@ pub mod build;
 use fastrand::Rng;
 use mailweir::internals::evaluate::{Filter, Sample, key};
 use mailweir::internals::features::{Envelope, Field, ParsedMessage, Settings};
+use mailweir::internals::lessons::Label;
 use mailweir::internals::model::{Class, Score};
 use mailweir::internals::store::PackedMessage;
 
@@ -76,12 +77,30 @@ fn a_file_of_wanted_text_does_not_lower_a_spams_score_even_if_such_files_were_ta
     for file in &padding {
         let padded = filter.model().explain(&parsed(&with(SPAM, file)), None);
         assert!(padded.score.is_spam() && padded.score.points > alone.points - 0.5, "{}", file.0);
-        assert!(
-            padded.reasons.iter().all(|reason| !HAM.contains(&reason.text)),
-            "{:?}",
-            padded.reasons
-        );
+        let is_padding = |text: &str| HAM.split(' ').any(|word| word == text);
+        assert!(!padded.reasons.iter().any(|reason| is_padding(&reason.text)), "{}", file.0);
     }
+}
+
+#[test]
+fn a_wanted_cover_note_does_not_hide_spam_in_a_file() {
+    let filter = taught([]);
+    for (name, bytes) in carriers(SPAM) {
+        assert!(score(&filter, &mail(HAM, &[(name, &bytes)])).is_spam(), "{name}");
+    }
+}
+
+#[test]
+fn a_lesson_with_a_cover_note_can_be_relabelled_and_withdrawn() {
+    let message = mail(NOTE, &[("a.pdf", &Pdf::showing(PHISH, LINK).bytes())]);
+    let sample = Sample::new(String::new(), &parsed(&message), Class::Spam);
+    let mut filter = taught([]);
+    for class in [Class::Spam, Class::Ham] {
+        filter.teach(1000, &sample, Some(Label::correction(class)), None).unwrap();
+        assert_eq!(score(&filter, &message).class(), class);
+    }
+    filter.teach(1000, &sample, None, None).unwrap();
+    assert!((score(&filter, &message).points - score(&taught([]), &message).points).abs() < 1.0);
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn a_code_is_read_in_every_format_size_turn_and_colour() {
     }
     assert_eq!(
         links(&read(&[png(code(&BARE_CODE, 3.0, 0.0, ON_WHITE))]).message),
-        ["//bait.com/pay"]
+        ["http://bait.com/pay"]
     );
 }
 

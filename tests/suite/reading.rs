@@ -22,11 +22,8 @@ fn multipart(body: &str) -> String {
 #[test]
 fn a_message_is_read_as_its_reader_would_see_it() {
     let message = Message::read(PHISHING.as_bytes());
-    assert_eq!(
-        message.text,
-        "Please verify your details & sign\u{a0}in.\nToday\nContinue\nwww.bank.com"
-    );
-    assert_eq!(message.hidden, "Notice meeting minutes agenda");
+    assert_eq!(message.text, "Please verify your details & sign\u{a0}in.\nToday\nwww.bank.com");
+    assert_eq!(message.hidden, "Notice meeting minutes agenda Continue");
     assert_eq!(message.alternative, "A plain version that says something else.");
     assert_eq!(message.calendar, "Claim your prize, now");
     assert_eq!(

@@ -2,7 +2,7 @@
 //!
 //! A file's words are words of the message, so what plain mail has taught holds for them too. They are
 //! also tokens of a field of their own, with all else about the file. That field takes much of a lesson's
-//! weight, so a lesson about a file is less a lesson about the note that came with it.
+//! weight, so a lesson about a file is hardly a lesson about the note that came with it.
 
 use mailweir_message::{AttachedFile, Finding};
 

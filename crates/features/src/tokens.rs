@@ -37,22 +37,28 @@ pub enum KnownMark {
     RewrittenLinks,
 }
 
-/// Where the bags of each way to read a message start among its tokens. The whole message's come first.
+/// Where the bags of each view of a message start among its tokens. The whole message's come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     /// Those of its [attached](ParsedMessage::attached) message, if it has one.
     pub attached: Option<usize>,
     /// Those of the message without its attached files, if it has any.
     pub without_files: Option<usize>,
+    /// Those of the message without its text, if that is only a cover note for the files.
+    pub without_note: Option<usize>,
 }
 
 impl Layout {
-    /// Each way has a bag for each field. An empty bag at the very end says that the last way is the
-    /// message without its files.
+    /// Each view has a bag for each field. At the very end comes an empty bag for each of the last two views.
     pub fn of(tokens: &Bags) -> Self {
         let (bags, fields) = (tokens.iter().len(), Field::ALL.len());
-        let without_files = (bags % fields == 1).then(|| bags - 1 - fields);
-        Self { attached: (without_files.unwrap_or(bags) > fields).then_some(fields), without_files }
+        let (views, partial_views) = (bags / fields, bags % fields);
+        let partial = |nth| (nth < partial_views).then(|| (views - partial_views + nth) * fields);
+        Self {
+            attached: (views - partial_views > 1).then_some(fields),
+            without_files: partial(0),
+            without_note: partial(1),
+        }
     }
 }
 
@@ -64,25 +70,28 @@ impl ParsedMessage {
 
     /// The token counts, with another reach than the daemon's.
     pub fn tokens_within(&self, key: Key, reach: Reach) -> Bags {
-        self.all_ways(key, reach, &mut ())
+        self.all_views(key, reach, &mut ())
     }
 
     /// The token counts, and what each token stands for.
     pub fn named_tokens(&self, key: Key) -> (Bags, Names) {
         let mut names = Names::default();
-        (self.all_ways(key, Reach::DEFAULT, &mut names), names)
+        (self.all_views(key, Reach::DEFAULT, &mut names), names)
     }
 
-    fn all_ways(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
+    fn all_views(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
         let mut tokens = self.collect(key, reach, namer);
         if let Some(attached) = &self.attached {
             tokens.append(&attached.collect(key, reach, &mut ()));
         }
         if !self.message.contents.files.is_empty() {
-            let message = self.message.without_files();
-            let rest = Self { message, arrival: self.arrival.clone(), ..Self::default() };
-            tokens.append(&rest.collect(key, reach, namer));
-            tokens.push_present(&[], &mut []);
+            let partial = [Some(self.message.without_files()), self.message.without_cover_note()];
+            let count = partial.iter().flatten().count();
+            for message in partial.into_iter().flatten() {
+                let view = Self { message, arrival: self.arrival.clone(), ..Self::default() };
+                tokens.append(&view.collect(key, reach, namer));
+            }
+            (0..count).for_each(|_| tokens.push_present(&[], &mut []));
         }
         tokens
     }

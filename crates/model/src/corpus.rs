@@ -62,8 +62,8 @@ impl<'a> Blocks<'a> {
         let blocks = Self { corpus, lessons, newest, marks };
         let mut newest = blocks.read(&positions)?;
         let marks = find_marks(&newest, tuning);
-        for tokens in &mut newest.tokens {
-            *tokens = marks.for_teaching(Arc::clone(tokens));
+        for (lesson, tokens) in newest.lessons.iter().zip(&mut newest.tokens) {
+            *tokens = marks.for_teaching(Arc::clone(tokens), lesson.class);
         }
         Ok(Self { newest, marks, ..blocks })
     }
@@ -71,7 +71,9 @@ impl<'a> Blocks<'a> {
     fn read(&self, positions: &[usize]) -> Result<Examples> {
         let lessons = positions.iter().map(|&position| self.lessons[position]);
         let tokens = self.corpus.tokens(positions)?.into_iter();
-        Ok(lessons.zip(tokens.map(|tokens| self.marks.for_teaching(tokens))).collect())
+        let taught =
+            |(lesson, tokens): (Lesson, _)| (lesson, self.marks.for_teaching(tokens, lesson.class));
+        Ok(lessons.zip(tokens).map(taught).collect())
     }
 
     /// How many blocks there are.

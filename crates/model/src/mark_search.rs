@@ -90,8 +90,9 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
         ..Findings::default()
     };
     let unwrapping = Marks::from(found.clone());
-    let classes = Class::BOTH
-        .map(|class| Vec::from_iter(of_class(class).map(|tokens| unwrapping.for_teaching(tokens))));
+    let classes = Class::BOTH.map(|class| {
+        Vec::from_iter(of_class(class).map(|tokens| unwrapping.for_teaching(tokens, class)))
+    });
     for class in Class::BOTH {
         let (own, other) = (&classes[class as usize], &classes[class.other() as usize]);
         let search = Search { class, own, unrelated: &unrelated(own, tuning), other, tuning };

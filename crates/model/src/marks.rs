@@ -100,17 +100,21 @@ impl Marks {
         }
     }
 
-    /// The same for the message without its attached files, if it has any.
-    pub(crate) fn for_scoring_without_files(&self, tokens: &Bags) -> Option<Bags> {
-        Layout::of(tokens).without_files.map(|first_bag| self.filtered(tokens, first_bag))
+    /// The same for the message without its attached files, and for the files without their cover note.
+    pub(crate) fn for_scoring_in_part(&self, tokens: &Bags) -> impl Iterator<Item = Bags> {
+        let Layout { without_files, without_note, .. } = Layout::of(tokens);
+        without_files.into_iter().chain(without_note).map(|first| self.filtered(tokens, first))
     }
 
-    /// The tokens that a lesson teaches.
-    pub(crate) fn for_teaching(&self, tokens: Arc<Bags>) -> Arc<Bags> {
-        match self.found.has_wrappers && has_attached(&tokens) {
-            true => Arc::new(self.filtered(&tokens, FIELD_COUNT)),
-            false if self.bits.is_empty() => tokens,
-            false => Arc::new(self.filtered(&tokens, 0)),
+    /// The tokens that a lesson of this class teaches.
+    ///
+    /// Spam does not teach its cover note, since wanted files come with the same words.
+    pub(crate) fn for_teaching(&self, tokens: Arc<Bags>, class: Class) -> Arc<Bags> {
+        let Layout { attached, without_note, .. } = Layout::of(&tokens);
+        let attached = attached.filter(|_| self.found.has_wrappers);
+        match attached.or(without_note.filter(|_| class == Class::Spam)) {
+            None if self.bits.is_empty() => tokens,
+            first_bag => Arc::new(self.filtered(&tokens, first_bag.unwrap_or(0))),
         }
     }
 }

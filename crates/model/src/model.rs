@@ -83,7 +83,7 @@ impl Model {
     /// The tokens that decide a message's score, and their margin.
     ///
     /// A sender can attach any amount of wanted text. So a message with files is also scored without
-    /// them, and the higher margin holds.
+    /// them, and without its cover note, and the highest margin holds.
     pub(crate) fn deciding_tokens<'a>(
         &self,
         tokens: &'a Bags,
@@ -95,9 +95,8 @@ impl Model {
             (tokens, margin)
         };
         let whole = scored(self.marks.for_scoring(tokens));
-        let rest =
-            self.marks.for_scoring_without_files(tokens).map(|rest| scored(Cow::Owned(rest)));
-        rest.filter(|rest| rest.1 > whole.1).unwrap_or(whole)
+        let parts = self.marks.for_scoring_in_part(tokens).map(|part| scored(Cow::Owned(part)));
+        parts.fold(whole, |highest, part| if part.1 > highest.1 { part } else { highest })
     }
 
     /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.

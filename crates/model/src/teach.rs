@@ -106,8 +106,8 @@ impl OnlineModel {
 
     /// Teaches a lesson, in place of any earlier one with its number.
     pub fn teach(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
-        let tokens = self.model.marks.for_teaching(tokens);
         let replaced = self.take_out(lesson.id, lesson.owner, &tokens);
+        let tokens = self.model.marks.for_teaching(tokens, lesson.class);
         let (image, shared_margin) = self.model.fisher.project(&tokens);
         let (Memory { trust, ham_margins, changes, held }, tuning) =
             (&mut self.memory, self.model.tuning());
@@ -136,8 +136,7 @@ impl OnlineModel {
 
     /// Withdraws a lesson, and repairs what that breaks. Returns whether the weights held it.
     pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> bool {
-        let tokens = self.model.marks.for_teaching(Arc::clone(tokens));
-        let Some(dual) = self.take_out(id, owner, &tokens) else { return false };
+        let Some(dual) = self.take_out(id, owner, tokens) else { return false };
         if dual > 0.0 {
             self.repair();
         }
@@ -151,7 +150,8 @@ impl OnlineModel {
     /// other pull all mail its way, so what would recoil too far stays in until the next retrain.
     fn take_out(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> Option<f32> {
         let held = self.memory.held.remove(&id)?;
-        let vector = self.model.fisher.vector(Arc::clone(tokens), owner, held.trust);
+        let tokens = self.model.marks.for_teaching(Arc::clone(tokens), held.class);
+        let vector = self.model.fisher.vector(tokens, owner, held.trust);
         let max_recoil = self.tuning().max_recoil;
         let (fisher, sign) = (&mut self.model.fisher, held.class.sign());
         let room = (sign * fisher.dot(&vector) + max_recoil).max(0.0) / fisher.norm(&vector);
@@ -221,7 +221,7 @@ impl OnlineModel {
         if let Some(&held) =
             self.memory.held.get(&lesson.id).filter(|held| held.class == lesson.class)
         {
-            let tokens = self.model.marks.for_teaching(tokens);
+            let tokens = self.model.marks.for_teaching(tokens, lesson.class);
             let vector = self.model.fisher.vector(tokens, lesson.owner, held.trust);
             let example = self.model.example(lesson, vector);
             self.keep_loaded(lesson.id, Example { dual: held.dual, ..example });

@@ -256,7 +256,7 @@ impl Default for Tuning {
                 Field::Markup => form(0.05, 0.0),
                 Field::Facts => FieldTuning { is_mixed: false, ..form(0.11, 0.0) },
                 Field::Pictures => FieldTuning { centring: 0.3, ..form(0.2, 0.0) },
-                Field::Files => text(0.3, 0.0),
+                Field::Files => text(1.0, 0.0),
                 Field::Evidence => {
                     FieldTuning { is_mixed: false, centring: 0.3, ..form(0.04, 0.0) }
                 }

@@ -18,6 +18,8 @@ use super::{Digest, Message, Oddity, Pairs};
 
 /// A file of text or of an unknown kind is no costly work up to this size.
 const MAX_CHEAP_BYTES: usize = 64 << 10;
+/// A longer text says something of its own, and is no mere cover note.
+const MAX_COVER_NOTE_BYTES: usize = 400;
 
 /// What is kept of the files that are attached to a message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +65,18 @@ impl Message {
         message.redirectors.truncate(self.redirectors.len().saturating_sub(redirectors));
         message.attachments = Pairs::default();
         message
+    }
+
+    /// The message without its text, if that is short and the files have something to say.
+    pub fn without_cover_note(&self) -> Option<Self> {
+        let Contents { files, links, pictures, .. } = &self.contents;
+        let files_speak = links + pictures > 0 || files.iter().any(|file| !file.text.is_empty());
+        let is_cover_note = files_speak && (1..=MAX_COVER_NOTE_BYTES).contains(&self.text.len());
+        is_cover_note.then(|| Self {
+            text: String::new(),
+            alternative: String::new(),
+            ..self.clone()
+        })
     }
 }
 

@@ -193,7 +193,8 @@ impl<'a> Reader<'a> {
         self.findings.sort_unstable();
         self.texts.extend([take(&mut read.text), take(&mut read.calendar)]);
         self.texts.retain(|text| !text.is_empty());
-        super::share(self.texts.iter_mut().collect(), MAX_FILE_TEXT_BYTES);
+        let line_ends = self.texts.len();
+        super::share(self.texts.iter_mut().collect(), MAX_FILE_TEXT_BYTES - line_ends);
         let mut domains = Vec::new();
         let targets = read.links.iter().chain(read.images.iter());
         let hosts = targets.filter_map(|(link, _)| Some(host_of(link)?.0));
