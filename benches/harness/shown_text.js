@@ -43,8 +43,9 @@
       scrollBy(x - innerWidth / 2, y - 50);
       box = range.getClientRects()[line];
     }
-    const stack = document.elementsFromPoint(...middle());
-    const at = stack.indexOf(element);
+    // The list lacks an element whose text has run out of its box.
+    const stack = [document.elementFromPoint(...middle()), ...document.elementsFromPoint(...middle())].filter(Boolean);
+    const at = stack.lastIndexOf(element);
     if (at < 0 || !standsOut(element, stack.slice(at))) return null;
     return new DOMRect(box.left + scrollX, box.top + scrollY, box.width, box.height);
   };

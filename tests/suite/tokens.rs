@@ -154,3 +154,24 @@ fn the_tricks_of_phishing_become_facts() {
         assert!(found.iter().any(|found| found == fact), "{fact} is not among {found:#?}");
     }
 }
+
+#[test]
+fn a_reversed_subject_gives_the_words_that_it_shows() {
+    let words = |subject: &str| {
+        let tokens = read(format!("Subject: {subject}\n\n")).tokens(key());
+        [Field::Subject, Field::Words].map(|field| tokens.get(field as usize).tokens.to_vec())
+    };
+    assert_eq!(words("Please \u{202e}won yub"), words("Please buy now"));
+}
+
+#[test]
+fn link_text_is_compared_with_the_target_at_which_the_link_ends() {
+    let mismatches = |target: &str| {
+        let link = format!(
+            "<a href='https://wrapper.test/?url=https%3A%2F%2F{target}%2F'>example.org</a>"
+        );
+        facts(&read(format!("Content-Type: text/html\n\n{link}")))
+            .contains(&"link text names another domain".into())
+    };
+    assert_eq!(["www.example.org", "evil.test"].map(mismatches), [false, true]);
+}

@@ -4,13 +4,21 @@
 
 /// The host that a browser would contact for this link, and what follows it.
 pub fn host_of(link: &str) -> Option<(&str, &str)> {
-    let (scheme, rest) = link.split_once("//")?;
-    if !scheme.is_empty() && (!scheme.ends_with(':') || scheme.len() > 8) {
-        return None;
+    let (scheme, rest) = link.split_at(link.bytes().take(9).position(|byte| byte == b'/')?);
+    let rest = rest.strip_prefix("//").filter(|_| scheme.is_empty() || scheme.ends_with(':'))?;
+    let (mut start, mut port, mut end) = (0, None, rest.len());
+    for (at, byte) in rest.bytes().enumerate() {
+        match byte {
+            b'@' => (start, port) = (at + 1, None),
+            b':' => port = port.or(Some(at)),
+            b'/' | b'\\' | b'?' | b'#' => {
+                end = at;
+                break;
+            }
+            _ => {}
+        }
     }
-    let end = rest.bytes().position(|byte| matches!(byte, b'/' | b'\\' | b'?' | b'#'));
-    let (authority, path) = rest.split_at(end.unwrap_or(rest.len()));
-    let host = authority.rsplit('@').next()?.split(':').next()?.trim_end_matches('.');
+    let (host, path) = (rest[start..port.unwrap_or(end)].trim_end_matches('.'), &rest[end..]);
     (!host.is_empty()).then_some((host, path))
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use mailweir_learning::counts::Bags;
-use mailweir_message::domain_of;
+use mailweir_message::{domain_of, in_reading_order};
 
 use crate::collector::{Collector, Key, Namer, Names, Scratch};
 use crate::field::Field;
@@ -99,7 +99,8 @@ impl ParsedMessage {
     fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
         SCRATCH.with_borrow_mut(|scratch| {
             let (message, out) = (&self.message, &mut Collector::new(key, scratch, namer));
-            let (sender, subject) = (message.sender(), &subject_tags::removed(message.subject()));
+            let subject = in_reading_order(message.subject());
+            let (sender, subject) = (message.sender(), &subject_tags::removed(&subject));
             let address = sender.map(|sender| sender.address.to_lowercase()).unwrap_or_default();
             let home = domain_of(&address);
             headers::collect(self, subject, reach, out);

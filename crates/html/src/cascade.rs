@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use selectors::context::SelectorCaches;
 
-use crate::css::{Declarations, Generated, Property, Setting, Sheet, Value, Variables};
+use crate::css::{
+    Declarations, Generated, KeyFilter, Property, Rules, Setting, Value, Variables, read_sheets,
+};
 use crate::defaults::{self, PageColours};
 use crate::tree::{Document, Element};
 
@@ -15,6 +17,8 @@ pub(crate) struct Specified<'a> {
     present: u64,
     /// The value of `content`.
     pub content: Option<&'a str>,
+    /// The keys of the element and of its ancestors.
+    pub keys: KeyFilter,
 }
 
 impl Specified<'_> {
@@ -43,12 +47,13 @@ struct TagStyle {
     inline: Range<usize>,
     /// A range of `Cascade::candidates`.
     candidates: Range<usize>,
+    keys: KeyFilter,
 }
 
 pub(crate) struct Cascade<'a> {
     document: &'a Document,
     colours: PageColours,
-    sheet: Sheet,
+    rules: Rules,
     declarations: Declarations<'a>,
     /// For each tag, in HTML and in SVG.
     tags: Vec<[Option<TagStyle>; 2]>,
@@ -63,22 +68,25 @@ pub(crate) struct Cascade<'a> {
 }
 
 impl<'a> Cascade<'a> {
-    /// `sheets` has the text and the `media` attribute of each style sheet.
-    pub fn new(document: &'a Document, sheets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
-        let (mut sheet, mut declarations) =
-            (Sheet::default(), Declarations::new(document.is_quirky));
-        sheets.for_each(|(css, media)| sheet.add(css, media, &mut declarations, &document.work));
+    pub fn new(document: &'a Document) -> Self {
+        let mut declarations = Declarations::for_page(document);
+        let rules = read_sheets(document, &mut declarations);
         Self {
             document,
             colours: PageColours::of(document.tags().filter(|tag| tag.name() == "body").last()),
-            generates_text: sheet.rules.iter().any(|rule| rule.generated().is_some()),
-            sheet,
+            generates_text: rules.list.iter().any(|rule| rule.generated.is_some()),
+            rules,
             declarations,
             tags: vec![[None, None]; document.tags.len()],
             candidates: Vec::new(),
             caches: SelectorCaches::default(),
             matched: Vec::new(),
-            specified: Specified { values: [Value::Initial; _], present: 0, content: None },
+            specified: Specified {
+                values: [Value::Initial; _],
+                present: 0,
+                content: None,
+                keys: KeyFilter::default(),
+            },
             variables: Variables::default(),
         }
     }
@@ -96,11 +104,12 @@ impl<'a> Cascade<'a> {
             }
             let middle = declarations.len();
             tag.get("style").into_iter().for_each(|css| declarations.add_list(css));
-            self.sheet.candidates(tag, &self.document.work, &mut self.candidates);
+            let keys = self.rules.candidates(element, &mut self.caches, &mut self.candidates);
             TagStyle {
                 defaults: start..middle,
                 inline: middle..declarations.len(),
                 candidates: first_candidate..self.candidates.len(),
+                keys,
             }
         });
         style.clone()
@@ -111,13 +120,16 @@ impl<'a> Cascade<'a> {
         &mut self,
         element: Element<'a>,
         generated: Option<Generated>,
+        ancestors: KeyFilter,
     ) -> &Specified<'a> {
-        let TagStyle { mut defaults, inline, candidates } = self.tag_style(element);
+        let TagStyle { mut defaults, inline, candidates, keys } = self.tag_style(element);
+        self.specified.keys = keys.union(ancestors);
         let work = &self.document.work;
         self.matched.clear();
         if work.spend(candidates.len() + inline.len()) {
-            for rule in self.candidates[candidates].iter().map(|&index| &self.sheet.rules[index]) {
-                if rule.generated() == generated && rule.matches(element, &mut self.caches) {
+            for rule in self.candidates[candidates].iter().map(|&index| &self.rules.list[index]) {
+                if rule.generated == generated && rule.applies(element, ancestors, &mut self.caches)
+                {
                     self.matched.push(rule.declarations.clone());
                 }
             }

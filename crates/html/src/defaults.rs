@@ -142,6 +142,15 @@ pub(crate) fn add_for_svg<'a>(tag: Tag<'a>, out: &mut Declarations<'a>) {
 }
 
 /// Whether an element shows something else in place of its content.
-pub(crate) fn replaces_content(tag: Tag<'_>) -> bool {
-    matches!(tag.name(), "iframe" | "video" | "audio" | "progress" | "meter" | "template")
+pub(crate) fn replaces_content(name: &str) -> bool {
+    matches!(name, "iframe" | "video" | "audio" | "progress" | "meter" | "template")
+}
+
+/// The text that a field or a button of a form shows.
+pub(crate) fn label_of_input(tag: Tag<'_>) -> Option<&str> {
+    let kind = tag.get("type").unwrap_or_default();
+    let shows_none = ["checkbox", "radio", "password", "image"]
+        .iter()
+        .any(|other| kind.eq_ignore_ascii_case(other));
+    tag.get("value").filter(|_| !shows_none).or(tag.get("placeholder"))
 }

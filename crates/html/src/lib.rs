@@ -6,6 +6,7 @@
 mod cascade;
 mod css;
 mod defaults;
+mod overflow;
 mod render;
 mod tree;
 mod visibility;

@@ -1,10 +1,9 @@
 //! Walks a page from top to bottom, and says how each element and each piece of text looks.
 
-use std::iter::successors;
-
 use crate::cascade::Cascade;
-use crate::css::{Display, Generated, generated_text};
+use crate::css::{Generated, KeyFilter, generated_text};
 use crate::defaults;
+use crate::overflow::{Flow, Frame};
 use crate::tree::{Content, Document, Element, NodeId};
 use crate::visibility::{Sight, Style};
 
@@ -25,7 +24,7 @@ pub enum Event<'a, 'text> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     /// Whether it parts the words before and after it. `vi<b>agra</b>` is one word to its reader.
-    pub breaks_line: bool,
+    pub parts_words: bool,
     /// Whether nothing of it shows, not even a picture.
     pub is_out_of_sight: bool,
 }
@@ -36,6 +35,9 @@ struct Open<'a> {
     style: Style,
     layout: Layout,
     content: Shown,
+    frame: Frame,
+    /// Its own keys and its ancestors'.
+    keys: KeyFilter,
     /// How many custom properties were set outside it.
     outer_variables: usize,
 }
@@ -54,16 +56,11 @@ enum Shown {
 impl Document {
     /// Calls `on` for everything in the page, in order.
     pub fn render<'a>(&'a self, mut on: impl FnMut(Event<'a, '_>)) {
-        let is_applied = |sheet: &Element<'_>| {
-            let kind = sheet.tag().get("type").unwrap_or_default();
-            let mut ancestors = successors(sheet.parent(), |element| element.parent());
-            (kind.is_empty() || kind.eq_ignore_ascii_case("text/css"))
-                && ancestors.all(|ancestor| ancestor.tag().name() != "template")
+        let mut walk = Walk {
+            cascade: Cascade::new(self),
+            flow: Flow::default(),
+            open: Vec::with_capacity(32),
         };
-        let sheets = self.sheets().filter(is_applied);
-        let sheets =
-            sheets.map(|sheet| (sheet.text(), sheet.tag().get("media").unwrap_or_default()));
-        let mut walk = Walk { cascade: Cascade::new(self, sheets), open: Vec::with_capacity(64) };
         let mut next = self.nodes[NodeId::ROOT].first_child;
         loop {
             next = match next {
@@ -79,6 +76,7 @@ impl Document {
 
 struct Walk<'a> {
     cascade: Cascade<'a>,
+    flow: Flow,
     open: Vec<Open<'a>>,
 }
 
@@ -96,54 +94,74 @@ impl<'a> Walk<'a> {
             let is_code = matches!(element.tag().name(), "style" | "script");
             return node.first_child.filter(|_| !is_code);
         }
-        on(match (&node.content, self.open.last()) {
-            (Content::Text(text), None) => Event::Text(text, Sight::Seen),
-            (Content::Text(text), Some(parent)) if parent.content == Shown::All => {
-                Event::Text(text, parent.style.sight())
+        match (&node.content, self.open.last()) {
+            (Content::Text(text), None) => on(Event::Text(text, Sight::Seen)),
+            (Content::Text(text), Some(Open { content: Shown::All, style, .. })) => {
+                let sight = style.sight();
+                let length = if sight == Sight::Gone {
+                    0
+                } else {
+                    self.flow.place(text, style.size_in_flow())
+                };
+                let (shown, cut_off) = text.split_at(length);
+                let pieces = [(shown, sight), (cut_off, Sight::Gone)]
+                    .into_iter()
+                    .filter(|(text, _)| !text.is_empty());
+                pieces.for_each(|(text, sight)| on(Event::Text(text, sight)));
             }
-            (Content::Text(text), _) => Event::Text(text, Sight::Gone),
-            _ => Event::Comment,
-        });
+            (Content::Text(text), _) => on(Event::Text(text, Sight::Gone)),
+            _ => on(Event::Comment),
+        }
         node.next
     }
 
     fn open_element(&mut self, element: Element<'a>, on: &mut impl FnMut(Event<'a, '_>)) {
         let (tag, outer_variables) = (element.tag(), self.cascade.variables.0.len());
-        let style = match self.open.last() {
-            Some(Open { content: Shown::Nothing, .. }) => Style::NOT_DISPLAYED,
-            Some(Open { content: Shown::Summary, .. }) if tag.name() != "summary" => {
-                Style::NOT_DISPLAYED
-            }
-            parent => {
-                let parent = parent.map_or(&Style::INITIAL, |parent| &parent.style);
-                parent.of_child(tag.name(), self.cascade.specify(element, None))
+        let (name, parent) = (tag.name(), self.open.last());
+        let ancestors = parent.map(|parent| parent.keys).unwrap_or_default();
+        let (style, keys) = match parent.map(|parent| parent.content) {
+            Some(Shown::Nothing) => (Style::NOT_DISPLAYED, ancestors),
+            Some(Shown::Summary) if name != "summary" => (Style::NOT_DISPLAYED, ancestors),
+            _ => {
+                let values = self.cascade.specify(element, None, ancestors);
+                (
+                    parent.map_or(&Style::INITIAL, |parent| &parent.style).of_child(name, values),
+                    values.keys,
+                )
             }
         };
-        let content = match tag.name() {
-            _ if style.skips_content || defaults::replaces_content(tag) => Shown::Nothing,
+        let content = match name {
+            _ if style.skips_content || defaults::replaces_content(name) => Shown::Nothing,
             "details" if tag.get("open").is_none() => Shown::Summary,
             "text" | "tspan" | "textpath" | "foreignobject" | "a" => Shown::All,
             _ if element.is_svg => Shown::Elements,
             _ => Shown::All,
         };
-        let is_out_of_sight = style.is_out_of_sight();
-        let is_block = matches!(style.display, Display::Block | Display::Flex | Display::Table);
         let is_aside = style.is_out_of_flow && style.sight() == Sight::Gone;
-        let layout = Layout { breaks_line: is_block && !is_aside, is_out_of_sight };
+        let layout = Layout {
+            parts_words: style.parts_words && !is_aside,
+            is_out_of_sight: style.is_out_of_sight(),
+        };
         on(Event::Open(element, layout));
-        let open = Open { element, style, layout, content, outer_variables };
-        if tag.name() == "input" {
-            let has_label = !tag.get("type").is_some_and(|kind| {
-                ["checkbox", "radio", "password", "image"]
-                    .iter()
-                    .any(|other| kind.eq_ignore_ascii_case(other))
-            });
-            let label = tag.get("value").or(tag.get("placeholder"));
-            label
-                .filter(|_| has_label && !is_out_of_sight)
-                .into_iter()
-                .for_each(|label| on(Event::Text(label, style.sight())));
+        match name {
+            "br" if style.shape.is_block => self.flow.break_line(style.size_in_flow()),
+            "input"
+                if !layout.is_out_of_sight
+                    && let Some(label) = defaults::label_of_input(tag) =>
+            {
+                on(Event::Text(label, style.sight()));
+            }
+            _ => {}
         }
+        let open = Open {
+            element,
+            style,
+            layout,
+            content,
+            frame: self.flow.open(style.shape),
+            keys,
+            outer_variables,
+        };
         self.generate(&open, Generated::Before, on);
         self.open.push(open);
     }
@@ -153,6 +171,7 @@ impl<'a> Walk<'a> {
         let open = self.open.pop()?;
         self.generate(&open, Generated::After, on);
         self.cascade.variables.0.truncate(open.outer_variables);
+        self.flow.close(open.frame);
         on(Event::Close(open.layout));
         Some(open.element)
     }
@@ -163,7 +182,7 @@ impl<'a> Walk<'a> {
             return;
         }
         let (variables, work) = (self.cascade.variables.0.len(), &open.element.document.work);
-        let values = self.cascade.specify(open.element, Some(which));
+        let values = self.cascade.specify(open.element, Some(which), open.keys);
         if let Some(content) = values.content.filter(|content| work.spend(content.len())) {
             let attribute = |name: &str| {
                 let tag = open.element.tag();

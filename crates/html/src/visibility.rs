@@ -2,10 +2,11 @@
 //! position, and by its ink against its ground.
 //!
 //! Without a layout, we know only how far a box was moved from its place, and what lies under it only from its
-//! ancestors. So text that another box covers, or that is cut off in part, counts as seen.
+//! ancestors. So text that another box covers counts as seen.
 
 use crate::cascade::Specified;
 use crate::css::{Colour, Display, Length, Position, Property, SCREEN, Value};
+use crate::overflow::Shape;
 
 /// Smaller letters, in pixels, cannot be read. Nor can those in a box that cuts them to less.
 const MIN_LEGIBLE: f32 = 3.5;
@@ -44,6 +45,9 @@ pub(crate) struct Style {
     pub display: Display,
     /// Whether it is positioned or floats, so that the line around it goes on.
     pub is_out_of_flow: bool,
+    /// Whether there is a gap or a line break before it and after it.
+    pub parts_words: bool,
+    pub shape: Shape,
     /// Whether its content is not drawn at all.
     pub skips_content: bool,
     is_visible: bool,
@@ -52,7 +56,8 @@ pub(crate) struct Style {
     root_font_size: f32,
     /// What transforms and zoom multiply sizes by.
     scale: f32,
-    has_flat_lines: bool,
+    /// It is infinite unless a style sets it.
+    line_height: f32,
     ink: Colour,
     body_ink: Colour,
     fill: Colour,
@@ -75,13 +80,15 @@ impl Style {
     pub const INITIAL: Self = Self {
         display: Display::Block,
         is_out_of_flow: false,
+        parts_words: false,
+        shape: Shape::INLINE,
         skips_content: false,
         is_visible: true,
         opacity: 1.0,
         font_size: Length::MEDIUM,
         root_font_size: Length::MEDIUM,
         scale: 1.0,
-        has_flat_lines: false,
+        line_height: f32::INFINITY,
         ink: Colour::BLACK,
         body_ink: Colour::BLACK,
         fill: Colour::Current,
@@ -122,6 +129,7 @@ impl Style {
         let mut style = Self { display, is_out_of_flow, ..*self };
         style.set_text(values);
         style.set_colours(values);
+        style.set_shape(name, values, position, self.display == Display::Flex);
         if display != Display::Contents {
             style.set_place(values, position);
             // The window takes the overflow of these two.
@@ -159,9 +167,12 @@ impl Style {
         let is_reset = |property| values.get(property) == Some(Value::Initial);
         let unset = if is_reset(Property::FontSize) { Length::MEDIUM } else { font };
         self.font_size = self.length(values, Property::FontSize, font).unwrap_or(unset);
-        self.has_flat_lines = match self.length(values, Property::LineHeight, self.font_size) {
-            Some(height) => height < MIN_LEGIBLE && self.font_size >= MIN_LEGIBLE,
-            None => self.has_flat_lines && !is_reset(Property::LineHeight),
+        self.line_height = match values.get(Property::LineHeight) {
+            None | Some(Value::Inherit) => self.line_height,
+            Some(Value::Length(height)) => {
+                height.resolve(self.font_size, self.root_font_size, self.font_size)
+            }
+            Some(_) => f32::INFINITY,
         };
         if self.has_box() {
             let unset = if is_reset(Property::TextIndent) { 0.0 } else { self.indent };
@@ -212,6 +223,39 @@ impl Style {
 
     fn current(&self, colour: Colour) -> Colour {
         if colour == Colour::Current { self.ink } else { colour }
+    }
+
+    fn set_shape(
+        &mut self,
+        name: &str,
+        values: &Specified<'_>,
+        position: Position,
+        is_flex_item: bool,
+    ) {
+        use Property::{Float, MarginLeft, MarginRight, PaddingLeft, PaddingRight, Width};
+        let is_block = matches!(self.display, Display::Block | Display::Flex | Display::Table);
+        let is_positioned = matches!(position, Position::Absolute | Position::Fixed);
+        let is_cell = self.display == Display::Table && !matches!(name, "table" | "tbody" | "tr");
+        let width = self
+            .length(values, Width, 0.0)
+            .filter(|&width| width > 0.0 && self.has_box() && !is_cell);
+        self.shape = Shape {
+            width,
+            height: None,
+            is_block,
+            stands_beside: is_cell
+                || is_flex_item
+                || self.is_out_of_flow
+                || self.display == Display::InlineBlock,
+            is_positioned,
+        };
+        // Floats that have no width of their own touch each other, as the letters of a word do.
+        let is_own_line = is_block && (!is_set(values, Float) || values.has_any([Width]));
+        self.parts_words = is_own_line
+            || [MarginLeft, MarginRight, PaddingLeft, PaddingRight].into_iter().any(|side| {
+                self.length(values, side, SCREEN[0])
+                    .is_some_and(|gap| gap >= self.font_size / 5.0 && gap > 0.0)
+            });
     }
 
     fn set_place(&mut self, values: &Specified<'_>, position: Position) {
@@ -269,8 +313,12 @@ impl Style {
         self.skips_content = can_be_sized && is_set(values, Property::ContentVisibility);
         let cuts_overflow =
             is_set(values, Property::OverflowX) || is_set(values, Property::OverflowY);
-        if has_overflow && can_be_sized && cuts_overflow && self.has_no_room(values) {
-            self.clip = self.clip.max(Clip::InFlow);
+        if has_overflow && can_be_sized && cuts_overflow {
+            let [width, height] = self.room(values);
+            self.shape.height = Some(height).filter(|&height| height < f32::MAX);
+            if width.min(height) < MIN_LEGIBLE {
+                self.clip = self.clip.max(Clip::InFlow);
+            }
         }
         if self.clip == Clip::InFlow && position != Position::Static {
             self.clip = Clip::AllButFixed;
@@ -282,7 +330,8 @@ impl Style {
         }
     }
 
-    fn has_no_room(&self, values: &Specified<'_>) -> bool {
+    /// The most that its box can be wide and high.
+    fn room(&self, values: &Specified<'_>) -> [f32; 2] {
         use Property::*;
         let side = |[size, least, most]: [Property; 3], natural: f32| {
             // A share of a height that is not set is no limit, so only widths take percentages.
@@ -297,10 +346,21 @@ impl Style {
                 .min(length(most).unwrap_or(f32::MAX))
                 .max(length(least).unwrap_or(0.0))
         };
-        let height =
-            side([Height, MinHeight, MaxHeight], if self.has_flat_lines { 0.0 } else { f32::MAX });
+        let height = side(
+            [Height, MinHeight, MaxHeight],
+            if self.line_height < MIN_LEGIBLE && self.font_size >= MIN_LEGIBLE {
+                0.0
+            } else {
+                f32::MAX
+            },
+        );
         let padding = self.length(values, PaddingBottom, SCREEN[0]).unwrap_or(0.0);
-        height + padding < MIN_LEGIBLE || side([Width, MinWidth, MaxWidth], f32::MAX) < MIN_LEGIBLE
+        [side([Width, MinWidth, MaxWidth], f32::MAX), height + padding]
+    }
+
+    /// The size of letter from which the room that its text takes can be reckoned.
+    pub fn size_in_flow(&self) -> f32 {
+        self.font_size.min(self.line_height)
     }
 
     /// Whether its box is out of sight, with any pictures in it.

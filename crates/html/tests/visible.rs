@@ -15,7 +15,7 @@ fn render(html: &str) -> (Vec<String>, bool) {
         Event::Text(more, Sight::Seen) => text.push_str(more),
         Event::Text(more, Sight::Reversed) => text.extend(more.chars().rev()),
         Event::Text(_, Sight::Blank) => text.push(' '),
-        Event::Open(_, layout) | Event::Close(layout) if layout.breaks_line => text.push(' '),
+        Event::Open(_, layout) | Event::Close(layout) if layout.parts_words => text.push(' '),
         _ => {}
     });
     (text.split_whitespace().map(str::to_owned).collect(), document.is_past_limit())
@@ -46,6 +46,11 @@ fn a_word_is_parted_only_by_what_takes_room() {
         seen("buy<font color=white>x</font>now<b style='display:block'>or</b>never"),
         "buy now or never"
     );
+    assert_eq!(seen("<h1 style='float:left'>via</h1><h1 style='float:left'>gra</h1>"), "viagra");
+    assert_eq!(
+        seen("<a style='margin-right:1em'>buy</a>now<b style='padding:0 1px'>here</b>"),
+        "buy nowhere"
+    );
     assert_eq!(seen("buy</td> </td>now"), "buy now");
 }
 
@@ -73,7 +78,7 @@ fn a_page_that_asks_for_endless_work_keeps_its_text() {
         numbered(|n| format!("<b id={n}>")),
         numbered(|n| format!("<p><b id={n}></p>x")),
         numbered(|n| format!("<body a{n}>")),
-        format!("<style>{}</style>{}", "* * * a~*{color:red}".repeat(5000), "<p><i>".repeat(5000)),
+        format!("<style>{}</style>{}", "* * p i~*{color:red}".repeat(5000), "<p><i>".repeat(5000)),
         format!("<style>{}i{{color:red}}</style><i>", "i+".repeat(50_000)),
         format!("<style>{}color:red</style><i>", "&,&,&,&,&,&{".repeat(100)),
     ] {

@@ -40,4 +40,4 @@ pub use oddity::Oddity;
 pub use old_identity::OldIdentity;
 pub use pairs::Pairs;
 pub use picture::{Flaw, Picture};
-pub use text::printable;
+pub use text::{in_reading_order, printable};

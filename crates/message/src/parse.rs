@@ -10,7 +10,6 @@ use super::body::Body;
 use super::decode::Transfer;
 use super::entity::{self, Entity};
 use super::limits::*;
-use super::text::in_reading_order;
 use super::{Identity, Message, Oddity, Pairs, address, armour, decode, file, html};
 
 impl Message {
@@ -78,7 +77,6 @@ fn decode_value(name: &str, raw: &[u8], charset: &str, out: &mut String) {
         decode::header(raw, charset, out);
     }
     match name {
-        "subject" if let Cow::Owned(ordered) = in_reading_order(out) => *out = ordered,
         "from" if raw.len() >= MAX_FROM_BYTES => out.clear(),
         "from" if out.len() > MAX_HEADER_BYTES => *out = address::shortened(out),
         // The last result may be cut short, and `bank.example.evil.example` is not `bank.example`.

@@ -87,6 +87,10 @@ impl Text {
         simdutf8::basic::from_utf8(added).map_or_else(|_| String::from_utf8_lossy(added), Cow::from)
     }
 
+    pub fn join_lines(&mut self) {
+        self.bytes.iter_mut().for_each(|byte| *byte = (*byte).max(b' '));
+    }
+
     pub fn truncate(&mut self, length: usize) {
         self.bytes.truncate(length);
     }
@@ -106,11 +110,17 @@ impl Text {
     }
 }
 
+#[inline]
+pub(super) fn has_override(text: &str) -> bool {
+    let sign = RIGHT_TO_LEFT_OVERRIDE.as_bytes();
+    memchr::memchr_iter(sign[2], text.as_bytes()).any(|at| text.as_bytes()[..=at].ends_with(sign))
+}
+
 /// Text in the order in which it is read, where an override has turned it round (Unicode's annex 9).
 ///
 /// Hebrew and Arabic are read from the right anyway, so a line that is mostly in those stays as it is.
 pub fn in_reading_order(text: &str) -> Cow<'_, str> {
-    if !text.contains(RIGHT_TO_LEFT_OVERRIDE) {
+    if !has_override(text) {
         return text.into();
     }
     let mut ordered = String::with_capacity(text.len());
@@ -118,9 +128,7 @@ pub fn in_reading_order(text: &str) -> Cow<'_, str> {
         let (line, end) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
         let count =
             |kinds: &[BidiClass]| line.chars().filter(|&c| kinds.contains(&bidi_class(c))).count();
-        if line.contains(RIGHT_TO_LEFT_OVERRIDE)
-            && count(&[BidiClass::R, BidiClass::AL]) <= count(&[BidiClass::L])
-        {
+        if has_override(line) && count(&[BidiClass::R, BidiClass::AL]) <= count(&[BidiClass::L]) {
             let shown =
                 ParagraphBidiInfo::new(line, Some(Level::ltr())).reorder_line(0..line.len());
             ordered.extend(shown.chars().filter(|c| !matches!(c, '\u{202a}'..='\u{202e}')));

@@ -137,7 +137,6 @@ fn reversed_text_is_put_in_reading_order() {
         html("<a href=//evil.test><bdo dir=rtl>tset.knab</bdo></a>").links.iter().next().unwrap().1,
         "bank.test"
     );
-    assert_eq!(Message::read("Subject: Go \u{202e}won yub\n\n".as_bytes()).subject(), "Go buy now");
     let hebrew = "\u{202e}\u{5e9}\u{5dc}\u{5d5}\u{5dd}";
     assert_eq!(read("text/plain", hebrew).text, hebrew);
 }

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use cssparser::{CowRcStr, Delimiter, Parser, Token, match_ignore_ascii_case, parse_important};
+use foldhash::HashMap;
 
 use super::{Parsed, Property, Value, invalid, parser, properties, rest};
+use crate::tree::Document;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Declaration<'a> {
@@ -26,14 +28,22 @@ pub(crate) enum Setting<'a> {
 /// The declarations of a page's rules and attributes. Each of those has a range of this list.
 pub(crate) struct Declarations<'a> {
     list: Vec<Declaration<'a>>,
+    /// Where the declarations of `style` attributes were put, by their text.
+    known: HashMap<&'a str, Range<usize>>,
     is_quirky: bool,
     /// Whether any of them sets a custom property.
     pub has_variables: bool,
 }
 
 impl<'a> Declarations<'a> {
-    pub fn new(is_quirky: bool) -> Self {
-        Self { list: Vec::new(), is_quirky, has_variables: false }
+    pub fn for_page(document: &Document) -> Self {
+        let list = Vec::with_capacity(4 * document.tags().len().min(256));
+        Self {
+            known: HashMap::with_capacity_and_hasher(list.capacity() / 8, Default::default()),
+            list,
+            is_quirky: document.is_quirky,
+            has_variables: false,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -51,14 +61,44 @@ impl<'a> Declarations<'a> {
 
     /// Adds the declarations of a `style` attribute.
     pub fn add_list(&mut self, css: &'a str) {
-        let input = &mut parser(css);
-        while !input.is_exhausted() {
-            _ = input.parse_until_after(Delimiter::Semicolon, |input| {
-                let name = input.expect_ident_cloned()?;
-                input.expect_colon()?;
-                self.add(name, input)
-            });
+        let mut rest = css;
+        while !rest.is_empty() {
+            // Only a string, a comment, an escape or a bracket can hold a semicolon that ends nothing.
+            let is_special =
+                |byte| matches!(byte, b';' | b'"' | b'\'' | b'/' | b'\\' | b'(' | b'[' | b'{');
+            let end = rest.bytes().position(is_special).unwrap_or(rest.len());
+            rest = match rest.split_at(end) {
+                (plain, after) if after.is_empty() || after.starts_with(';') => {
+                    self.add_plain(plain.trim_ascii());
+                    after.get(1..).unwrap_or_default()
+                }
+                _ => &rest[self.add_first(rest)..],
+            };
         }
+    }
+
+    /// Adds a declaration whose end is known. Most repeat an earlier one.
+    fn add_plain(&mut self, declaration: &'a str) {
+        let Some(colon) = declaration.bytes().position(|byte| byte == b':') else { return };
+        let name = declaration[..colon].trim_ascii_end();
+        if let Some(known) = self.known.get(declaration) {
+            self.list.extend_from_within(known.clone());
+        } else {
+            let start = self.list.len();
+            _ = self.add(name.into(), &mut parser(&declaration[colon + 1..]));
+            self.known.insert(declaration, start..self.list.len());
+        }
+    }
+
+    /// Adds the first declaration of a list, and returns its length.
+    fn add_first(&mut self, css: &'a str) -> usize {
+        let input = &mut parser(css);
+        _ = input.parse_until_after(Delimiter::Semicolon, |input| {
+            let name = input.expect_ident_cloned()?;
+            input.expect_colon()?;
+            self.add(name, input)
+        });
+        input.position().byte_index()
     }
 
     /// Adds an attribute of SVG that stands for the property of its name.

@@ -4,9 +4,11 @@ mod colour;
 mod conditions;
 mod declarations;
 mod effects;
+mod keys;
 mod length;
 mod matching;
 mod properties;
+mod rules;
 mod selector;
 mod sheet;
 mod value;
@@ -14,9 +16,11 @@ mod variables;
 
 pub(crate) use colour::Colour;
 pub(crate) use declarations::{Declarations, Setting, generated_text};
+pub(crate) use keys::KeyFilter;
 pub(crate) use length::{Length, SCREEN};
+pub(crate) use rules::Rules;
 pub(crate) use selector::Generated;
-pub(crate) use sheet::Sheet;
+pub(crate) use sheet::read_sheets;
 pub(crate) use value::{Display, Position, Property, Value};
 pub(crate) use variables::Variables;
 

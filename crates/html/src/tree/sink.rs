@@ -21,6 +21,8 @@ pub(super) struct Sink {
     pub sheets: RefCell<Vec<NodeId>>,
     pub work: Work,
     pub is_quirky: Cell<bool>,
+    /// The start tag that the builder is working on.
+    pub current: Cell<Option<TagId>>,
     /// Set when a token is out of place.
     pub had_error: Cell<bool>,
     /// The depth of the element that was appended last.
@@ -41,7 +43,8 @@ impl Handle {
     }
 }
 
-/// The builder is given a tag's number in place of its attributes, which it would only copy and compare.
+/// The builder may repeat a formatting tag later, with copies of its attributes. It is given the tag's number in
+/// their place, and no attributes of any other tag.
 pub(super) fn stand_in(tag: TagId) -> Vec<Attribute> {
     // Seven bits to a byte are valid UTF-8, and so few bytes need no allocation.
     let digits = [0, 7, 14, 21].map(|shift| (tag >> shift) as u8 & 0x7f);
@@ -61,6 +64,7 @@ impl Sink {
             sheets: RefCell::default(),
             work: Work::for_page(bytes),
             is_quirky: Cell::new(false),
+            current: Cell::new(None),
             had_error: Cell::new(false),
             depth: Cell::new(0),
         }
@@ -109,10 +113,20 @@ impl TreeSink for Sink {
         attributes: Vec<Attribute>,
         _: ElementFlags,
     ) -> Handle {
-        let tag = tag_of(&attributes).unwrap_or_else(|| {
-            let implied = RawTag { bytes: name.local.as_bytes().into(), names: Vec::new() };
-            self.tags.borrow_mut().intern(&implied)
-        });
+        let is_current = |&tag: &TagId| {
+            let tags = self.tags.borrow();
+            let written = tags.get(tag).name;
+            // The builder mends the case of SVG's names, and takes `image` for `img`.
+            *written == name.local
+                || written.eq_ignore_ascii_case(&name.local)
+                || (*written == local_name!("image") && name.local == local_name!("img"))
+        };
+        let tag = tag_of(&attributes)
+            .or_else(|| self.current.get().filter(is_current))
+            .unwrap_or_else(|| {
+                let implied = RawTag { bytes: name.local.as_bytes().into(), names: Vec::new() };
+                self.tags.borrow_mut().intern(&implied)
+            });
         let id = self.nodes.borrow_mut().add(Content::Element { tag, is_svg: name.ns == ns!(svg) });
         if name.local == local_name!("style") {
             self.sheets.borrow_mut().push(id);
@@ -173,9 +187,9 @@ impl TreeSink for Sink {
         self.is_quirky.set(mode == QuirksMode::Quirks);
     }
 
-    fn add_attrs_if_missing(&self, target: &Handle, attributes: Vec<Attribute>) {
+    fn add_attrs_if_missing(&self, target: &Handle, _: Vec<Attribute>) {
         if let Content::Element { tag, .. } = &mut self.nodes.borrow_mut()[target.id].content
-            && let Some(other) = tag_of(&attributes)
+            && let Some(other) = self.current.get()
         {
             let tags = &mut *self.tags.borrow_mut();
             let copied = tags.get(*tag).attributes().len() + tags.get(other).attributes().len();

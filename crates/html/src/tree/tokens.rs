@@ -100,17 +100,16 @@ impl Relay {
 
     fn nest_tag(&mut self) -> Option<State> {
         let sink = &self.builder.sink;
-        let (name, attrs) = if self.kind == TagKind::StartTag {
-            let tags = &mut *sink.tags.borrow_mut();
-            let id = tags.intern(&self.tag);
-            (tags.get(id).name.clone(), stand_in(id))
-        } else {
-            (self.tag.local_name(), Vec::new())
-        };
-        if self.kind == TagKind::StartTag && is_formatting(&name) {
+        let start =
+            (self.kind == TagKind::StartTag).then(|| sink.tags.borrow_mut().intern(&self.tag));
+        let name = start
+            .map_or_else(|| self.tag.local_name(), |id| sink.tags.borrow().get(id).name.clone());
+        let attrs = start.filter(|_| is_formatting(&name)).map(stand_in).unwrap_or_default();
+        if !attrs.is_empty() {
             // The builder compares it with each open one, and the sink hears nothing of that.
             sink.work.spend(8 * sink.depth.get() as usize);
         }
+        sink.current.set(start);
         sink.had_error.set(false);
         let is_table_part = is_table_part(&name);
         let (kind, self_closing) = (self.kind, self.is_self_closing);
@@ -118,6 +117,7 @@ impl Relay {
         let closes_at_once = self_closing && self.syntax == Syntax::HtmlOrXml;
         let end = closes_at_once.then(|| Tag { kind: TagKind::EndTag, ..tag.clone() });
         let state = self.process(Token::TagToken(tag));
+        self.builder.sink.current.set(None);
         self.is_between_cells = is_table_part && !self.builder.sink.had_error.get();
         match end {
             Some(end) if state.is_some() => self.process(Token::TagToken(end)),

@@ -8,10 +8,13 @@ use crate::Oddity;
 use crate::body::Body;
 use crate::limits::{MAX_ITEM_BYTES, MAX_ITEMS};
 use crate::link::{self, Base};
-use crate::text::{END_OF_OVERRIDE, RIGHT_TO_LEFT_OVERRIDE, in_reading_order};
+use crate::text::{END_OF_OVERRIDE, RIGHT_TO_LEFT_OVERRIDE, Text, has_override, in_reading_order};
 
 /// A longer tag's address is read only the first time that the tag comes.
 const MAX_REPEATED_TAG_BYTES: usize = 2 << 10;
+
+/// Later text of a link is dropped. An address that a gateway has rewritten fits.
+const MAX_ANCHOR_BYTES: usize = 1 << 10;
 
 /// The state of a page as it is read from top to bottom.
 pub(super) struct Page<'a> {
@@ -20,6 +23,7 @@ pub(super) struct Page<'a> {
     is_attached: bool,
     depth: usize,
     anchor: Option<Anchor<'a>>,
+    anchor_text: Text,
     /// The addresses of links that the reader cannot see. They count last.
     unseen_links: Vec<&'a str>,
     /// The base64 of the pictures that the page itself holds.
@@ -41,7 +45,6 @@ pub(super) struct Page<'a> {
 /// An open link.
 struct Anchor<'a> {
     address: &'a str,
-    text: String,
     depth: usize,
 }
 
@@ -56,6 +59,7 @@ impl<'a> Page<'a> {
             is_attached: syntax == Syntax::HtmlOrXml,
             depth: 0,
             anchor: None,
+            anchor_text: Text::new(MAX_ANCHOR_BYTES),
             unseen_links: Vec::new(),
             pictures: Vec::new(),
             text_start,
@@ -100,7 +104,7 @@ impl<'a> Page<'a> {
     fn on_text(&mut self, text: &str, sight: Sight) {
         match sight {
             Sight::Seen => {
-                self.has_override |= !text.is_ascii() && text.contains(RIGHT_TO_LEFT_OVERRIDE);
+                self.has_override |= has_override(text);
                 self.show(text);
             }
             Sight::Reversed => {
@@ -129,8 +133,8 @@ impl<'a> Page<'a> {
         }
         self.after_markup = false;
         self.body.text.push(text.as_bytes());
-        if let Some(anchor) = &mut self.anchor {
-            anchor.add_text(text);
+        if self.anchor.is_some() {
+            self.anchor_text.push(text.as_bytes());
         }
     }
 
@@ -143,14 +147,14 @@ impl<'a> Page<'a> {
         }
         self.body.text.end_line();
         self.line_start = self.body.text.as_bytes().len();
-        if let Some(anchor) = &mut self.anchor {
-            anchor.add_text(" ");
+        if self.anchor.is_some() {
+            self.anchor_text.end_line();
         }
     }
 
     fn separate(&mut self, layout: Layout) {
-        self.after_markup = !layout.breaks_line;
-        if layout.breaks_line {
+        self.after_markup = !layout.parts_words;
+        if layout.parts_words {
             self.end_line();
         }
     }
@@ -177,7 +181,7 @@ impl<'a> Page<'a> {
             }
             Some(Reference::Anchor(address)) => {
                 self.close_anchor();
-                self.anchor = Some(Anchor { address, text: String::new(), depth: self.depth });
+                self.anchor = Some(Anchor { address, depth: self.depth });
             }
         }
     }
@@ -191,7 +195,9 @@ impl<'a> Page<'a> {
     }
 
     fn close_anchor(&mut self) {
-        let Some(Anchor { address, text, .. }) = self.anchor.take() else { return };
+        let Some(Anchor { address, .. }) = self.anchor.take() else { return };
+        self.anchor_text.join_lines();
+        let text = self.anchor_text.since(0);
         let text = in_reading_order(text.trim_ascii_end());
         // Where the text is the address itself, a gateway rewrites both.
         let original = link::original(&text);
@@ -199,6 +205,7 @@ impl<'a> Page<'a> {
         if text.contains('.') && self.shown_addresses.len() < 2 * MAX_ITEMS {
             self.shown_addresses.push(text.into_owned());
         }
+        self.anchor_text.truncate(0);
     }
 
     fn on_picture(&mut self, address: &str, tag: Tag<'_>, is_repeat: bool) {
@@ -249,21 +256,5 @@ impl<'a> Page<'a> {
             self.body,
             Some(&mut self.findings.embedded_files).filter(|_| self.is_attached),
         );
-    }
-}
-
-impl Anchor<'_> {
-    /// Adds text with its white space collapsed. An address that a gateway has rewritten fits.
-    fn add_text(&mut self, text: &str) {
-        const MAX_BYTES: usize = 1 << 10;
-        for piece in text.split_inclusive(|c: char| c.is_ascii_whitespace()) {
-            let word = piece.trim_ascii_end();
-            self.text.push_str(
-                &word[..word.floor_char_boundary(MAX_BYTES.saturating_sub(self.text.len()))],
-            );
-            if word.len() < piece.len() && !self.text.is_empty() && !self.text.ends_with(' ') {
-                self.text.push(' ');
-            }
-        }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use linkify::{LinkFinder, LinkKind};
-use memchr::{memchr_iter, memmem};
+use memchr::memchr2_iter;
 
 use super::resolve::starts_with_host;
 
@@ -11,9 +11,9 @@ use super::resolve::starts_with_host;
 pub(crate) fn bare_links(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     // Only words with a slash or the end of a `www.` are looked at closely.
-    let mut signs: Vec<_> = memchr_iter(b'/', bytes).collect();
-    signs.extend([b"ww.", b"WW."].iter().flat_map(|sign| memmem::find_iter(bytes, sign)));
-    signs.sort_unstable();
+    let is_sign =
+        |&at: &usize| bytes[at] == b'/' || matches!(bytes[..at], [.., b'w' | b'W', b'w' | b'W']);
+    let signs = memchr2_iter(b'/', b'.', bytes).filter(is_sign);
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Url]);
     let (mut links, mut end) = (Vec::new(), 0);
