@@ -3,7 +3,7 @@
 //! Stores are keyed by these hashes, so they must never change. They are taken from the raw bytes in
 //! a canonical form, and this file has its own small rules for that: the parser is free to improve.
 
-use memchr::memchr;
+use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
 
 /// Only this much of the canonical headers, and of the canonical body, is hashed. Both fit into the
@@ -95,12 +95,7 @@ impl Identity {
             push_header(name, value, &mut headers);
         }
         let raw_headers = RawHeaders(bytes[..HASHED_BYTES.min(bytes.len() - rest.len())].to_vec());
-        body.reserve(rest.len().min(HASHED_BYTES));
-        while !rest.is_empty() && body.len() < HASHED_BYTES {
-            push_body_line(next_line(&mut rest), &mut body);
-        }
-        let length = body.iter().rposition(|&byte| byte != b'\n').map_or(0, |last| last + 1);
-        let body = Digest::of_bytes(&body[..length]);
+        let body = body_digest(body, rest);
         headers.extend(body.0);
 
         let [id, from, date, subject, received] = found.map(|value| value.map(unfolded));
@@ -112,6 +107,25 @@ impl Identity {
             raw_headers,
         }
     }
+}
+
+/// The hash of a body, which follows the stray lines that were among the headers.
+fn body_digest(mut canonical: Vec<u8>, mut rest: &[u8]) -> Digest {
+    let mut body = rest;
+    let is_canonical = canonical.is_empty()
+        && body.len() <= HASHED_BYTES
+        && memchr(b'\r', body).is_none()
+        && memmem::find(body, b">From ").is_none();
+    if !is_canonical {
+        canonical.reserve(body.len().min(HASHED_BYTES));
+        while !rest.is_empty() && canonical.len() < HASHED_BYTES {
+            push_body_line(next_line(&mut rest), &mut canonical);
+        }
+        body = &canonical;
+    }
+    Digest::of_bytes(
+        &body[..body.iter().rposition(|&byte| byte != b'\n').map_or(0, |last| last + 1)],
+    )
 }
 
 /// Takes a line off the bytes, and gives it without its end.

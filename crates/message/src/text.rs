@@ -24,7 +24,12 @@ impl Text {
     }
 
     /// Adds UTF-8, which may end in the middle of a character.
+    #[inline]
     pub fn push(&mut self, mut more: &[u8]) {
+        // Most pieces of a page are the white space between its tags.
+        if more == b" " {
+            return self.end_word();
+        }
         while !more.is_empty() && !self.is_full() {
             let (now, later) = more.split_at(more.len().min(self.limit - self.bytes.len()));
             self.collapse(now);
@@ -73,11 +78,17 @@ impl Text {
     }
 
     #[inline]
+    pub fn end_word(&mut self) {
+        if self.bytes.last().is_some_and(|&last| last > b' ') && !self.is_full() {
+            self.bytes.push(b' ');
+        }
+    }
+
+    #[inline]
     pub fn end_line(&mut self) {
-        match self.bytes.last_mut() {
-            Some(last @ (b' ' | b'\n')) => *last = b'\n',
-            Some(_) => self.push(b"\n"),
-            None => {}
+        self.end_word();
+        if let Some(last @ b' ') = self.bytes.last_mut() {
+            *last = b'\n';
         }
     }
 

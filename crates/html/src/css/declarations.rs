@@ -63,35 +63,34 @@ impl<'a> Declarations<'a> {
     pub fn add_list(&mut self, css: &'a str) {
         let mut rest = css;
         while !rest.is_empty() {
-            // Only a string, a comment, an escape or a bracket can hold a semicolon that ends nothing.
-            let is_special =
-                |byte| matches!(byte, b';' | b'"' | b'\'' | b'/' | b'\\' | b'(' | b'[' | b'{');
-            let end = rest.bytes().position(is_special).unwrap_or(rest.len());
-            rest = match rest.split_at(end) {
-                (plain, after) if after.is_empty() || after.starts_with(';') => {
-                    self.add_plain(plain.trim_ascii());
-                    after.get(1..).unwrap_or_default()
+            let end = memchr::memchr(b';', rest.as_bytes()).map_or(rest.len(), |at| at + 1);
+            let (piece, start) = (&rest[..end], self.list.len());
+            // Generated mail repeats a few declarations many times.
+            let length = if let Some(known) = self.known.get(piece) {
+                self.list.extend_from_within(known.clone());
+                end
+            } else {
+                let length = self.add_first(rest, piece);
+                // A semicolon at the very end may be inside a string that was left open.
+                if length == end && (length < rest.len() || !piece.ends_with(';')) {
+                    self.known.insert(piece, start..self.list.len());
                 }
-                _ => &rest[self.add_first(rest)..],
+                length
             };
+            rest = &rest[length..];
         }
     }
 
-    /// Adds a declaration whose end is known. Most repeat an earlier one.
-    fn add_plain(&mut self, declaration: &'a str) {
-        let Some(colon) = declaration.bytes().position(|byte| byte == b':') else { return };
-        let name = declaration[..colon].trim_ascii_end();
-        if let Some(known) = self.known.get(declaration) {
-            self.list.extend_from_within(known.clone());
-        } else {
-            let start = self.list.len();
-            _ = self.add(name.into(), &mut parser(&declaration[colon + 1..]));
-            self.known.insert(declaration, start..self.list.len());
+    /// Adds the first declaration of a list, and returns its length. `piece` is the list up to its first semicolon.
+    fn add_first(&mut self, css: &'a str, piece: &'a str) -> usize {
+        // Only a string, a comment, an escape or a bracket can hold a semicolon that ends nothing.
+        let is_special = |byte| matches!(byte, b'"' | b'\'' | b'/' | b'\\' | b'(' | b'[' | b'{');
+        if !piece.bytes().fold(false, |found, byte| found | is_special(byte)) {
+            if let Some((name, value)) = piece.trim_end_matches(';').split_once(':') {
+                _ = self.add(name.trim_ascii().into(), &mut parser(value));
+            }
+            return piece.len();
         }
-    }
-
-    /// Adds the first declaration of a list, and returns its length.
-    fn add_first(&mut self, css: &'a str) -> usize {
         let input = &mut parser(css);
         _ = input.parse_until_after(Delimiter::Semicolon, |input| {
             let name = input.expect_ident_cloned()?;

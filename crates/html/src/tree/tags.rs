@@ -72,7 +72,7 @@ impl Tags {
         *self.by_hash.entry(hash).or_insert_with(|| {
             let (offset, first) = (self.text.len() as u32, self.attributes.len() as u32);
             // The page is UTF-8, and the tokenizer cuts it only at ASCII characters.
-            if let Ok(text) = str::from_utf8(&raw.bytes) {
+            if let Ok(text) = simdutf8::basic::from_utf8(&raw.bytes) {
                 self.text.push_str(text);
                 let ends = raw.names.iter().skip(1).map(|&[start, _]| start);
                 let bounds = raw.names.iter().zip(ends.chain([text.len() as u32]));

@@ -81,7 +81,11 @@ impl Relay {
             self.text.retain(|&byte| byte != 0);
         }
         if !(is_blank && self.is_between_cells) {
-            let text = if is_blank { " " } else { str::from_utf8(&self.text).unwrap_or_default() };
+            let text = if is_blank {
+                " "
+            } else {
+                simdutf8::basic::from_utf8(&self.text).unwrap_or_default()
+            };
             let text = StrTendril::from_slice(text);
             match self.flat_parent {
                 None => _ = self.process(Token::CharacterTokens(text)),

@@ -22,10 +22,13 @@ pub(super) fn add(document: &Document, html_bytes: usize, body: &mut Body) {
 
 fn add_attribute(element: &[u8], name: &[u8], value: &[u8], body: &mut Body) {
     if name == b"style" {
-        let is_new = body.is_first(("styles", value));
-        for declaration in value.split(|&byte| byte == b';').take_while(|_| is_new) {
-            if declaration.contains(&b':') && body.is_first(("style", declaration)) {
-                body.mark(&[declaration]);
+        if body.is_first(("styles", value)) {
+            let mut start = 0;
+            for end in memchr::memchr_iter(b';', value).chain([value.len()]) {
+                let declaration = &value[std::mem::replace(&mut start, end + 1)..end];
+                if body.is_first(("style", declaration)) && declaration.contains(&b':') {
+                    body.mark(&[declaration]);
+                }
             }
         }
         return;

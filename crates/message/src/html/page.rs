@@ -115,7 +115,7 @@ impl<'a> Page<'a> {
             }
             Sight::Blank | Sight::Gone => {
                 self.body.hidden.push(text.as_bytes());
-                self.body.hidden.push(b" ");
+                self.body.hidden.end_word();
                 if sight == Sight::Blank {
                     self.show(" ");
                 }
