@@ -65,7 +65,7 @@ async fn keep_leases(engine: Arc<Engine>) {
 
 /// Failures are ignored here, since the store reports them itself.
 async fn keep_following(engine: Arc<Engine>) {
-    for ticks in 0u64.. {
+    for ticks in 0..=u64::MAX {
         engine.node.store.until_open().await;
         let _ = engine.upkeep.follower.follow().await;
         if ticks % 15 == 0 {

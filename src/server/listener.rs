@@ -110,7 +110,7 @@ impl Listener {
         admission.report();
         info!(on = %self.protocol.name(), address = %self.address, "listening");
         let accepting = async {
-            for number in 0.. {
+            for number in 0..=u64::MAX {
                 let (stream, peer) = match self.accept().await {
                     Ok(accepted) => accepted,
                     Err(cause) => {

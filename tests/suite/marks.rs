@@ -181,6 +181,17 @@ fn verified_evidence_and_the_words_of_one_campaign_are_no_marks() {
 }
 
 #[test]
+fn that_all_ham_is_replies_is_no_mark() {
+    let mut mail = Varied::new(4);
+    let mut answered = |class| match (class, mail.message(class)) {
+        (Class::Ham, letter) => tagged(&letter, "Re:"),
+        (Class::Spam, spam) => spam,
+    };
+    let model = train(&lessons(&mut answered)).learner.model;
+    assert!(points_for(&model, &answered(Class::Ham), "calls itself a reply") < -0.01);
+}
+
+#[test]
 fn a_live_model_that_goes_by_a_mark_does_not_keep_a_better_one_out() {
     // Only the tag tells these classes apart, so the live model was always right and the candidate guesses.
     let mut mail = Varied::new(4);

@@ -34,6 +34,7 @@ pub use collector::{Key, Names};
 pub use enclosures::Enclosures;
 pub use field::Field;
 pub use fold::each_word;
+pub use marks::replies::signs_of_reply;
 pub use network::Network;
 pub use origin::Settings;
 pub use parsed::ParsedMessage;

@@ -87,6 +87,16 @@ fn links_are_taken_from_all_that_leads_somewhere() {
 }
 
 #[test]
+fn a_link_that_is_left_open_is_one_link_with_all_its_text() {
+    let message = html(
+        "<p><a href=https://evil.test>Go</p><p>to</p><p>bank.test</a> now<a href=https://evil.test>x",
+    );
+    let texts = Vec::from_iter(message.links.iter().map(|(_, text)| text));
+    assert_eq!(texts, ["Go to bank.test", "x"]);
+    assert_eq!(message.markup, "text/html <p <a a.href");
+}
+
+#[test]
 fn a_link_ends_at_the_target_that_its_redirectors_carry() {
     let padding = "x".repeat(400);
     let inner = "https%3A%2F%2Ftwo.test%2Famp%2Fs%2Fevil.test%2Fa";

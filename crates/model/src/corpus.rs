@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use mailweir_features::Key;
 use mailweir_learning::counts::Bags;
 
 use crate::class::Class;
@@ -48,7 +49,7 @@ pub(crate) struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    pub fn new(corpus: &'a dyn Corpus, tuning: &MarkTuning) -> Result<Self> {
+    pub fn new(corpus: &'a dyn Corpus, key: Key, tuning: &MarkTuning) -> Result<Self> {
         let mut lessons = corpus.lessons().to_vec();
         // A model that has just been taught a long run of one class expects more of it. Its scores say
         // nothing of how it does on mail as it arrives.
@@ -61,7 +62,7 @@ impl<'a> Blocks<'a> {
         let (newest, marks) = Default::default();
         let blocks = Self { corpus, lessons, newest, marks };
         let mut newest = blocks.read(&positions)?;
-        let marks = find_marks(&newest, tuning);
+        let marks = find_marks(&newest, key, tuning);
         for (lesson, tokens) in newest.lessons.iter().zip(&mut newest.tokens) {
             *tokens = marks.for_teaching(Arc::clone(tokens), lesson.class);
         }

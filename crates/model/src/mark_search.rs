@@ -4,13 +4,14 @@
 //! perfectly, and is missing on the spam that got through. So a token that alone nearly separates the two
 //! classes is ignored, whatever it is. Honest tokens of that kind are no loss, since others say the same.
 //!
-//! Two things are exempt. Evidence that the site has verified is not the work of another filter. And a
-//! token that only near-copies share is what those messages are about, and is needed to catch the next one.
+//! Three things are exempt. Evidence that the site has verified is not the work of another filter, and nor
+//! is a ham's being a reply. And a token that only near-copies share is what those messages are about, and is
+//! needed to catch the next one.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use mailweir_features::Field;
+use mailweir_features::{Field, Key, signs_of_reply};
 use mailweir_learning::counts::Bags;
 
 use crate::class::Class;
@@ -75,7 +76,7 @@ fn marked_fields() -> impl Iterator<Item = Field> {
 }
 
 /// The marks on these lessons.
-pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
+pub(crate) fn find_marks(examples: &Examples, key: Key, tuning: &MarkTuning) -> Marks {
     let of_class = |class: Class| {
         examples.iter().filter(move |(lesson, _)| lesson.class == class).map(|(_, tokens)| tokens)
     };
@@ -96,8 +97,10 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
     for class in Class::BOTH {
         let (own, other) = (&classes[class as usize], &classes[class.other() as usize]);
         let search = Search { class, own, unrelated: &unrelated(own, tuning), other, tuning };
+        let exempt = if class == Class::Ham { signs_of_reply(key) } else { Vec::new() };
+        let is_mark = |mark: &Mark| !exempt.contains(&(mark.field, mark.token));
         let mut marks: Vec<_> =
-            marked_fields().flat_map(|field| search.separating(field)).collect();
+            marked_fields().flat_map(|field| search.separating(field)).filter(is_mark).collect();
         let mut plainest =
             Vec::from_iter(marks.iter().copied().max_by(|a, b| a.gap.total_cmp(&b.gap)));
         if plainest.iter().all(|mark| mark.gap < tuning.plain_gap) {
@@ -121,7 +124,7 @@ pub(crate) fn find_marks(examples: &Examples, tuning: &MarkTuning) -> Marks {
             }
             marks.extend(search.implied(&marked, &marks));
         }
-        found.tokens.extend(marks);
+        found.tokens.extend(marks.into_iter().filter(is_mark));
     }
     found.fields = Field::ALL.into_iter().filter(|field| found.fields.contains(field)).collect();
     found.tokens.sort_by(|a, b| b.gap.total_cmp(&a.gap));

@@ -58,7 +58,7 @@ impl Candidate {
     /// Retrains. The corpus's tokens must be hashed with `key`. `live` are the marks that the live model ignores.
     pub fn train(corpus: &dyn Corpus, key: Key, live: &Marks, settings: &Settings) -> Result<Self> {
         let Settings { kernel, tuning, .. } = settings;
-        let blocks = Blocks::new(corpus, &tuning.marks)?;
+        let blocks = Blocks::new(corpus, key, &tuning.marks)?;
         let trust = measure_trust(&blocks, key, tuning)?;
         let rng = &mut Rng::with_seed(blocks.lessons.len() as u64);
         let topics = Topics::fit(*kernel, tuning, &blocks.newest.tokens, rng);

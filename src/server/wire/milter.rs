@@ -171,7 +171,7 @@ impl Milter {
                 let macros: Vec<_> =
                     data.get(1..).unwrap_or_default().split(|&byte| byte == 0).collect();
                 let value = |name: &[u8]| {
-                    let mut pairs = macros.chunks_exact(2);
+                    let mut pairs = macros.as_chunks::<2>().0.iter();
                     pairs.find(|pair| pair[0] == name && !pair[1].is_empty()).map(|pair| pair[1])
                 };
                 self.mail.login = value(b"{auth_authen}").map(text).or(self.mail.login.take());

@@ -10,7 +10,7 @@ const FIRST_DESCRIPTOR: usize = 16;
 const SUPPLEMENTARY: u8 = 2;
 
 pub(crate) fn read(file: &[u8], allowance: &Allowance, sink: &mut dyn Sink) -> Option<()> {
-    let descriptors = file.chunks_exact(SECTOR).skip(FIRST_DESCRIPTOR).take(8);
+    let descriptors = file.as_chunks::<SECTOR>().0.iter().skip(FIRST_DESCRIPTOR).take(8);
     let volumes = descriptors.filter(|sector| matches!(&sector[..6], b"\x01CD001" | b"\x02CD001"));
     // Other kinds of disk image are not opened.
     let Some(volume) = volumes.max_by_key(|sector| sector[0]) else { return Some(()) };

@@ -5,5 +5,6 @@
 
 pub(crate) mod banners;
 pub(crate) mod headers;
+pub(crate) mod replies;
 pub(crate) mod report;
 pub(crate) mod subject_tags;

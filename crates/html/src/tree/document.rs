@@ -48,7 +48,7 @@ impl Document {
         !self.is_tree_whole || self.work.is_spent()
     }
 
-    /// Its distinct start tags, in order of appearance.
+    /// Its distinct start tags, in order of appearance. Those that the standard implies are among them.
     pub fn tags(&self) -> impl ExactSizeIterator<Item = Tag<'_>> {
         (0..self.tags.len() as TagId).map(|id| self.tags.get(id))
     }
@@ -56,7 +56,9 @@ impl Document {
     #[inline]
     pub(crate) fn element(&self, id: NodeId) -> Option<Element<'_>> {
         match self.nodes[id].content {
-            Content::Element { tag, is_svg } => Some(Element { document: self, id, tag, is_svg }),
+            Content::Element { tag, is_svg, .. } => {
+                Some(Element { document: self, id, tag, is_svg })
+            }
             _ => None,
         }
     }
@@ -86,6 +88,11 @@ impl<'a> Element<'a> {
     /// The place of its start tag among [`Document::tags`].
     pub fn tag_number(self) -> usize {
         self.tag as usize
+    }
+
+    /// Whether it only carries on a formatting tag that was left open, such as an `a` across paragraphs.
+    pub fn is_repeat(self) -> bool {
+        matches!(self.node().content, Content::Element { is_repeat: true, .. })
     }
 
     /// The text at its start, which is all of a script or a style sheet.

@@ -18,7 +18,12 @@ impl NodeId {
 #[derive(Debug)]
 pub(crate) enum Content {
     Root,
-    Element { tag: TagId, is_svg: bool },
+    /// It is a repeat if it stands for a formatting tag that was left open.
+    Element {
+        tag: TagId,
+        is_svg: bool,
+        is_repeat: bool,
+    },
     Text(StrTendril),
     Comment,
 }

@@ -125,9 +125,14 @@ impl TreeSink for Sink {
             .or_else(|| self.current.get().filter(is_current))
             .unwrap_or_else(|| {
                 let implied = RawTag { bytes: name.local.as_bytes().into(), names: Vec::new() };
-                self.tags.borrow_mut().intern(&implied)
+                self.tags.borrow_mut().intern_implied(&implied)
             });
-        let id = self.nodes.borrow_mut().add(Content::Element { tag, is_svg: name.ns == ns!(svg) });
+        let is_repeat = !attributes.is_empty() && self.current.get() != Some(tag);
+        let id = self.nodes.borrow_mut().add(Content::Element {
+            tag,
+            is_svg: name.ns == ns!(svg),
+            is_repeat,
+        });
         if name.local == local_name!("style") {
             self.sheets.borrow_mut().push(id);
         }

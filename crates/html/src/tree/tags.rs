@@ -46,12 +46,19 @@ impl RawTag {
     }
 }
 
+#[derive(Debug)]
+struct Entry {
+    name: LocalName,
+    attributes: Range<u32>,
+    is_written: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Tags {
     text: String,
     /// Where in the text each attribute's name starts, where its value starts, and where that ends.
     attributes: Vec<[u32; 3]>,
-    tags: Vec<(LocalName, Range<u32>)>,
+    tags: Vec<Entry>,
     by_hash: HashMap<u64, TagId>,
 }
 
@@ -68,6 +75,13 @@ impl Tags {
 
     /// Adds a tag unless it is there, and returns its number.
     pub(super) fn intern(&mut self, raw: &RawTag) -> TagId {
+        let id = self.intern_implied(raw);
+        self.tags[id as usize].is_written = true;
+        id
+    }
+
+    /// The same for a tag that the page has left out, such as `tbody`.
+    pub(super) fn intern_implied(&mut self, raw: &RawTag) -> TagId {
         let hash = self.by_hash.hasher().hash_one(raw);
         *self.by_hash.entry(hash).or_insert_with(|| {
             let (offset, first) = (self.text.len() as u32, self.attributes.len() as u32);
@@ -81,7 +95,8 @@ impl Tags {
                         .map(|(&[start, middle], end)| [start, middle, end].map(|at| offset + at)),
                 );
             }
-            self.tags.push((raw.local_name(), first..self.attributes.len() as u32));
+            let attributes = first..self.attributes.len() as u32;
+            self.tags.push(Entry { name: raw.local_name(), attributes, is_written: false });
             self.tags.len() as TagId - 1
         })
     }
@@ -90,18 +105,20 @@ impl Tags {
     pub(super) fn merge(&mut self, first: TagId, second: TagId) -> TagId {
         let start = self.attributes.len() as u32;
         for id in [first, second] {
-            let range = &self.tags[id as usize].1;
+            let range = &self.tags[id as usize].attributes;
             self.attributes.extend_from_within(range.start as usize..range.end as usize);
         }
-        self.tags.push((self.tags[first as usize].0.clone(), start..self.attributes.len() as u32));
+        let (name, attributes) =
+            (self.tags[first as usize].name.clone(), start..self.attributes.len() as u32);
+        self.tags.push(Entry { name, attributes, is_written: false });
         self.tags.len() as TagId - 1
     }
 
     #[inline]
     pub fn get(&self, id: TagId) -> Tag<'_> {
-        let (name, range) = &self.tags[id as usize];
+        let Entry { name, attributes: range, is_written } = &self.tags[id as usize];
         let attributes = &self.attributes[range.start as usize..range.end as usize];
-        Tag { name, text: &self.text, attributes }
+        Tag { name, text: &self.text, attributes, is_written: *is_written }
     }
 
     pub fn len(&self) -> usize {
@@ -115,6 +132,8 @@ pub struct Tag<'a> {
     pub(crate) name: &'a LocalName,
     text: &'a str,
     attributes: &'a [[u32; 3]],
+    /// Whether it stands in the page, and is not only implied.
+    pub is_written: bool,
 }
 
 impl<'a> Tag<'a> {

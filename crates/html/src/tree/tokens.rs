@@ -135,8 +135,9 @@ impl Relay {
             return None;
         }
         let tag = self.builder.sink.tags.borrow_mut().intern(&self.tag);
-        self.flat_parent =
-            Some(self.add_flat(Content::Element { tag, is_svg: false }, NodeId::ROOT));
+        self.flat_parent = Some(
+            self.add_flat(Content::Element { tag, is_svg: false, is_repeat: false }, NodeId::ROOT),
+        );
         match self.tag.name() {
             b"style" => Some(State::RawText),
             b"script" => Some(State::ScriptData),

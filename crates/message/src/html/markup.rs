@@ -6,7 +6,7 @@ use crate::body::Body;
 
 pub(super) fn add(document: &Document, html_bytes: usize, body: &mut Body) {
     body.expect_markup(html_bytes);
-    for tag in document.tags() {
+    for tag in document.tags().filter(|tag| tag.is_written) {
         if !body.has_room_for_markup() {
             return;
         }

@@ -42,10 +42,11 @@ pub(super) struct Page<'a> {
     findings: Findings,
 }
 
-/// An open link.
+/// The latest link. It is added when the next one starts, since a tag that was left open carries it on.
 struct Anchor<'a> {
     address: &'a str,
-    depth: usize,
+    /// The depth of its element, while that is open.
+    depth: Option<usize>,
 }
 
 impl<'a> Page<'a> {
@@ -88,6 +89,7 @@ impl<'a> Page<'a> {
     /// Returns what else the page holds, and the base64 of its pictures.
     pub fn finish(mut self) -> (Findings, Vec<String>) {
         self.end_line();
+        self.add_anchor();
         let text = self.body.text.since(self.text_start).into_owned();
         for found in link::bare_links(&text).into_iter().map(|found| &text[found]) {
             let start = &found[..found.floor_char_boundary(MAX_ITEM_BYTES / 2)];
@@ -133,7 +135,7 @@ impl<'a> Page<'a> {
         }
         self.after_markup = false;
         self.body.text.push(text.as_bytes());
-        if self.anchor.is_some() {
+        if self.anchor.as_ref().is_some_and(|anchor| anchor.depth.is_some()) {
             self.anchor_text.push(text.as_bytes());
         }
     }
@@ -163,38 +165,41 @@ impl<'a> Page<'a> {
         self.separate(layout);
         self.depth += 1;
         let tag = element.tag();
-        let is_repeat = std::mem::replace(&mut self.has_read[element.tag_number()], true);
+        let is_known = std::mem::replace(&mut self.has_read[element.tag_number()], true);
         if tag.name() == "script" {
             self.on_script(element);
         }
-        if !is_repeat {
+        if !is_known {
             self.look_for_code(tag);
         } else if tag.length() > MAX_REPEATED_TAG_BYTES {
             return;
         }
         match addresses::reference(tag) {
             None | Some(Reference::Anchor("") | Reference::Destination("")) => {}
-            Some(Reference::Picture(address)) => self.on_picture(address, tag, is_repeat),
+            Some(Reference::Picture(address)) => self.on_picture(address, tag, is_known),
             Some(Reference::Destination(address)) => self.body.links.add(address, &self.base, ""),
             Some(Reference::Anchor(address)) if layout.is_out_of_sight => {
-                self.unseen_links.extend(Some(address).filter(|_| !is_repeat));
+                self.unseen_links.extend((!is_known).then_some(address));
             }
             Some(Reference::Anchor(address)) => {
-                self.close_anchor();
-                self.anchor = Some(Anchor { address, depth: self.depth });
+                let is_same = |anchor: &Anchor<'_>| anchor.address == address;
+                if !(element.is_repeat() && self.anchor.as_ref().is_some_and(is_same)) {
+                    self.add_anchor();
+                }
+                self.anchor = Some(Anchor { address, depth: Some(self.depth) });
             }
         }
     }
 
     fn on_close(&mut self, layout: Layout) {
-        if self.anchor.as_ref().is_some_and(|anchor| anchor.depth == self.depth) {
-            self.close_anchor();
+        if let Some(anchor) = &mut self.anchor {
+            anchor.depth.take_if(|depth| *depth == self.depth);
         }
         self.depth -= 1;
         self.separate(layout);
     }
 
-    fn close_anchor(&mut self) {
+    fn add_anchor(&mut self) {
         let Some(Anchor { address, .. }) = self.anchor.take() else { return };
         self.anchor_text.join_lines();
         let text = self.anchor_text.since(0);
@@ -208,13 +213,13 @@ impl<'a> Page<'a> {
         self.anchor_text.truncate(0);
     }
 
-    fn on_picture(&mut self, address: &str, tag: Tag<'_>, is_repeat: bool) {
+    fn on_picture(&mut self, address: &str, tag: Tag<'_>, is_known: bool) {
         let description = tag.get("alt").unwrap_or_default().trim_ascii();
         if self.body.images.targets.len() < MAX_ITEMS {
             self.body.images.add(address, &self.base, description);
         }
         // In an attached page, all base64 is decoded.
-        if !is_repeat && !self.is_attached {
+        if !is_known && !self.is_attached {
             self.pictures.extend(addresses::data_of(address).map(str::to_owned));
         }
     }
@@ -224,7 +229,7 @@ impl<'a> Page<'a> {
         if !script.tag().get("type").is_some_and(|kind| kind.trim_ascii().ends_with("json"))
             || self.is_attached
         {
-            self.read_script(&script.text());
+            self.read_script(script.text());
         }
     }
 
@@ -254,7 +259,7 @@ impl<'a> Page<'a> {
         scripts::read(
             script,
             self.body,
-            Some(&mut self.findings.embedded_files).filter(|_| self.is_attached),
+            self.is_attached.then_some(&mut self.findings.embedded_files),
         );
     }
 }
