@@ -72,7 +72,8 @@ fn tuning(variant: &str) -> Result<Tuning> {
 fn replay(mail: &index::Mail, tuning: Tuning, seed: u64) -> Result<[f64; 3]> {
     let sample = |(parsed, class): &(_, _)| {
         let plain = Sample::new(String::new(), parsed, *class);
-        Sample { tokens: parsed.tokens_within(Key::from_seed(seed), tuning.reach).into(), ..plain }
+        let key = Key::from_seed(seed);
+        Sample { tokens: parsed.tokens_within(key, tuning.reach).into(), key, ..plain }
     };
     let samples: Vec<_> = mail.iter().map(sample).collect();
     let protocol = Protocol::Replay { warm_up: 0, mistakes_only: false };

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::sample::{Sample, key};
 use crate::engine::policy::{self, Assessment, Replacement};
 use crate::engine::{Rules, Tokenized};
+use crate::features::Key;
 use crate::learning::counts::Bags;
 use crate::lessons::{Label, Time};
 use crate::model::{Candidate, Lesson, LessonId, Model, OnlineModel, Owner, Score, Settings};
@@ -18,6 +19,8 @@ use crate::model::{Candidate, Lesson, LessonId, Model, OnlineModel, Owner, Score
 pub struct Filter {
     learner: OnlineModel,
     lessons: BTreeMap<LessonId, (Lesson, Arc<Bags>)>,
+    /// That of the lessons' tokens.
+    key: Key,
     settings: Settings,
     /// The time of the current message. Without times no retrain is due by age.
     now: Option<Time>,
@@ -29,6 +32,7 @@ impl Filter {
         Self {
             learner: OnlineModel::untrained(key(), settings.clone()),
             lessons: BTreeMap::new(),
+            key: key(),
             settings: settings.clone(),
             now: None,
         }
@@ -43,6 +47,7 @@ impl Filter {
         for (id, sample) in (0..).zip(samples) {
             let lesson =
                 Lesson { id, class: sample.class, weak: false, owner: sample.owner, before: None };
+            filter.key = sample.key;
             filter.lessons.insert(id, (lesson, Arc::clone(&sample.tokens)));
         }
         filter.retrain().map(|()| filter)
@@ -81,6 +86,7 @@ impl Filter {
         );
         if let Some(label) = label {
             let lesson = Lesson { id, class: label.class, weak: label.is_weak(), owner, before };
+            self.key = sample.key;
             self.learner.teach(&lesson, Arc::clone(&tokens));
             self.lessons.insert(id, (lesson, tokens));
         } else {
@@ -101,7 +107,7 @@ impl Filter {
     pub fn retrain(&mut self) -> Result<()> {
         let corpus: crate::model::Examples = self.lessons.values().cloned().collect();
         let candidate =
-            Candidate::train(&corpus, key(), &self.learner.model.marks, &self.settings)?;
+            Candidate::train(&corpus, self.key, &self.learner.model.marks, &self.settings)?;
         match policy::assess(candidate, Replacement::UnlessWorse, self.now.unwrap_or_default()) {
             Assessment::Accepted(learner) => self.learner = *learner,
             Assessment::Worse => self.learner.postpone_retrain(),

@@ -26,6 +26,8 @@ pub struct Sample {
     pub class: Class,
     /// Its tokens.
     pub tokens: Arc<Bags>,
+    /// The key that they were hashed with, which is the same for all samples of a run.
+    pub key: Key,
     /// The admin's rule that applies to it, if any.
     pub ruling: Option<Ruling>,
     /// The mailbox that it came to, if that is known.
@@ -47,6 +49,6 @@ impl Sample {
             parsed.message.header("from").unwrap_or_default().into(),
             parsed.message.subject().into(),
         );
-        Self { path, from, subject, class, tokens, ruling, owner: None, arrived: None }
+        Self { path, from, subject, class, tokens, key: key(), ruling, owner: None, arrived: None }
     }
 }
