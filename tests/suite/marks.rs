@@ -230,3 +230,18 @@ fn a_site_with_marked_junk_files_unmarked_spam_and_status_names_the_marks() {
     ana.put("", None, with_last_headers(&spam, "X-Gate-Level: 1"));
     daemon.wait_until("moved to=junk", &spam);
 }
+
+#[test]
+fn a_first_scan_of_spam_that_a_provider_has_wrapped_teaches_the_spam_inside() {
+    let (site, mut mail) = (Site::new(), Varied::new(6));
+    let ana = site.maildir("ana");
+    for _ in 0..400 {
+        ana.put("", Some("S"), mail.message(Class::Ham));
+        ana.put(".Junk", Some("S"), wrapped_upstream(&mail.message(Class::Spam)));
+    }
+    let _daemon = site.watch(&[]);
+    site.run(&["train"]);
+    assert!(site.run(&["status"]).contains("wrapper"));
+    let caught = (0..20).filter(|_| site.score(&mail.message(Class::Spam), &[]) >= 5.0).count();
+    assert!(caught >= 16, "{caught}");
+}

@@ -34,7 +34,7 @@ pub use corpus::Corpus;
 pub use explain::{Explanation, Reason};
 pub use kernel::Kernel;
 pub use lesson::{Examples, Lesson, LessonId, Owner};
-pub use marks::Marks;
+pub use marks::{Marks, Wrappers};
 pub use model::{Model, Summary};
 pub use retrain::{Candidate, Comparison};
 pub use score::{SPAM_POINTS, Score};

@@ -6,7 +6,7 @@ use mailweir_features::{Field, KnownMark, ParsedMessage};
 
 use crate::class::Class;
 use crate::explain::place;
-use crate::marks::Findings;
+use crate::marks::{Findings, Wrappers};
 use crate::model::Model;
 
 /// A known mark is named if this share of a class has it.
@@ -19,11 +19,12 @@ const MAX_NAMED: usize = 12;
 impl Model {
     /// Notes in the summary which marks are on this sample of the model's lessons.
     pub fn name_marks(&mut self, sample: &[(Class, ParsedMessage)]) {
-        let Findings { fields, has_wrappers, .. } = &self.marks.found;
+        let Findings { fields, wrappers, .. } = &self.marks.found;
         let mut lines = [known_marks(sample), self.found_marks(sample)].concat();
         lines.extend(fields.iter().map(|&field| format!("all else about the {}", place(field))));
         lines.extend(
-            has_wrappers.then(|| "the wrapper around spam that has the original attached".into()),
+            (*wrappers == Wrappers::Found)
+                .then(|| "the wrapper around spam that has the original attached".into()),
         );
         self.summary.marks = lines;
     }

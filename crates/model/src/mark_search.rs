@@ -16,7 +16,7 @@ use mailweir_learning::counts::Bags;
 
 use crate::class::Class;
 use crate::lesson::Examples;
-use crate::marks::{Findings, Mark, Marks, has_attached};
+use crate::marks::{Findings, Mark, Marks, Wrappers, has_attached};
 use crate::tuning::MarkTuning;
 
 /// A field, and the fields to ignore whole when much of it is marks. A gateway that relays mail or rewrites
@@ -28,6 +28,8 @@ const REPLACEABLE: [(Field, &[Field]); 3] = [
 ];
 /// No more tokens of one field than this are tried as variants of a mark.
 const MAX_VARIANT_CANDIDATES: usize = 40;
+/// With fewer spam lessons, finding no wrappers does not show that there are none.
+const MIN_BARE_SPAM: usize = 10;
 
 /// A share of some messages, and the variance of that estimate.
 #[derive(Clone, Copy)]
@@ -86,10 +88,14 @@ pub(crate) fn find_marks(examples: &Examples, key: Key, tuning: &MarkTuning) -> 
             of_class(class).count(),
         )
     });
-    let mut found = Findings {
-        has_wrappers: spam.over(ham, tuning) >= tuning.wrapped_gap,
-        ..Findings::default()
+    let wrappers = if spam.over(ham, tuning) >= tuning.wrapped_gap {
+        Wrappers::Found
+    } else if of_class(Class::Spam).count() >= MIN_BARE_SPAM {
+        Wrappers::Absent
+    } else {
+        Wrappers::Unknown
     };
+    let mut found = Findings { wrappers, ..Findings::default() };
     let unwrapping = Marks::from(found.clone());
     let classes = Class::BOTH.map(|class| {
         Vec::from_iter(of_class(class).map(|tokens| unwrapping.for_teaching(tokens, class)))

@@ -35,8 +35,19 @@ pub(crate) struct Findings {
     pub tokens: Vec<Mark>,
     /// The fields that are ignored whole.
     pub fields: Vec<Field>,
-    /// Some filter wraps the spam, so a lesson teaches the message that is attached to it.
-    pub has_wrappers: bool,
+    pub wrappers: Wrappers,
+}
+
+/// Whether some filter wraps the site's spam in a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wrappers {
+    /// No retrain has had enough spam to tell. The model may be going by the wrappers.
+    #[default]
+    Unknown,
+    /// Most spam comes bare.
+    Absent,
+    /// A lesson teaches the message that is attached to it.
+    Found,
 }
 
 /// What a model ignores.
@@ -74,6 +85,11 @@ pub(crate) fn has_attached(tokens: &Bags) -> bool {
 }
 
 impl Marks {
+    /// What the last retrain found out about wrappers.
+    pub fn wrappers(&self) -> Wrappers {
+        self.found.wrappers
+    }
+
     fn contains(&self, field: Field, token: u32) -> bool {
         let row = rows_of(field).start + token as usize;
         self.bits.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1)
@@ -83,7 +99,7 @@ impl Marks {
     pub(crate) fn has_plain_one_beyond(&self, other: &Self, plain_gap: f32) -> bool {
         let is_new = |mark: &Mark| mark.gap >= plain_gap && !other.contains(mark.field, mark.token);
         self.found.tokens.iter().any(is_new)
-            || (self.found.has_wrappers && !other.found.has_wrappers)
+            || (self.wrappers() == Wrappers::Found && other.wrappers() != Wrappers::Found)
     }
 
     fn filtered(&self, tokens: &Bags, first_bag: usize) -> Bags {
@@ -111,7 +127,7 @@ impl Marks {
     /// Spam does not teach its cover note, since wanted files come with the same words.
     pub(crate) fn for_teaching(&self, tokens: Arc<Bags>, class: Class) -> Arc<Bags> {
         let Layout { attached, without_note, .. } = Layout::of(&tokens);
-        let attached = attached.filter(|_| self.found.has_wrappers);
+        let attached = attached.filter(|_| self.wrappers() == Wrappers::Found);
         match attached.or(without_note.filter(|_| class == Class::Spam)) {
             None if self.bits.is_empty() => tokens,
             first_bag => Arc::new(self.filtered(&tokens, first_bag.unwrap_or(0))),

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use crate::features::{Key, ParsedMessage};
 use crate::learning::counts::Bags;
 use crate::lessons::{DAY, Label, Time};
-use crate::model::{Candidate, Class, Model, OnlineModel, Owner, Score};
+use crate::model::{Candidate, Class, Model, OnlineModel, Owner, Score, Wrappers};
 
 /// A model with any change at all is retrained after this long.
 const MAX_AGE: Time = DAY;
@@ -42,14 +42,20 @@ pub fn as_lesson<'a>(
     if enclosures.is_report {
         return Cow::Owned(parsed.cover_only());
     }
-    if model.summary.lessons.iter().any(|&count| count < LESSONS_TO_JUDGE) {
+    // A model that has seen spam only inside wrappers takes any bare message for ham.
+    let wrappers = model.marks.wrappers();
+    if wrappers == Wrappers::Unknown
+        || model.summary.lessons.iter().any(|&count| count < LESSONS_TO_JUDGE)
+    {
         return Cow::Borrowed(parsed);
     }
     let score = |inner: &ParsedMessage| model.score_tokens(&inner.tokens(key), None);
     let scores: Vec<_> = enclosures.messages.iter().map(score).collect();
     if scores.iter().any(|&score| rules_out(score, label.class)) {
         Cow::Owned(parsed.cover_only())
-    } else if scores.iter().any(|score| (score.margin > 0.0) != (label.class == Class::Spam)) {
+    } else if wrappers == Wrappers::Absent
+        && scores.iter().any(|score| (score.margin > 0.0) != (label.class == Class::Spam))
+    {
         // It is learned whole, and not taken for another filter's wrapper around the attachment.
         Cow::Owned(ParsedMessage { attached: None, ..parsed.clone() })
     } else {
