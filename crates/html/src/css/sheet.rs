@@ -120,18 +120,20 @@ impl<'a> QualifiedRuleParser<'a> for Reader<'_, 'a> {
     type Error = ();
 
     fn parse_prelude(&mut self, input: &mut Parser<'a>) -> Parsed<Scope> {
-        let start = input.position();
+        // The length is checked first, since parsed selectors take a hundred times the memory of their text.
+        let start = input.state();
+        let text = rest(input);
+        input.reset(&start);
+        let uses = text.bytes().filter(|byte| matches!(byte, b'&' | b',')).count() + 1;
+        let bytes = text.len() + self.parent.as_ref().map_or(0, |parent| uses * parent.bytes);
+        if !self.work.spend(if bytes > MAX_SELECTOR_BYTES { usize::MAX } else { bytes }) {
+            return invalid();
+        }
         let relative =
             if self.parent.is_some() { ParseRelative::ForNesting } else { ParseRelative::No };
         let Ok(mut selectors) = SelectorList::parse(&Selectors, input, relative) else {
             return invalid();
         };
-        let text = input.slice_from(start);
-        let uses = text.matches('&').count() + selectors.len();
-        let bytes = text.len() + self.parent.as_ref().map_or(0, |parent| uses * parent.bytes);
-        if !self.work.spend(if bytes > MAX_SELECTOR_BYTES { usize::MAX } else { bytes }) {
-            return invalid();
-        }
         if let Some(parent) = &self.parent {
             selectors = selectors.replace_parent_selector(&parent.selectors);
         }

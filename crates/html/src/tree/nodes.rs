@@ -36,7 +36,7 @@ pub(crate) struct Node {
     pub next: Option<NodeId>,
     pub first_child: Option<NodeId>,
     last_child: Option<NodeId>,
-    /// How many ancestors it had when it was inserted.
+    /// How many elements were open when it was inserted.
     pub depth: u32,
 }
 

@@ -151,13 +151,15 @@ impl TreeSink for Sink {
         let is_text = matches!(child, NodeOrText::AppendText(_));
         let (child, mut parent) = (self.node(child), parent.id);
         let nodes = &mut *self.nodes.borrow_mut();
+        let depth = nodes[parent].depth + 1;
         if !is_text {
+            self.depth.set(depth);
             if nodes[parent].depth > MAX_DEPTH {
                 parent = nodes[parent].parent.unwrap_or(parent);
             }
-            self.depth.set(nodes[parent].depth + 1);
         }
         nodes.insert(child, parent, None);
+        nodes[child].depth = depth;
     }
 
     fn append_before_sibling(&self, sibling: &Handle, child: NodeOrText<Handle>) {
