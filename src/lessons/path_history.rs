@@ -124,7 +124,11 @@ impl PathHistory {
         if let Some(entry) = self.entries.iter().find(|entry| entry.path == path) {
             if !entry.is_former || same_file == Some(entry) {
                 return Relation::Returned;
-            } else if !is_same_file || around.is_folder_replaced || around.is_linked_outside {
+            } else if !is_same_file
+                || around.is_folder_replaced
+                || around.is_linked_outside
+                || (around.is_restoring && clues.links > 1)
+            {
                 return Relation::Restored;
             }
         }
@@ -236,6 +240,19 @@ mod tests {
         assert_eq!(relation(&filed(), "", "a", 1), Relation::SameFile { from: None });
         assert_eq!(relation(&filed(), "", "a,S=10", 2), Relation::Restored);
         assert_eq!(relation(&filed(), "", "c", 2), Relation::OtherFile);
+    }
+
+    #[test]
+    fn a_hard_link_that_brings_a_former_name_back_during_a_restore_is_no_move() {
+        let clues = FileClues { identity: Some(1), links: 2, ..FileClues::default() };
+        let relation = |is_restoring| {
+            let around = Circumstances { is_restoring, ..Circumstances::default() };
+            filed().relation(CopyPath::new("", "a"), clues, around)
+        };
+        assert_eq!(
+            [false, true].map(relation),
+            [Relation::SameFile { from: None }, Relation::Restored]
+        );
     }
 
     #[test]

@@ -16,6 +16,8 @@ use crate::store::{Known, MessageCopy};
 
 /// A restore counts as going on for this long after a message has come back.
 const RESTORING: Duration = Duration::from_secs(2);
+/// A copy that has left its folder has been noticed after this long.
+const LEAVING: Duration = Duration::from_secs(1);
 
 impl Tracker {
     fn relation(&self, known: &Known, seen: &Appearance, is_restoring: bool) -> Relation {
@@ -87,7 +89,17 @@ impl Tracker {
         if known.copies.iter().any(|copy| copy.is_at(seen.copy.folder, &seen.copy.name)) {
             return None;
         }
+        // A backup can be made of hard links. Whether the file's other name is in a backup or in this
+        // mailbox shows only once the copies that have left were noticed.
+        let is_linked_back = seen.clues.links > 1
+            && !known.copies.is_empty()
+            && known.record.paths.includes(self.path(&seen.copy));
         let is_restoring = self.restored_at.is_some_and(|at| at.elapsed() < RESTORING);
+        let is_same_file =
+            matches!(self.relation(known, &seen, is_restoring), Relation::SameFile { .. });
+        if is_linked_back && is_same_file && seen.waited < LEAVING {
+            return Some(seen.copy);
+        }
         seen.sighting.relation = self.relation(known, &seen, is_restoring);
         let present = self.sides(known);
         let meaning = match known.record.seen_again(&seen.sighting, exact, &present, now) {
