@@ -74,12 +74,13 @@ impl Admin {
         self.engine.upkeep.monitor.status().await
     }
 
-    /// The state of the filter, with a closer look at the store and the mailboxes.
+    /// The state of the filter, with a closer look at the store, the mailboxes and DNS.
     pub async fn examine(&self) -> Examination {
         let checkup = match &self.mailbox_access {
             MailboxAccess::Watcher(watcher) => Checkup::of(&*watcher.settings().await, false).await,
             MailboxAccess::Direct(settings) => Checkup::of(settings, true).await,
         };
+        self.engine.pipeline.lookups.review().await;
         let damage = self.engine.node.store.verify().await.err().map(|cause| format!("{cause:#}"));
         Examination { status: self.status().await, checkup, damage }
     }

@@ -6,12 +6,14 @@
 mod admin;
 mod cli;
 mod console;
+mod dns;
 mod engine;
 mod evaluate;
 mod lessons;
 mod mailbox;
 mod server;
 mod store;
+mod text_file;
 
 use mailweir_entities as entities;
 use mailweir_features as features;

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
 use crate::admin::Undoing;
-use crate::engine::{Retrained, Status, now};
+use crate::engine::{Retrained, Sent, Status, now};
 use crate::lessons::Time;
 use crate::message::printable;
 use crate::model::Comparison;
@@ -121,6 +121,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         mailboxes,
         scanning,
         dry_run,
+        outbound,
         problems,
         mended,
     } = status;
@@ -155,6 +156,9 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         row("model", format!("{model}, trained {}, {components} components{hold}", date(at)))?;
     }
     marks.into_iter().try_for_each(|mark| row("ignoring", mark))?;
+    for Sent { login, messages, spam, .. } in outbound {
+        row("outbound", format!("{login}: {messages} messages, {spam} of them spam"))?;
+    }
     if !mailboxes.is_empty() {
         let more = if mailboxes.len() > LISTED { ", ..." } else { "" };
         row(

@@ -14,7 +14,7 @@ use crate::engine::{Reader, StandalonePipeline};
 use crate::features::{Envelope, Key};
 use crate::message::printable;
 use crate::model::sorter::{FolderSorter, Suggestion};
-use crate::model::{Class, Explanation, OnlineModel, Reason, SPAM_POINTS, Score};
+use crate::model::{Class, Explanation, OnlineModel, Reason, Score};
 use crate::server::{Reply, Request};
 
 /// `explain` shows this many reasons in each direction.
@@ -262,9 +262,10 @@ pub(super) fn print_explanation(
     let Explanation { score, personal, .. } = explanation;
     writeln!(
         out,
-        "{}, score {:.1} (spam from {SPAM_POINTS:.1})",
+        "{}, score {:.1} (spam from {:.1})",
         score.class().name(),
-        score.rounded()
+        score.rounded(),
+        score.required
     )?;
     for (heading, class) in [("Toward spam", Class::Spam), ("Toward ham", Class::Ham)] {
         let reasons = explanation.toward(class, most);

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
-use super::text_file::{quoted, read_text};
 use crate::engine::{self, StateDir};
-use crate::{features, mailbox, model, server, store};
+use crate::text_file::{quoted, read_text};
+use crate::{dns, features, mailbox, model, server, store};
 
 const SYSTEM_CONFIG: &str = "/etc/mailweir/mailweir.toml";
 const SYSTEM_STATE: &str = "/var/lib/mailweir";
@@ -24,9 +24,11 @@ pub(super) struct Config {
     pub trust: features::Settings,
     pub store: store::Settings,
     pub rules: engine::Rules,
+    pub dns: dns::Settings,
+    pub outbound: engine::OutboundSettings,
 }
 
-/// The parser's error, with the faulty line. A line with a URL is left out, since it may hold a password.
+/// The parser's error, with the faulty line. A line with a URL or a zone is left out, since it may hold a password or a key.
 fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
     let before = &text[..cause.span().map_or(0, |span| span.start)];
     let (number, said) = (before.matches('\n').count(), quoted(cause.message().trim()));
@@ -41,7 +43,11 @@ fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
         _ if line.contains('\\') => "; text with a backslash goes in 'single quotes'",
         _ => "",
     };
-    let shown = if line.contains("://") { String::new() } else { format!("\n  {}", quoted(line)) };
+    let shown = if line.contains("://") || line.contains("zone") {
+        String::new()
+    } else {
+        format!("\n  {}", quoted(line))
+    };
     anyhow!("line {}: {said}{remedy}{shown}", number + 1)
 }
 
@@ -88,9 +94,17 @@ impl Config {
         );
         config.trust.domains = config.site.domains.iter().map(|domain| domain.0.clone()).collect();
         config.site.check()?;
-        config.rules.check(&config.trust)?;
+        config.dns.check()?;
+        config.outbound.check()?;
+        ensure!(
+            config.dns.resolver.is_some() || !config.rules.needs_dns(),
+            "obey_dmarc needs `resolver` under [dns]"
+        );
         // The daemon and the commands run in different folders, and must mean the same paths.
         let base = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let can_authenticate = config.engine().can_authenticate();
+        config.rules.prepare(&config.trust, can_authenticate, &|file| resolve(&base, file))?;
+        config.dns.resolve_files(|file| resolve(&base, file));
         config.state = config.state.map(|state| resolve(&base, &state));
         config.store.password_file = config.store.password_file.map(|file| resolve(&base, &file));
         config.store.url.iter_mut().for_each(|url| url.resolve_files(|file| resolve(&base, file)));
@@ -134,6 +148,8 @@ impl Config {
             model: self.model.clone(),
             store: self.store.clone(),
             rules: self.rules.clone(),
+            dns: self.dns.clone(),
+            outbound: self.outbound.clone(),
             site: self.site.clone(),
             dry_run: self.watch.dry_run,
         }

@@ -11,8 +11,7 @@ use rayon::prelude::*;
 use super::config::Config;
 use super::corpus_index::{Entry, SENT, read_index};
 use super::inputs::Inputs;
-use super::text_file::read_text;
-use crate::engine::Reader;
+use crate::engine::{Noting, Reader, Trace};
 use crate::evaluate::classes::{Dataset, Rows, libsvm};
 use crate::evaluate::{self, Sample};
 use crate::features::{Envelope, ParsedMessage};
@@ -20,8 +19,9 @@ use crate::lessons::{INBOX, Time, is_archive};
 use crate::mailbox::{MaildirMail, labelled_files};
 use crate::message::Message;
 use crate::message::mbox::is_mbox;
-use crate::model::{Class, Owner, sorter};
+use crate::model::{Class, sorter};
 use crate::store::MailboxName;
+use crate::text_file::read_text;
 
 #[derive(clap::Args)]
 pub(super) struct Source {
@@ -143,16 +143,20 @@ struct Labelled<'a> {
     name: String,
     parsed: &'a ParsedMessage,
     label: &'a str,
-    owner: Option<Owner>,
+    mailbox: Option<&'a str>,
+    reader: &'a Reader,
     arrived: Option<Time>,
 }
 
 impl Labelled<'_> {
     /// Its sample, if it is spam or ham.
     fn sample(self, config: &Config) -> Option<Sample> {
-        let sample =
-            Sample::under_rules(self.name, self.parsed, Class::named(self.label)?, &config.rules);
-        Some(Sample { owner: self.owner, arrived: self.arrived, ..sample })
+        let Self { name, parsed, label, mailbox, reader, arrived } = self;
+        let names =
+            mailbox.map(|it| reader.directory.names_of(it, &parsed.message)).unwrap_or_default();
+        let ruling = config.rules.policy(names.iter().map(String::as_str)).ruling(parsed);
+        let owner = reader.directory.mailboxes.owner(mailbox);
+        Some(Sample { ruling, owner, arrived, ..Sample::new(name, parsed, Class::named(label)?) })
     }
 }
 
@@ -170,7 +174,7 @@ impl Corpus {
             Self::Mail(listing) => listing,
         };
         let (language, is_plain) = (config.model.sorting.language, listing.is_spam_and_ham());
-        let messages = listing.read(config, |message| {
+        let messages = listing.read(&*listing.reader(config)?, |message| {
             let terms = sorter::count_terms(message.parsed, evaluate::key(), language);
             (message.label.to_owned(), terms, is_plain.then(|| message.sample(config)).flatten())
         })?;
@@ -189,8 +193,29 @@ impl Listing {
 
     /// The filter's samples of spam and ham.
     pub fn samples(&self, config: &Config) -> Result<Vec<Sample>> {
-        let sample = |message: Labelled<'_>| message.sample(config);
-        let samples: Vec<_> = self.read(config, sample)?.into_iter().flatten().collect();
+        let reader = self.reader(config)?;
+        let traffic = &reader.directory.traffic;
+        let sample = |message: Labelled<'_>| {
+            let trace = message.arrived.map(|at| (traffic.trace(message.parsed), at));
+            Some((trace, message.mailbox.map(String::from), message.sample(config)?))
+        };
+        // Messages are read side by side, but the traffic has to see them in order.
+        let with_traffic =
+            |(trace, mailbox, mut sample): (Option<(Trace, Time)>, Option<String>, Sample)| {
+                if let Some((trace, arrived)) = trace {
+                    traffic.note_running(arrived);
+                    let found = traffic.observe(
+                        &trace,
+                        mailbox.as_deref().as_slice(),
+                        arrived,
+                        Noting::Yes,
+                    );
+                    Arc::make_mut(&mut sample.tokens).add_traffic(found);
+                }
+                sample
+            };
+        let samples: Vec<_> =
+            self.read(&reader, sample)?.into_iter().flatten().map(with_traffic).collect();
         for class in Class::BOTH {
             ensure!(
                 samples.iter().any(|sample| sample.class == class),
@@ -203,6 +228,9 @@ impl Listing {
 
     /// A reader that knows the mailboxes, and when each first wrote to whom.
     fn reader(&self, config: &Config) -> Result<Arc<Reader>> {
+        if let Some(fault) = config.engine().refresh_lists().pop() {
+            return Err(fault);
+        }
         let reader = Reader::standalone(config.engine(), evaluate::key());
         let directory = &reader.directory;
         self.files
@@ -225,11 +253,10 @@ impl Listing {
     /// What `keep` makes of each message that was received, in order of arrival.
     fn read<T: Send>(
         &self,
-        config: &Config,
+        reader: &Reader,
         keep: impl Fn(Labelled<'_>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (bar, mut kept) = (super::progress::counter("messages read"), Vec::new());
-        let reader = self.reader(config)?;
         let received: Vec<_> = self.files.iter().filter(|entry| !entry.is_sent()).collect();
         let read = |number: usize, name: String, bytes: Vec<u8>| {
             let Entry { path, label, mailbox, envelope } = received[number];
@@ -242,8 +269,7 @@ impl Listing {
             // An index of only labels and paths gives an order, and no times.
             let arrived =
                 (!self.is_ordered || mailbox.is_some() || envelope.is_some()).then_some(time);
-            let owner = reader.directory.mailboxes.owner(mailbox);
-            (order, keep(Labelled { name, parsed: &parsed, label, owner, arrived }))
+            (order, keep(Labelled { name, parsed: &parsed, label, mailbox, reader, arrived }))
         };
         Inputs::of(received.iter().map(|entry| entry.path.clone()).collect()).read(
             read,

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::config::resolve;
-use super::text_file::quoted;
 use crate::features::Envelope;
 use crate::model::Class;
 use crate::store::MailboxName;
+use crate::text_file::quoted;
 
 /// The label of a message that a mailbox's owner wrote.
 pub(super) const SENT: &str = "sent";

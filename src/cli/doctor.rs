@@ -13,6 +13,7 @@ use anyhow::Result;
 use super::config::{Config, Paths};
 use super::session::{IfMissing, Session, unexpected};
 use crate::admin::Examination;
+use crate::dns::{Health, Verifier};
 use crate::engine::{StateDir, Status, local_model};
 use crate::mailbox::Checkup;
 use crate::message::printable;
@@ -110,6 +111,9 @@ fn examine(config: &Config, paths: &Paths, report: &mut Report) -> Result<()> {
         if has_store { &status.store } else { "it is made at the first start" },
     );
     check_mailboxes(checkup, is_running, report);
+    let faults = config.engine().refresh_lists().iter().map(|fault| format!("{fault:#}")).collect();
+    report.fail_each("rules", faults);
+    runtime.block_on(check_dns(config, report));
     runtime.block_on(check_listeners(config, is_running, report));
     if is_running {
         report.fail_each("daemon", status.problems);
@@ -158,8 +162,12 @@ fn check_config(config: &Config, file: &Path, report: &mut Report) {
         report.say(Grade::Warn, "config", text);
     }
     let accounts = config.watch.imap.iter().map(|account| &account.password_file);
-    for secret in
-        accounts.chain([&config.store.password_file]).flatten().filter(|file| is_open_to_all(file))
+    let keys = config.dns.lists.iter().map(|list| &list.key_file);
+    for secret in accounts
+        .chain(keys)
+        .chain([&config.store.password_file])
+        .flatten()
+        .filter(|file| is_open_to_all(file))
     {
         report.say(
             Grade::Warn,
@@ -267,6 +275,27 @@ fn check_mailboxes(checkup: Checkup, is_running: bool, report: &mut Report) {
         }
         report.otherwise("watches", taken);
     }
+}
+
+async fn check_dns(config: &Config, report: &mut Report) {
+    let Some(address) = config.dns.resolver else {
+        let text = "nothing is looked up; to verify senders and ask block lists, set `resolver` under [dns]";
+        return report.say(Grade::Ok, "dns", text);
+    };
+    let faults = match Verifier::new(address, &config.dns) {
+        Ok(verifier) => {
+            let Health { resolver, lists } = verifier.review().await;
+            let outcomes = lists.into_iter().map(|(_, outcome)| outcome).chain([resolver]);
+            outcomes.filter_map(Result::err).collect()
+        }
+        Err(cause) => vec![cause],
+    };
+    report.fail_each("dns", faults.iter().map(|fault| format!("{fault:#}")).collect());
+    let lists = config.dns.lists.len();
+    report.otherwise(
+        "dns",
+        format!("the resolver {address} answers; lists that pass their tests: {lists}"),
+    );
 }
 
 async fn check_listeners(config: &Config, is_running: bool, report: &mut Report) {

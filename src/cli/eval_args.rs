@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 
 use super::corpus::Source;
-use super::text_file::read_start;
 use crate::entities::labelled;
 use crate::evaluate::Protocol;
 use crate::evaluate::classes::Algorithm;
 use crate::model::sorter::Cost;
+use crate::text_file::read_start;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("held_out").conflicts_with_all(["warm_up", "mistakes_only"]))]

@@ -27,7 +27,6 @@ mod reference;
 mod search;
 mod session;
 mod tagging;
-mod text_file;
 mod tune;
 
 pub use commands::main;

@@ -74,7 +74,7 @@ fn as_json(results: &Results) -> Value {
         let Listed { mail, from, subject, message_id, rating, .. } = listed;
         json!({
             "id": mail.id, "rank_score": rating, "date": date(listed.date).to_string(), "mailbox": mail.mailbox.as_deref().unwrap_or_default(),
-            "spam": mail.class() == Class::Spam, "score": mail.verdict.as_ref().map(|(points, _)| points),
+            "spam": mail.class() == Class::Spam, "score": mail.verdict.as_ref().map(|(score, _)| score.points),
             "from": from, "subject": subject, "message_id": message_id, "passage": passage(listed),
         })
     };

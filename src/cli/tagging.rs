@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::eval_args::Args;
-use super::text_file::read_text;
 use crate::entities::labelled::{self, Sentence};
 use crate::entities::{Measures, Tagger, TaggerKind, Tally};
 use crate::evaluate::Protocol;
+use crate::text_file::read_text;
 
 /// The folds of a comparison that was given nothing to train on.
 const FOLDS: usize = 5;

@@ -44,12 +44,12 @@ pub(super) fn time(time: &Time) -> String {
     time.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-pub(super) fn points(points: &f64) -> String {
-    format!("{:.1}", Score { points: *points, margin: 0.0 }.rounded())
+pub(super) fn points(score: &Score) -> String {
+    format!("{:.1}", score.rounded())
 }
 
-pub(super) fn called(points: &f64) -> &'static str {
-    Score { points: *points, margin: 0.0 }.class().name()
+pub(super) fn called(score: &Score) -> &'static str {
+    score.class().name()
 }
 
 /// The address first, since a name can be made to look like one, or long enough to hide it.

@@ -106,6 +106,7 @@ impl Engine {
             node.problems.note(Part::Model, Some(&cause));
         }
         let engine = Self::assemble(node, learner, id);
+        engine.upkeep.monitor.review_lists(&engine.node.settings.get());
         if engine.upkeep.follower.reach().await.is_err()
             || engine.upkeep.follower.follow().await.is_err()
         {
@@ -148,7 +149,7 @@ impl Engine {
         let eraser =
             Eraser::new(&node, &directory, &verdicts, &model, &trainer, &indexer, &follower);
         let renamer = Renamer::new(&node, &directory, &verdicts, &model, &teacher, &sorters);
-        let monitor = Monitor::new(&node, &lessons, &model, &trainer);
+        let monitor = Monitor::new(&node, &lessons, &model, &trainer, &pipeline.outbound);
         Self {
             node,
             directory,
@@ -165,14 +166,16 @@ impl Engine {
 
     /// Uses other settings from now on. The store stays where it is.
     pub fn configure(&self, settings: Settings) {
+        self.upkeep.monitor.review_lists(&settings);
         self.node.settings.replace(settings);
+        self.pipeline.lookups.apply_settings();
         self.training.model.apply_settings();
         self.sorters.recheck_all();
     }
 
-    /// Stores the correspondents, the advice, and the mail for report mailboxes and traps that are only in memory.
+    /// Stores the correspondents, the traffic, the advice, and the mail for report mailboxes and traps that are only in memory.
     pub(super) async fn save_waiting(&self) -> Result<()> {
-        self.directory.correspondents.save(&self.node.store).await?;
+        self.directory.save(&self.node.store).await?;
         self.verdicts.advice.save().await?;
         self.reports.teach_waiting().await
     }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::assembly::Engine;
+use super::node::clock::now;
 use super::node::problems::Part;
 use crate::store::Counter;
 
@@ -38,6 +39,8 @@ pub async fn maintain(engine: Arc<Engine>, stop: CancellationToken) {
     duties.spawn(Arc::clone(&engine.verdicts.log).keep_saving());
     duties.spawn(Arc::clone(&engine.search.indexer).keep_indexing());
     duties.spawn(Arc::clone(&engine.sorters).keep_refreshing());
+    duties.spawn(Arc::clone(&engine.pipeline.lookups).keep_reviewing());
+    duties.spawn(keep_applying_rules(Arc::clone(&engine)));
     // A duty ends only by a panic. This function then returns, which stops the daemon.
     stop.run_until_cancelled(duties.join_next()).await;
     duties.shutdown().await;
@@ -48,6 +51,17 @@ async fn keep_connected(engine: Arc<Engine>) {
         engine.upkeep.monitor.review_health();
         sleep(TICK).await;
         let _ = engine.upkeep.follower.reach().await;
+    }
+}
+
+/// Reads list files that have changed, and releases logins that have stopped sending spam.
+async fn keep_applying_rules(engine: Arc<Engine>) {
+    loop {
+        sleep(TICK).await;
+        tokio::task::block_in_place(|| {
+            engine.upkeep.monitor.review_lists(&engine.node.settings.get())
+        });
+        engine.pipeline.outbound.review(now());
     }
 }
 
@@ -140,6 +154,13 @@ async fn keep_storing_and_expiring(engine: Arc<Engine>) {
 async fn expire(engine: &Engine) -> Result<()> {
     engine.node.store.expire(engine.node.clock.steady_now()).await?;
     engine.node.store.prune_tagged().await?;
+    engine.directory.traffic.note_running(engine.node.clock.steady_now());
+    engine
+        .directory
+        .traffic
+        .recent
+        .expire(&engine.node.store, engine.node.clock.steady_now())
+        .await?;
     // Retrains drop old lessons, but none is made while a rollback holds.
     let settings = engine.node.settings.get();
     if engine.node.store.get(Counter::Held).await? != 0 {

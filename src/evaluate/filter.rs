@@ -9,16 +9,14 @@ use anyhow::Result;
 
 use super::sample::{Sample, key};
 use crate::engine::policy::{self, Assessment, Replacement};
-use crate::engine::{Rules, Tokenized};
-use crate::features::Key;
-use crate::learning::counts::Bags;
+use crate::features::{Key, Tokens};
 use crate::lessons::{Label, Time};
 use crate::model::{Candidate, Lesson, LessonId, Model, OnlineModel, Owner, Score, Settings};
 
 /// A model and its lessons.
 pub struct Filter {
     learner: OnlineModel,
-    lessons: BTreeMap<LessonId, (Lesson, Arc<Bags>)>,
+    lessons: BTreeMap<LessonId, (Lesson, Arc<Tokens>)>,
     /// That of the lessons' tokens.
     key: Key,
     settings: Settings,
@@ -60,9 +58,8 @@ impl Filter {
 
     /// Scores a sample.
     pub fn score(&self, sample: &Sample, owner: Option<Owner>) -> Score {
-        let tokenized = Tokenized { tokens: Arc::clone(&sample.tokens), ruling: sample.ruling };
-        // The allow and block rules were applied to the sample already, and `reject_score` changes no score.
-        tokenized.verdict(self.model(), &Rules::default(), owner).score
+        let score = self.model().score_tokens(&sample.tokens, owner);
+        sample.ruling.as_ref().map_or(score, |ruling| ruling.apply(score))
     }
 
     /// Sets the clock, and retrains if that is due by now.

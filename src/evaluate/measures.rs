@@ -138,11 +138,8 @@ mod tests {
             (Class::Spam, 2.0),
             (Class::Spam, 9.0),
         ];
-        let outcomes = rows.map(|(class, points)| Outcome {
-            index: 0,
-            class,
-            score: Score { points, margin: 0.0 },
-        });
+        let outcomes =
+            rows.map(|(class, points)| Outcome { index: 0, class, score: Score::of(points, 0.0) });
         let measures = Measures::of(&outcomes).unwrap();
         // Of six pairs, one is out of order and one is tied.
         assert!((measures.roca.value - 25.0).abs() < 1e-9);

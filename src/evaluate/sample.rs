@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::engine::{Rules, Ruling, Tokenized};
-use crate::features::{Key, ParsedMessage};
-use crate::learning::counts::Bags;
+use crate::engine::Ruling;
+use crate::features::{Key, ParsedMessage, Tokens};
 use crate::lessons::Time;
 use crate::model::{Class, Owner};
 
@@ -25,7 +24,7 @@ pub struct Sample {
     /// What it is.
     pub class: Class,
     /// Its tokens.
-    pub tokens: Arc<Bags>,
+    pub tokens: Arc<Tokens>,
     /// The key that they were hashed with, which is the same for all samples of a run.
     pub key: Key,
     /// The admin's rule that applies to it, if any.
@@ -37,14 +36,9 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// The sample for a message, at a site without rules.
+    /// The sample for a message. It has no ruling, mailbox or time yet.
     pub fn new(path: String, parsed: &ParsedMessage, class: Class) -> Self {
-        Self::under_rules(path, parsed, class, &Rules::default())
-    }
-
-    /// The sample for a message. It has no mailbox and no time yet.
-    pub fn under_rules(path: String, parsed: &ParsedMessage, class: Class, rules: &Rules) -> Self {
-        let Tokenized { tokens, ruling } = Tokenized::new(parsed, key(), rules);
+        let (tokens, ruling) = (Arc::new(parsed.tokens(key())), None);
         let (from, subject) = (
             parsed.message.header("from").unwrap_or_default().into(),
             parsed.message.subject().into(),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::dns::Signed;
 use crate::features::ParsedMessage;
 use crate::lessons::{FileClues, Origin, Sighting, Time};
 use crate::message::Digest;
@@ -55,6 +56,8 @@ pub(super) struct Appearance {
     /// When it came to its folder.
     pub moved_at: Time,
     pub parsed: ParsedMessage,
+    /// Its signatures, if it has just been delivered and is to be looked up in DNS.
+    pub signed: Option<Signed>,
     pub digest: Digest,
     /// What identifies the message if a client has rewritten it.
     pub fingerprint: i64,

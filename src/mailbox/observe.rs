@@ -22,6 +22,9 @@ impl Tracker {
         mut observed: Observed,
     ) -> Result<Vec<MessageCopy>> {
         self.recognise(&mut observed.appeared).await?;
+        let unchecked =
+            observed.appeared.iter_mut().map(|seen| (&mut seen.parsed, seen.signed.take()));
+        self.filter.add_lookups(unchecked.collect()).await?;
         let is_new = |seen: &&Appearance| !matches!(seen.sighting.origin, Origin::FirstScan { .. });
         let fingerprints: Vec<_> =
             observed.appeared.iter().filter(is_new).map(|seen| seen.fingerprint).collect();

@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio::sync::broadcast::Receiver;
 
+use crate::dns::Signed;
 use crate::engine::{
     Advice, Delivered, Engine, Entrance, Event, Metrics, Occasion, Problems, Received,
     StoredMessage, Teaching, Verdict, filings_among,
@@ -89,6 +90,19 @@ pub(super) struct MailboxFilter {
 impl MailboxFilter {
     pub fn parse(&self, bytes: &[u8], arrived: Time) -> ParsedMessage {
         self.engine.pipeline.reader.read_stored(bytes, &self.name, arrived)
+    }
+
+    pub fn makes_lookups(&self) -> bool {
+        self.engine.pipeline.lookups.is_on()
+    }
+
+    /// Gives messages the results of the lookups that were made when they arrived. Those that have none, and
+    /// come with their signatures, are looked up now.
+    pub async fn add_lookups(
+        &self,
+        messages: Vec<(&mut ParsedMessage, Option<Signed>)>,
+    ) -> Result<()> {
+        self.engine.pipeline.lookups.restore_or_verify(&self.name, messages).await
     }
 
     /// Gives messages that 0.1.0 stored the digests that they have in the store. Each comes with its copy's stamp.

@@ -18,9 +18,10 @@ use super::hints::{HintQueue, Hints};
 use super::import_detection::Imports;
 use super::services::{MailboxFilter, Services};
 use super::settings::is_listed;
+use crate::dns::Signed;
 use crate::engine::{now, now_nanos};
 use crate::features::ParsedMessage;
-use crate::lessons::{Bursts, CopyPath, DAY, Role, Side, Time};
+use crate::lessons::{Bursts, CopyPath, DAY, Origin, Role, Side, Time};
 use crate::message::Digest;
 
 use crate::store::{Folder, FolderId, Known, Mailbox, MailboxRecords, MessageCopy};
@@ -140,10 +141,24 @@ impl Tracker {
         arrived: Time,
     ) -> Result<Option<ParsedMessage>> {
         let Some(folder) = self.folders.get(&copy.folder) else { return Ok(None) };
-        Ok(backend
-            .read(folder, copy)
-            .await?
-            .map(|bytes| block_in_place(|| self.filter.parse(&bytes, arrived))))
+        let Some(bytes) = backend.read(folder, copy).await? else { return Ok(None) };
+        let mut parsed = block_in_place(|| self.filter.parse(&bytes, arrived));
+        self.filter.add_lookups(vec![(&mut parsed, None)]).await?;
+        Ok(Some(parsed))
+    }
+
+    /// A copy's signatures, if it is to be looked up. For older mail, keys and listings may have changed.
+    pub fn signed(
+        &self,
+        bytes: &[u8],
+        folder: FolderId,
+        origin: Origin,
+        arrived: Time,
+    ) -> Option<Signed> {
+        let is_new = origin == Origin::Delivered
+            && self.role(folder).side().is_some()
+            && now() - arrived < DAY;
+        (is_new && self.filter.makes_lookups()).then(|| Signed::of(bytes))
     }
 
     /// Does the work that waits in the queue, other than comparing folders. Returns whether more is left.

@@ -1,4 +1,4 @@
-//! The milter entrance: adds verdict headers while the sender is still connected, and can refuse it.
+//! The milter entrance: adds verdict headers while the sender is still connected, and can refuse, defer or hold its mail.
 
 use std::io;
 use std::sync::Arc;
@@ -11,8 +11,7 @@ use super::conversation::Conversation;
 use super::intake::Intake;
 use super::service::Service;
 use super::wire::milter::{self, Event, Mail, Milter};
-use crate::engine::{Action, Addressing, Entrance, Purpose, Request};
-use crate::features::Login;
+use crate::engine::{Action, Addressing, Disposition, Entrance, Purpose, Request};
 
 /// The mail server tells us nothing while a sender trickles a message in. If we hung up meanwhile, the
 /// message would pass unscored.
@@ -35,10 +34,12 @@ pub(super) async fn serve(
         };
         match event {
             Some(Event::Reply(reply)) => client.send(&reply).await?,
+            Some(Event::Envelope(envelope)) => service.engine().pipeline.lookups.begin(&envelope),
             Some(Event::Data(bytes)) => message.push(&bytes),
             Some(Event::End(mail)) => {
                 let whole = std::mem::replace(&mut message, Intake::new(&connection));
-                let reply = connection.serve(answer(&service, &connection, *mail, whole)).await?;
+                let answer = answer(&service, &connection, &client.decoder, *mail, whole);
+                let reply = connection.serve(answer).await?;
                 client.send(&reply).await?;
             }
             Some(Event::Abort) => message = Intake::new(&connection),
@@ -50,27 +51,28 @@ pub(super) async fn serve(
 async fn answer(
     service: &Service,
     connection: &Connection,
+    protocol: &Milter,
     mut mail: Mail,
     message: Intake,
 ) -> io::Result<Vec<u8>> {
     let recipients = std::mem::take(&mut mail.recipients);
-    if mail.login.is_some() {
-        mail.envelope.login = Login::Confirmed;
-    }
     let request = Request {
         message: Arc::new(message),
         envelope: std::mem::take(&mut mail.envelope),
-        addressing: Addressing { mailbox: mail.login.clone(), recipients },
+        addressing: Addressing { mailbox: None, recipients },
         asker: connection.asker().await,
         entrance: Entrance::Milter,
     };
-    let disposition = match mail.login {
-        Some(_) => service.engine().pipeline.process_outgoing(request).await?,
-        None => service.engine().pipeline.process(request, Purpose::Delivery).await?,
-    };
-    Ok(match disposition.action {
-        Action::Reject => milter::reject(),
-        _ if disposition.headers.is_empty() => milter::accept(),
-        _ => [milter::restamp(&mail, &disposition.headers.added()), milter::accept()].concat(),
+    let Disposition { action, reply, headers, .. } =
+        service.engine().pipeline.process(request, Purpose::Delivery).await?;
+    Ok(match action {
+        Action::Reject => milter::reject(&reply),
+        Action::Defer => milter::defer(&reply),
+        Action::Hold => {
+            [protocol.restamp(&mail, &headers), protocol.hold(&reply), milter::accept()].concat()
+        }
+        Action::Accept | Action::Tag => {
+            [protocol.restamp(&mail, &headers), milter::accept()].concat()
+        }
     })
 }

@@ -21,6 +21,7 @@ mod service;
 mod settings;
 mod smtp;
 mod spamd;
+mod symbols;
 pub mod wire;
 mod workers;
 

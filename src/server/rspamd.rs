@@ -1,5 +1,6 @@
 //! Rspamd's HTTP protocol: `/checkv2`, `/learnspam`, `/learnham`, `/stat` and `/ping`. Beside it, `/folder` for Sieve.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -15,15 +16,17 @@ use super::connection::Connection;
 use super::http_request::{Caller, Refusal, Shared, receive};
 use super::intake::Intake;
 use super::service::Service;
+use super::symbols;
 use crate::engine::{
-    Action, Addressing, Asker, Disposition, Entrance, Learned, Purpose, Recipient, Request,
+    Action, Addressing, Asker, Disposition, Entrance, Learned, MAX_RECIPIENTS, Purpose, RESULTS,
+    Recipient, Request,
 };
 use crate::features::{Envelope, Login};
 use crate::message::{file, printable};
 use crate::model::{Class, SPAM_POINTS};
 
-/// The one symbol, which carries the whole score.
-pub(super) const SYMBOL: &str = "MAILWEIR";
+/// The symbol that carries the whole score. The others have none.
+const SYMBOL: &str = "MAILWEIR";
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -47,16 +50,17 @@ pub fn text<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<&'a str> {
 }
 
 pub(super) fn envelope(headers: &HeaderMap) -> Envelope {
+    let user = text(headers, "user").unwrap_or_default().trim();
     Envelope {
         address: text(headers, "ip")
             .and_then(|address| address.trim_matches(['[', ']']).parse().ok()),
         host: text(headers, "hostname").unwrap_or_default().into(),
         helo: text(headers, "helo").unwrap_or_default().into(),
         sender: text(headers, "from").map(Into::into),
-        login: match text(headers, "user") {
-            Some(user) if !user.trim().is_empty() => Login::Confirmed,
-            _ => Login::Unknown,
-        },
+        login: if user.is_empty() { Login::Unknown } else { Login::Confirmed },
+        user: user.into(),
+        queue_id: text(headers, "queue-id").unwrap_or_default().into(),
+        server: text(headers, "mta-name").unwrap_or_default().into(),
         ..Envelope::default()
     }
 }
@@ -66,7 +70,11 @@ pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
     let listed =
         headers.get_all("rcpt").iter().filter_map(|list| str::from_utf8(list.as_bytes()).ok());
     Addressing {
-        recipients: listed.flat_map(|list| list.split(',')).map(Recipient::new).collect(),
+        recipients: listed
+            .flat_map(|list| list.split(','))
+            .take(MAX_RECIPIENTS)
+            .map(Recipient::new)
+            .collect(),
         ..Addressing::named(text(headers, "deliver-to"))
     }
 }
@@ -74,9 +82,22 @@ pub(super) fn addressing(headers: &HeaderMap) -> Addressing {
 pub(super) fn action(disposition: &Disposition) -> &'static str {
     match disposition.action {
         Action::Reject => "reject",
-        Action::Tag => "add header",
+        Action::Defer => "soft reject",
+        Action::Tag | Action::Hold => "add header",
         Action::Accept => "no action",
     }
+}
+
+/// The names of a disposition's symbols. One may come twice.
+pub(super) fn symbol_names(disposition: &Disposition) -> impl Iterator<Item = Cow<'static, str>> {
+    let found = disposition.verification.iter();
+    let results = found.clone().flat_map(symbols::symbols).map(Cow::from);
+    disposition
+        .score
+        .map(|_| SYMBOL.into())
+        .into_iter()
+        .chain(results)
+        .chain(found.flat_map(symbols::listings).map(Cow::from))
 }
 
 /// The message, which rspamc compresses unless told not to, and what the headers say of it.
@@ -106,22 +127,22 @@ struct Checked<'a> {
     score: f64,
     required_score: f64,
     action: &'static str,
-    symbols: BTreeMap<&'static str, Symbol>,
-    messages: BTreeMap<(), ()>,
+    symbols: BTreeMap<Cow<'static, str>, Symbol>,
+    messages: BTreeMap<&'static str, &'a str>,
     milter: Changes<'a>,
 }
 
 #[derive(Serialize)]
 struct Symbol {
-    name: &'static str,
+    name: Cow<'static, str>,
     score: f64,
 }
 
 #[derive(Serialize)]
 struct Changes<'a> {
-    add_headers: BTreeMap<&'static str, String>,
-    /// 0 stands for every header of that name. Some clients match its case.
-    remove_headers: BTreeMap<&'a str, u8>,
+    add_headers: BTreeMap<&'a str, &'a str>,
+    /// Which header of that name goes, counted from 1; 0 stands for all. Some clients match its case.
+    remove_headers: BTreeMap<&'a str, u32>,
 }
 
 async fn check(
@@ -132,17 +153,33 @@ async fn check(
     let request = translate(&service, &connection, request).await?;
     let disposition =
         connection.serve(service.engine().pipeline.process(request, Purpose::Delivery)).await?;
-    let score = disposition.score.map(|score| score.points);
+    let Disposition { score, reply, headers, .. } = &disposition;
+    let symbol = |name: Cow<'static, str>| {
+        let score = score.filter(|_| name == SYMBOL).map_or(0.0, |score| score.points);
+        (name.clone(), Symbol { name, score })
+    };
+    // One number cannot name several headers, so then those of other hosts go too.
+    let forged = match headers.removed_results[..] {
+        [] => None,
+        [only @ ..=100] => Some((RESULTS, only)),
+        _ => Some((RESULTS, 0)),
+    };
+    let is_stopped = matches!(disposition.action, Action::Reject | Action::Defer);
     let checked = Checked {
-        is_skipped: score.is_none(),
-        score: score.unwrap_or(0.0),
-        required_score: SPAM_POINTS,
+        is_skipped: score.is_none() && !is_stopped,
+        score: score.map_or(0.0, |score| score.points),
+        required_score: score.map_or(SPAM_POINTS, |score| score.required),
         action: action(&disposition),
-        symbols: score.map(|score| (SYMBOL, Symbol { name: SYMBOL, score })).into_iter().collect(),
-        messages: BTreeMap::new(),
+        symbols: symbol_names(&disposition).map(symbol).collect(),
+        messages: is_stopped.then_some(("smtp_message", reply.as_str())).into_iter().collect(),
         milter: Changes {
-            add_headers: disposition.headers.added().into_iter().collect(),
-            remove_headers: disposition.headers.removed.iter().map(|name| (&**name, 0)).collect(),
+            add_headers: headers
+                .added
+                .iter()
+                .rev()
+                .map(|(name, value)| (&**name, &**value))
+                .collect(),
+            remove_headers: headers.removed.iter().map(|name| (&**name, 0)).chain(forged).collect(),
         },
     };
     Ok(Json(checked).into_response())

@@ -22,9 +22,8 @@ use super::connection::{Client, Connection};
 use super::conversation::Conversation;
 use super::intake::Intake;
 use super::service::Service;
-use super::wire::milter::MAX_RECIPIENTS;
 use super::wire::smtp::{Event, Smtp};
-use crate::engine::{Addressing, Entrance, Purpose, Recipient, Request};
+use crate::engine::{Addressing, Entrance, MAX_RECIPIENTS, Purpose, Recipient, Request};
 use crate::features::{Envelope, Login};
 
 /// The next hop gets this long for each answer. Postfix waits 600 s for ours.
@@ -209,6 +208,7 @@ impl Relay {
             let value = if value == "[UNAVAILABLE]" { String::new() } else { xtext(value) };
             match name.to_ascii_uppercase().as_str() {
                 "NAME" => self.envelope.host = value,
+                "IDENT" => self.envelope.queue_id = value,
                 "HELO" => self.envelope.helo = value,
                 "ADDR" => {
                     self.envelope.address =

@@ -15,7 +15,8 @@ use super::rspamd::{self, text};
 use super::service::Service;
 use super::wire::spamd::{Event, Head, Spamd};
 use crate::engine::{
-    Addressing, Disposition, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient, Request,
+    Action, Addressing, Disposition, Engine, Entrance, Learned, NotAllowed, Purpose, Recipient,
+    Request,
 };
 use crate::features::Envelope;
 use crate::message::file;
@@ -121,7 +122,7 @@ where
         "PROCESS" | "HEADERS" => return send_stamped(client, &head, &message, &disposition).await,
         "CHECK" if is_rspamd => return Ok(client.send(for_exim(&disposition).as_bytes()).await?),
         "CHECK" => None,
-        "SYMBOLS" => Some(disposition.score.map_or("", |_| rspamd::SYMBOL).into()),
+        "SYMBOLS" => Some(rspamd::symbol_names(&disposition).collect::<Vec<_>>().join(",")),
         "REPORT_IFSPAM" if !disposition.is_spam() => Some(String::new()),
         _ => Some(report(&disposition)),
     };
@@ -148,10 +149,11 @@ fn addressing(head: &Head, message: &[u8]) -> (Envelope, Addressing) {
     (Envelope::default(), Addressing::named(text(&head.headers, "user")))
 }
 
-/// Whether it is spam, and its points. The protocol cannot say "no verdict", so that is ham with none.
-fn flag_and_points(disposition: &Disposition) -> (&'static str, f64) {
+/// Whether it is spam, its points, and those from which it would be spam. The protocol cannot say "no verdict", so that is ham with none.
+fn flag_and_points(disposition: &Disposition) -> (&'static str, f64, f64) {
     let points = disposition.score.map_or(0.0, |score| score.rounded());
-    (if disposition.is_spam() { "True" } else { "False" }, points)
+    let required = disposition.score.map_or(SPAM_POINTS, |score| score.required);
+    (if disposition.is_spam() { "True" } else { "False" }, points, required)
 }
 
 /// Exim wants `Spam:` first, and spamd gives a length only from version 1.3.
@@ -159,28 +161,42 @@ fn reply_head(request: &Head, disposition: &Disposition, length: Option<u64>) ->
     let length = length
         .filter(|_| request.protocol.as_str() >= "SPAMC/1.3")
         .map(|length| format!("Content-length: {length}\r\n"));
-    let (truth, points) = flag_and_points(disposition);
+    let (truth, points, required) = flag_and_points(disposition);
     format!(
-        "SPAMD/1.1 0 EX_OK\r\nSpam: {truth} ; {points:.1} / {SPAM_POINTS:.1}\r\n{}\r\n",
+        "SPAMD/1.1 0 EX_OK\r\nSpam: {truth} ; {points:.1} / {required:.1}\r\n{}\r\n",
         length.unwrap_or_default()
     )
 }
 
+fn why_unscored(disposition: &Disposition) -> &'static str {
+    if disposition.is_outbound {
+        "mailweir gives no verdict on mail from users who have logged in."
+    } else {
+        DRY_RUN
+    }
+}
+
 /// It may end up in a header or a bounce, so it quotes nothing from the message.
 fn report(disposition: &Disposition) -> String {
-    let Some(score) = disposition.score else { return format!("{DRY_RUN}\n") };
+    let Some(score) = disposition.score else { return format!("{}\n", why_unscored(disposition)) };
     format!(
-        "mailweir takes this for {}: {:.1} points, and spam starts at {SPAM_POINTS:.1}.\n",
+        "mailweir takes this for {}: {:.1} points, and spam starts at {:.1}.\n",
         score.class().name(),
-        score.rounded()
+        score.rounded(),
+        score.required
     )
 }
 
 fn for_exim(disposition: &Disposition) -> String {
-    let ((truth, points), action) = (flag_and_points(disposition), rspamd::action(disposition));
-    let remark = disposition.score.map_or(format!("Message: {DRY_RUN}\r\n"), |_| String::new());
+    let ((truth, points, required), action) =
+        (flag_and_points(disposition), rspamd::action(disposition));
+    let remark = match (disposition.action, disposition.score) {
+        (Action::Reject | Action::Defer, _) => format!("Message: {}\r\n", disposition.reply),
+        (_, None) => format!("Message: {}\r\n", why_unscored(disposition)),
+        _ => String::new(),
+    };
     format!(
-        "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {SPAM_POINTS:.2} / 0.0\r\nAction: {action}\r\n{remark}"
+        "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {required:.2} / 0.0\r\nAction: {action}\r\n{remark}"
     )
 }
 

@@ -19,6 +19,8 @@ pub enum Counter {
     Revision,
     /// The newest change to the list of people whom mailboxes have written to.
     Correspondents,
+    /// The newest change to what recent mail has shown.
+    Traffic,
     /// Rises when a mailbox is added.
     Mailboxes,
     /// Changes with every erasure, restore and renamed mailbox, after which every node has to
@@ -47,6 +49,7 @@ impl Counter {
             Self::Generation => "generation",
             Self::Revision => "revision",
             Self::Correspondents => "letters",
+            Self::Traffic => "traffic",
             Self::Mailboxes => "mailboxes",
             Self::Erasures => "erasures",
             Self::PendingMoves => "pending_moves",

@@ -26,6 +26,7 @@ impl Store {
         let sql = "DELETE FROM leases WHERE lease IN (SELECT id FROM mailboxes WHERE name = $1)";
         write.execute(sql, &name).await?;
         let others = write.execute("DELETE FROM correspondents WHERE mailbox = $1", &name).await?
+            + write.execute("DELETE FROM traffic WHERE mailbox = $1", &name).await?
             + write.execute("DELETE FROM kept_verdicts WHERE mailbox = $1", &name).await?
             + write.execute("DELETE FROM decided WHERE mailbox = $1", &name).await?
             + write.execute("DELETE FROM mailboxes WHERE name = $1", &name).await?;

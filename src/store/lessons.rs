@@ -83,7 +83,7 @@ fn lesson(row: &AnyRow) -> Result<StoredLesson> {
         label: label_in(row)?,
         arrived: row.try_get("arrived")?,
         taught: row.try_get("taught")?,
-        before: score.map(|(points, margin)| Score { points, margin: margin as f32 }),
+        before: score.map(|(points, margin)| Score::of(points, margin as f32)),
         fingerprint: row.try_get("fingerprint")?,
         is_report: row.try_get::<i64, _>("is_report")? != 0,
     })

@@ -16,7 +16,7 @@ use crate::message::Digest;
 
 /// For each table that goes by a mailbox's name: how to drop the rows of the name `$2` that those of
 /// `$1` replace, and how to rename the latter.
-const RENAME: [&str; 10] = [
+const RENAME: [&str; 11] = [
     "DELETE FROM lessons WHERE mailbox = $2 AND digest IN (SELECT digest FROM lessons WHERE mailbox = $1)",
     "UPDATE lessons SET mailbox = $2 WHERE mailbox = $1",
     "DELETE FROM kept_verdicts WHERE mailbox = $2 AND digest IN (SELECT digest FROM kept_verdicts WHERE mailbox = $1)",
@@ -27,6 +27,7 @@ const RENAME: [&str; 10] = [
     "UPDATE old_digests SET mailbox = $2 WHERE mailbox = $1",
     "DELETE FROM correspondents WHERE mailbox = $2 AND pair IN (SELECT pair FROM correspondents WHERE mailbox = $1)",
     "UPDATE correspondents SET mailbox = $2 WHERE mailbox = $1",
+    "UPDATE traffic SET mailbox = $2 WHERE mailbox = $1",
 ];
 
 impl Write<'_> {

@@ -12,10 +12,11 @@ use sqlx::any::AnyRow;
 use super::lessons::label_in;
 use super::mailbox_name::MailboxName;
 use super::value::{Value, decoded, digest_in};
+use super::verdicts::score_in;
 use super::{Counter, PackedMessage, Store};
 use crate::lessons::{Label, Role, Source, Time};
 use crate::message::Digest;
-use crate::model::{Class, SPAM_POINTS};
+use crate::model::{Class, Score};
 
 /// All the mail is listed this many messages at a time.
 const PAGE: i64 = 5000;
@@ -36,14 +37,14 @@ pub struct Mail {
     pub arrived: Time,
     /// Its lesson's label.
     pub label: Option<Label>,
-    /// The points of its verdict, and the way by which it came.
-    pub verdict: Option<(f64, String)>,
+    /// The score of its verdict, and the way by which it came.
+    pub verdict: Option<(Score, String)>,
 }
 
 impl Mail {
     /// What it was taught as, or else what it was called.
     pub fn class(&self) -> Class {
-        let is_spam = self.verdict.as_ref().is_some_and(|&(points, _)| points >= SPAM_POINTS);
+        let is_spam = self.verdict.as_ref().is_some_and(|(score, _)| score.is_spam());
         self.label.map_or(Class::BOTH[usize::from(is_spam)], |label| label.class)
     }
 
@@ -79,7 +80,7 @@ pub struct Selection {
 macro_rules! shown {
     (verdicts $rest:literal) => {
         concat!(
-            "SELECT id, mailbox, digest, at AS arrived, class, source, points, entrance ",
+            "SELECT id, mailbox, digest, at AS arrived, class, source, points, required, entrance ",
             "FROM shown_verdicts ",
             $rest
         )
@@ -87,21 +88,21 @@ macro_rules! shown {
     (lessons $rest:literal) => {
         concat!(
             "SELECT id, mailbox, digest, arrived, class, source, CAST(NULL AS DOUBLE PRECISION) AS points, ",
-            "CAST(NULL AS TEXT) AS entrance FROM shown_lessons ",
+            "CAST(NULL AS DOUBLE PRECISION) AS required, CAST(NULL AS TEXT) AS entrance FROM shown_lessons ",
             $rest
         )
     };
 }
 
 fn mail(row: &AnyRow) -> Result<Mail> {
-    let points: Option<f64> = row.try_get("points")?;
+    let entrance: Option<String> = row.try_get("entrance")?;
     Ok(Mail {
         id: row.try_get("id")?,
         mailbox: MailboxName::new(row.try_get("mailbox")?),
         digest: digest_in(row, "digest")?,
         arrived: row.try_get("arrived")?,
         label: label_in(row)?,
-        verdict: points.zip(row.try_get("entrance")?),
+        verdict: entrance.map(|entrance| anyhow::Ok((score_in(row)?, entrance))).transpose()?,
     })
 }
 
@@ -185,13 +186,13 @@ impl Store {
     /// The newest `most` verdicts of a selection.
     pub async fn recent_verdicts(&self, selection: &Selection, most: i64) -> Result<Vec<Mail>> {
         let [least, limit] = match selection.class {
-            Some(Class::Ham) => [f64::MIN, SPAM_POINTS],
-            Some(Class::Spam) => [SPAM_POINTS, f64::MAX],
+            Some(Class::Ham) => [f64::MIN, 0.0],
+            Some(Class::Spam) => [0.0, f64::MAX],
             None => [f64::MIN, f64::MAX],
         }
         .map(|points| Value::Float(Some(points)));
         let sql = shown!(verdicts "WHERE id < $1 AND ($2 = '' OR mailbox = $2) \
-                   AND points >= $3 AND points < $4 ORDER BY id DESC LIMIT $5");
+                   AND points - required >= $3 AND points - required < $4 ORDER BY id DESC LIMIT $5");
         let before = selection.before.unwrap_or(MailId::MAX).into();
         self.select_mail(
             sql,

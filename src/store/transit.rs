@@ -6,8 +6,10 @@ use anyhow::Result;
 use sqlx::Row;
 
 use super::mailbox_name::MailboxName;
+use super::verdicts::score_in;
 use super::{Counter, Store};
 use crate::lessons::Time;
+use crate::model::Score;
 
 /// Older verdicts than this many are dropped, even before their time.
 const MAX_VERDICTS: i64 = 500_000;
@@ -68,20 +70,19 @@ impl Store {
         rows.iter().map(|row| Ok(row.try_get("fingerprint")?)).collect()
     }
 
-    /// The mailbox and the points of each kept verdict on these fingerprints.
-    pub async fn points_given(
+    /// The mailbox and the score of each kept verdict on these fingerprints.
+    pub async fn scores_given(
         &self,
         fingerprints: &[i64],
-    ) -> Result<HashMap<i64, Vec<(Option<MailboxName>, f64)>>> {
+    ) -> Result<HashMap<i64, Vec<(Option<MailboxName>, Score)>>> {
         let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
-        let sql =
-            "SELECT fingerprint, mailbox, points FROM kept_verdicts WHERE fingerprint IN (..)";
+        let sql = "SELECT fingerprint, mailbox, points, required FROM kept_verdicts WHERE fingerprint IN (..)";
         let mut given = HashMap::<i64, Vec<_>>::new();
         for row in self.select_in(sql, &[], &list).await? {
             given
                 .entry(row.try_get("fingerprint")?)
                 .or_default()
-                .push((MailboxName::new(row.try_get("mailbox")?), row.try_get("points")?));
+                .push((MailboxName::new(row.try_get("mailbox")?), score_in(&row)?));
         }
         Ok(given)
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::mailbox_name::MailboxName;
 use super::maintenance::KEEP;
@@ -15,7 +16,7 @@ use super::value::Value;
 use super::{Counter, PackedMessage, Settings, Store};
 use crate::lessons::{DAY, Time};
 use crate::message::Digest;
-use crate::model::SPAM_POINTS;
+use crate::model::Score;
 
 /// Past this many verdicts the oldest go, even before their time,
 const MAX_KEPT: i64 = 200_000;
@@ -38,7 +39,7 @@ pub struct NewVerdict {
     /// When it was scored, in nanoseconds.
     pub given: i64,
     /// Its score.
-    pub points: f64,
+    pub score: Score,
     /// The name of the way by which it came.
     pub entrance: &'static str,
     /// Whether that was not a watched mailbox.
@@ -84,9 +85,9 @@ impl Store {
         latest.reverse();
         let rows: Vec<_> =
             latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
-        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, fingerprint, at, points, entrance, in_transit, size) \
+        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, fingerprint, at, points, required, entrance, in_transit, size) \
                    VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
-                   points = excluded.points, entrance = excluded.entrance, in_transit = excluded.in_transit";
+                   points = excluded.points, required = excluded.required, entrance = excluded.entrance, in_transit = excluded.in_transit";
         write.insert(sql, &rows).await?;
         // A message that had a verdict keeps its number and its parsed message.
         let mut parsed_messages = Vec::new();
@@ -123,6 +124,24 @@ impl Store {
         write.commit().await
     }
 
+    /// For each of these fingerprints, the message of the newest verdict that was given for this mailbox or
+    /// for none. Without a mailbox, any verdict will do.
+    pub async fn newest_scored(
+        &self,
+        mailbox: Option<&str>,
+        fingerprints: &[i64],
+    ) -> Result<HashMap<i64, PackedMessage>> {
+        let sql = "SELECT v.fingerprint, m.parsed_message FROM kept_verdicts v JOIN verdict_messages m ON m.verdict = v.id \
+                   WHERE v.id IN (SELECT MAX(id) FROM kept_verdicts \
+                   WHERE fingerprint IN (..) AND ($1 = '' OR mailbox IN ('', $1)) GROUP BY fingerprint)";
+        let list: Vec<_> = fingerprints.iter().map(|&fingerprint| fingerprint.into()).collect();
+        let rows = self.select_in(sql, &[Value::mailbox(mailbox)], &list).await?;
+        let pair = |row: &AnyRow| {
+            Ok((row.try_get("fingerprint")?, PackedMessage(row.try_get("parsed_message")?)))
+        };
+        rows.iter().map(pair).collect()
+    }
+
     /// Drops the verdicts that are too old or too many, and old decisions.
     pub async fn prune_kept_verdicts(&self, settings: &Settings, now: Time) -> Result<()> {
         self.prune_to(settings.verdict_horizon(now), [MAX_KEPT, MAX_KEPT_BYTES]).await?;
@@ -151,12 +170,10 @@ impl Store {
         step: Time,
         count: usize,
     ) -> Result<Vec<[u64; 2]>> {
-        let sql = "SELECT (at - $1) / $2 AS stretch, COUNT(*) AS total, COUNT(CASE WHEN points >= $3 THEN 1 END) AS spam \
+        let sql = "SELECT (at - $1) / $2 AS stretch, COUNT(*) AS total, COUNT(CASE WHEN points >= required THEN 1 END) AS spam \
                    FROM kept_verdicts WHERE at >= $1 GROUP BY 1";
         let mut counts = vec![[0; 2]; count];
-        for row in
-            self.select(sql, &[start.into(), step.into(), Value::Float(Some(SPAM_POINTS))]).await?
-        {
+        for row in self.select(sql, &[start.into(), step.into()]).await? {
             let [stretch, all, spam] =
                 ["stretch", "total", "spam"].map(|column| row.try_get::<i64, _>(column));
             let (all, spam) = (all? as u64, spam? as u64);
@@ -168,14 +185,20 @@ impl Store {
     }
 }
 
-fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 9] {
+/// The score in a row that has the columns `points` and `required`. Its margin is not stored.
+pub(super) fn score_in(row: &AnyRow) -> Result<Score> {
+    Ok(Score { points: row.try_get("points")?, margin: 0.0, required: row.try_get("required")? })
+}
+
+fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 10] {
     [
         id.into(),
         Value::mailbox(verdict.mailbox.as_deref()),
         (&verdict.digest).into(),
         verdict.fingerprint.into(),
         verdict.arrived.into(),
-        Value::Float(Some(verdict.points)),
+        Value::Float(Some(verdict.score.points)),
+        Value::Float(Some(verdict.score.required)),
         verdict.entrance.into(),
         i64::from(verdict.in_transit).into(),
         (verdict.parsed.bytes().len() as i64).into(),

@@ -22,7 +22,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let parsed = Settings::default().read(input, &Envelope::default());
             parsed.named_tokens(Key::from_seed(1));
             let _ = (parsed.message.digest(), parsed.message.fingerprint(), parsed.message.date());
-            assert_eq!(names_in(&stamp(input, |_| Some(vec![("X-Spam-Status", "No".into())])).0).count(), 1);
+            let ours = [("X-Spam-Status".into(), "No".into())];
+            assert_eq!(names_in(&stamp(input, &ours, |_| true).0).count(), 1);
         }
     }
 });

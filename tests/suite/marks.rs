@@ -198,7 +198,7 @@ fn a_live_model_that_goes_by_a_mark_does_not_keep_a_better_one_out() {
     let mut lessons =
         lessons(|class| tagged(&mail.message(Class::Ham), ["", "[Skrap]"][class as usize]));
     for lesson in &mut lessons.lessons {
-        lesson.before = Some(Score { points: 0.0, margin: [-1.0, 1.0][lesson.class as usize] });
+        lesson.before = Some(Score::of(0.0, [-1.0, 1.0][lesson.class as usize]));
     }
     let Candidate { learner, comparison } = train(&lessons);
     assert!(!comparison.candidate_is_worse(), "{comparison:?}");

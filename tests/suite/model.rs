@@ -123,9 +123,7 @@ fn the_reasons_account_for_most_of_the_gap_between_two_scores() {
 #[test]
 fn a_candidate_is_worse_only_if_it_fails_where_the_live_model_did_not() {
     let mut corpus = corpus(200);
-    let right = |class: Class| {
-        Some(Score { points: 0.0, margin: if class == Class::Spam { 1.0 } else { -1.0 } })
-    };
+    let right = |class: Class| Some(Score::of(0.0, if class == Class::Spam { 1.0 } else { -1.0 }));
     corpus.lessons.iter_mut().for_each(|lesson| lesson.before = right(lesson.class));
     assert!(!train(&corpus).comparison.candidate_is_worse());
     // The older lessons are turned round, as by a bulk `learn` with the wrong flag.

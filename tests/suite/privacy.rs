@@ -128,7 +128,7 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
     let store = crate::store::open(Database::File(site.path("state/store.sqlite"))).await;
     let fingerprint = [mailweir::internals::message::Message::read(spam.as_bytes()).fingerprint()];
     assert!(store.correspondents(0).await.unwrap().is_empty());
-    assert!(store.points_given(&fingerprint).await.unwrap().is_empty());
+    assert!(store.scores_given(&fingerprint).await.unwrap().is_empty());
     assert!(store.tagged_among(&fingerprint).await.unwrap().is_empty());
 
     let ports = [("--http", &http), ("--milter", &milter), ("--spamd", &spamd)];
@@ -141,7 +141,7 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
     daemon.stop();
     assert_eq!(store.correspondents(0).await.unwrap().len(), 1);
     assert_eq!(
-        store.points_given(&fingerprint).await.unwrap()[&fingerprint[0]][0].0.as_deref(),
+        store.scores_given(&fingerprint).await.unwrap()[&fingerprint[0]][0].0.as_deref(),
         Some("ana")
     );
     assert!(store.tagged_among(&fingerprint).await.unwrap().is_empty());

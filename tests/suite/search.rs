@@ -328,7 +328,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
             fingerprint: day.into(),
             arrived: i64::from(day) * DAY,
             given: 0,
-            points: 0.0,
+            score: mailweir::internals::model::Score::of(0.0, 0.0),
             entrance: "http",
             in_transit: true,
             parsed: parsed.clone(),

@@ -81,7 +81,7 @@ fn ham() -> Label {
 
 async fn lessons_come_back_whole_and_in_the_order_of_their_changes(store: Store) {
     let mut lessons: Vec<_> = (0..300).map(|arrived| lesson("añа'; --", ham(), arrived)).collect();
-    lessons[1].0.before = Some(Score { points: 1.0 / 3.0, margin: -0.25 });
+    lessons[1].0.before = Some(Score::of(1.0 / 3.0, -0.25));
     teach(&store, &mut lessons).await;
     lessons[0].0.label = None;
     teach(&store, &mut lessons[..1]).await;

@@ -63,7 +63,7 @@ fn teaching_one_folder_after_another_message_by_message_neither_moves_the_thresh
     let at_once = train(&lessons).learner.model.summary.threshold;
     // After a run of one class the live model calls everything that class, and so is always right.
     for lesson in &mut lessons.lessons {
-        lesson.before = Some(Score { points: 0.0, margin: [-1.0, 1.0][lesson.class as usize] });
+        lesson.before = Some(Score::of(0.0, [-1.0, 1.0][lesson.class as usize]));
     }
     let Candidate { learner, comparison } = train(&lessons);
     assert!(!comparison.candidate_is_worse());

@@ -1,6 +1,6 @@
 //! The protocol parsers: what they make of a conversation does not depend on how it is cut up.
 
-use mailweir::internals::message::verdict_headers::{names_in, stamp};
+use mailweir::internals::message::verdict_headers::{is_verdict, names_in, stamp};
 use mailweir::internals::server::wire::{milter, smtp, spamd};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -26,7 +26,7 @@ fn milter_talk() -> Vec<u8> {
         (b'D', b"M{auth_authen}\0ana\0"),
         (b'M', b"<a@b.example>\0SIZE=1\0"),
         (b'R', b"<ana@example.test>\0"),
-        (b'L', b"X-Spam-Flag\0YES\0"),
+        (b'L', b"X-Spam-Flag\0 YES\0"),
         (b'B', b"Hello\r\n"),
         (b'E', b""),
         (b'E', b""),
@@ -40,17 +40,14 @@ const SMTP_TALK: &[u8] = b"EHLO x\r\nDATA\r\n..one\r\ntwo\n.\nthree\r.\r\n.\r\nQ
 #[test]
 fn the_milter_gathers_a_message_and_forgets_its_sender_afterwards() {
     let (events, data) = parsers::milter(&milter_talk(), 1);
-    let [milter::Event::Reply(_), milter::Event::End(first), milter::Event::End(second)] =
+    let [milter::Event::Reply(_), .., milter::Event::End(first), milter::Event::End(second)] =
         &events.unwrap()[..]
     else {
         panic!()
     };
     assert_eq!(data, b"X-Spam-Flag: YES\n\nHello\r\n\n");
-    assert_eq!((first.login.as_deref(), first.verdict_headers["x-spam-flag"]), (Some("ana"), 1));
-    assert_eq!(
-        (second.login.as_deref(), second.envelope.address),
-        (None, "2001:db8::1".parse().ok())
-    );
+    assert_eq!((&*first.envelope.user, first.verdict_headers["x-spam-flag"]), ("ana", 1));
+    assert_eq!((&*second.envelope.user, second.envelope.address), ("", "2001:db8::1".parse().ok()));
 }
 
 #[test]
@@ -84,9 +81,10 @@ proptest! {
 
     #[test]
     fn stamping_leaves_our_verdict_alone_and_the_body_as_it_was(message in mutated(b"To: a\r\nX-Spam: Yes\r\n more\r\nx-spam-flag : YES\r\n\r\nX-Spam: body".to_vec(), 4)) {
-        let (headers, replaced) = stamp(&message, |_| Some(vec![("X-Spam-Status", "No".into())]));
+        let is_dropped = |name: &[u8]| str::from_utf8(name).is_ok_and(|name| is_verdict(&name.to_lowercase()));
+        let (headers, replaced) = stamp(&message, &[("X-Spam-Status".into(), "No".into())], is_dropped);
         let stamped = [&headers, &message[replaced..]].concat();
         prop_assert_eq!(names_in(&stamped).collect::<Vec<_>>(), ["X-Spam-Status"]);
-        prop_assert_eq!(stamp(&message, |_| None), (message[..replaced].to_vec(), replaced));
+        prop_assert_eq!(stamp(&message, &[], |_| false), (message[..replaced].to_vec(), replaced));
     }
 }

@@ -5,6 +5,10 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::authentication::{Authenticated, Authentication};
+use crate::evidence::earlier_filter::EarlierVerdict;
+use crate::evidence::traffic::Traffic;
+use crate::evidence::verification::Verification;
+use crate::sender::look_alikes::Likeness;
 
 /// What the mail server knows of a message in transit. On disk all of it is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +25,14 @@ pub struct Envelope {
     pub recipients: Vec<String>,
     /// Whether the client has logged in.
     pub login: Login,
+    /// The name that it has logged in with.
+    pub user: String,
+    /// The mail server's name for the message.
+    pub queue_id: String,
+    /// The mail server's own name.
+    pub server: String,
+    /// Whether we are about to write `Authentication-Results` in that name, so that none in the message is ours.
+    pub is_being_verified: bool,
 }
 
 /// What the mail server says of a client's login.
@@ -55,6 +67,27 @@ pub struct Arrival {
     /// Whether it was taken out of another filter's report.
     #[serde(default)]
     pub was_wrapped: bool,
+    /// Whether one of the site's users handed it in, after a login.
+    #[serde(default)]
+    pub has_logged_in: bool,
+    /// The site's domains at which its recipient may have colleagues. It is empty unless the admin has named them.
+    #[serde(default)]
+    pub own_domains: Vec<String>,
+    /// How the domain in `From` relates to the site's own.
+    #[serde(default)]
+    pub likeness: Likeness,
+    /// What our own lookups found, if any were made.
+    #[serde(default)]
+    pub verification: Option<Box<Verification>>,
+    /// What a trusted filter before us made of it.
+    #[serde(default)]
+    pub earlier_verdict: Option<EarlierVerdict>,
+    /// What the site's recent mail said of it.
+    #[serde(default)]
+    pub traffic: Traffic,
+    /// Whether it is on its way out. An account may be stolen, so its sender's name then earns no trust.
+    #[serde(skip)]
+    pub is_outbound: bool,
 }
 
 impl Arrival {
@@ -66,5 +99,12 @@ impl Arrival {
     /// Whether a trusted host found that the domain in `From` sent the message.
     pub fn is_authenticated(&self) -> bool {
         self.authentication.outcome == Authenticated::Passed
+    }
+
+    /// Whether the names and addresses that it gives for its sender may well be someone else's.
+    pub(crate) fn is_identity_doubted(&self) -> bool {
+        self.is_outbound
+            || self.likeness == Likeness::Imitation
+            || (self.authentication.outcome == Authenticated::Failed && !self.has_logged_in)
     }
 }

@@ -37,6 +37,10 @@ impl Check {
         self.result.ends_with("fail")
     }
 
+    fn is_failed_dmarc(&self) -> bool {
+        self.method == "dmarc" && self.has_failed()
+    }
+
     /// Whether it shows that the registered domain `home` sent the message.
     fn vouches_for(&self, home: &str) -> bool {
         let properties: &[&str] = match self.method.as_str() {
@@ -60,25 +64,43 @@ pub(crate) struct OwnHops {
 }
 
 impl Authentication {
-    pub(crate) fn read(message: &Message, trusted: &[String], own_hops: OwnHops) -> Self {
+    pub(crate) fn read(message: &Message, trusted: &[&str], own_hops: OwnHops) -> Self {
         if trusted.is_empty() {
             return Self::default();
         }
         let checks = believed_checks(message, trusted, own_hops);
-        let sender =
-            message.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
-        let outcome = if checks.iter().any(|check| check.method == "dmarc" && check.has_failed()) {
-            Authenticated::Failed
-        } else if checks.iter().any(|check| check.vouches_for(domain_of(&sender))) {
-            Authenticated::Passed
-        } else if checks.iter().any(Check::has_failed) {
-            Authenticated::Failed
-        } else {
-            Authenticated::Unknown
-        };
         let results = checks.iter().map(|check| format!("{}={}", check.method, check.result));
-        Self { results: results.collect(), outcome }
+        Self { results: results.collect(), outcome: outcome(&checks, message) }
     }
+
+    /// Whether the topmost `Authentication-Results`, whoever wrote it, says that DMARC failed. No sender forges that.
+    pub(crate) fn admits_failure(message: &Message) -> bool {
+        let results = message.header("authentication-results").and_then(Results::parse);
+        results.iter().flat_map(|results| &results.checks).any(Check::is_failed_dmarc)
+    }
+}
+
+fn outcome(checks: &[Check], message: &Message) -> Authenticated {
+    let sender = message.sender().map(|sender| sender.address.to_lowercase()).unwrap_or_default();
+    if checks.iter().any(Check::is_failed_dmarc) {
+        Authenticated::Failed
+    } else if checks.iter().any(|check| check.vouches_for(domain_of(&sender))) {
+        Authenticated::Passed
+    } else if checks.iter().any(Check::has_failed) {
+        Authenticated::Failed
+    } else {
+        Authenticated::Unknown
+    }
+}
+
+/// Whether these results, such as those that a forwarder has sealed, authenticate a message's sender.
+pub fn vouches_for_sender(results: &str, message: &Message) -> bool {
+    Results::parse(results).is_some_and(|it| outcome(&it.checks, message) == Authenticated::Passed)
+}
+
+/// Whether an `Authentication-Results` header says that this host wrote it.
+pub fn is_in_name_of(results: &str, host: &str) -> bool {
+    Results::parse(results).is_some_and(|results| results.is_from_any(&[host]))
 }
 
 /// The checks that the trusted hosts made, each method from one header.
@@ -86,7 +108,7 @@ impl Authentication {
 /// What stands above the `Received` header that names the client is surely ours. Below it, or if that header
 /// may itself be forged, ours cannot be told from the sender's. There only the topmost
 /// header is believed whole, and only if there is none further up.
-fn believed_checks(message: &Message, trusted: &[String], own_hops: OwnHops) -> Vec<Check> {
+fn believed_checks(message: &Message, trusted: &[&str], own_hops: OwnHops) -> Vec<Check> {
     let (mut hops, mut above, mut below) = (0, Vec::new(), Vec::new());
     for (name, value) in message.headers.iter() {
         hops += usize::from(name == "received");

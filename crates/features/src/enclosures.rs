@@ -86,7 +86,7 @@ impl Settings {
         if left.levels == 0 || left.messages == 0 || !may_have_attached(message) {
             return parsed;
         }
-        let is_from_user = self.is_from_user(message, arrival, envelope);
+        let is_from_user = self.is_from_user(message, arrival);
         let most = if is_from_user { left.messages } else { left.messages.min(MAX_FROM_STRANGER) };
         let Some(Attached { cover, messages, may_be_wrapper, feedback_type }) =
             Attached::of(bytes, most)
@@ -153,7 +153,12 @@ fn may_have_attached(message: &Message) -> bool {
 
 /// An attached message that its sender may have written all of, so that nothing in it is verified.
 fn unverified(inner: &ParsedMessage) -> ParsedMessage {
-    let arrival = Arrival { authentication: Authentication::default(), ..inner.arrival.clone() };
+    let arrival = Arrival {
+        authentication: Authentication::default(),
+        has_logged_in: false,
+        earlier_verdict: None,
+        ..inner.arrival.clone()
+    };
     ParsedMessage { message: inner.message.clone(), arrival, attached: None, enclosures: None }
 }
 

@@ -10,7 +10,7 @@ use super::collector::{Collector, Namer, Words};
 use super::marks::headers::SenderHeaders;
 use super::reach::Reach;
 use super::received::Hop;
-use super::{Arrival, Field, ParsedMessage};
+use super::{Arrival, Field, Outcome, ParsedMessage};
 use mailweir_message::{addresses, domain_of};
 
 /// Later bytes of a host's name or of an address give no words.
@@ -28,6 +28,7 @@ pub(super) fn collect(
     let mut text = String::with_capacity(2 * NAME_BYTES);
     origin(&parsed.arrival, &mut text, out);
     let (mut previous, mut hops) = ("first header", 0);
+    let is_doubted = parsed.arrival.is_identity_doubted();
     let sent = SenderHeaders::of(&parsed.message);
     for (position, (name, value)) in parsed.message.headers.iter().enumerate() {
         if name == "received" {
@@ -51,12 +52,12 @@ pub(super) fn collect(
         let brief = &value[..value.floor_char_boundary(reach.header)];
         match name {
             "subject" => subject(plain_subject, out),
-            "from" | "reply-to" | "sender" => party(name, value, out),
+            "from" | "reply-to" | "sender" => party(name, value, is_doubted, out),
             "list-id" => out.token(Field::Sender, name, &brief.to_lowercase()),
             // Outlook repeats the subject here, tags and all.
             "thread-topic" => {}
             "date" => out.token(Field::Headers, "time zone", zone(value)),
-            "dkim-signature" => signature(value, out),
+            "dkim-signature" => signature(value, &parsed.arrival, out),
             "message-id" => identifier(brief, &mut text, out),
             "in-reply-to" | "references" => {
                 out.token(Field::Headers, name, domain_of(brief.split('>').next().unwrap_or(brief)))
@@ -94,7 +95,7 @@ fn origin(arrival: &Arrival, text: &mut String, out: &mut Collector<'_, impl Nam
         host(Field::Sender, "client", &arrival.host, out);
         host(Field::Sender, "helo", &arrival.helo, out);
     }
-    if let Some(sender) = &arrival.sender {
+    if let Some(sender) = arrival.sender.as_ref().filter(|_| !arrival.is_identity_doubted()) {
         out.token(Field::Sender, "bounces to", domain_of(sender));
         out.words(
             Words::machine(Field::Sender, "bounce address"),
@@ -149,24 +150,36 @@ fn host(field: Field, label: &str, host: &str, out: &mut Collector<'_, impl Name
     out.words(Words::machine(field, label), &host[..host.floor_char_boundary(NAME_BYTES)]);
 }
 
-fn party(role: &str, header: &str, out: &mut Collector<'_, impl Namer>) {
+/// A doubted name and address give tokens of their own, and so gain nothing from the real sender's good mail.
+fn party(role: &str, header: &str, is_doubted: bool, out: &mut Collector<'_, impl Namer>) {
+    let (role, label) = if is_doubted { ("unverified", "unverified name") } else { (role, "name") };
     let name = addresses(header).next().map_or(header, |party| {
         let address = party.address.to_lowercase();
         out.token(Field::Sender, role, &address);
         host(Field::Sender, role, &address, out);
         party.name
     });
-    let disguise = out.words(Words::prose(Field::Sender, "name"), name);
+    let disguise = out.words(Words::prose(Field::Sender, label), name);
     out.fact_if(
         disguise.look_alikes || disguise.invisibles,
         "letters in the sender's name were disguised",
     );
 }
 
-fn signature(header: &str, out: &mut Collector<'_, impl Namer>) {
+fn signature(header: &str, arrival: &Arrival, out: &mut Collector<'_, impl Namer>) {
     for (tag, value) in super::dkim::tags(header) {
         match tag {
-            "d" => out.token(Field::Sender, "signed by", domain_of(&value.to_lowercase())),
+            "d" => {
+                let signer = value.to_lowercase();
+                let mut checked = arrival.verification.iter().flat_map(|found| &found.dkim);
+                let is_broken = checked.clone().any(|it| it.domain == signer)
+                    && checked.all(|it| {
+                        it.domain != signer
+                            || !matches!(it.outcome, Outcome::Pass | Outcome::TempError)
+                    });
+                let label = if is_broken { "broken signature of" } else { "signed by" };
+                out.token(Field::Sender, label, domain_of(&signer));
+            }
             "s" | "a" | "c" | "h" => out.token(Field::Headers, "signature", value),
             _ => {}
         }

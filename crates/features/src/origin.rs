@@ -6,11 +6,16 @@ use mailweir_message::{Message, addresses, domain_of};
 use serde::Deserialize;
 
 use crate::arrival::{Arrival, Envelope};
-use crate::authentication::{Authentication, OwnHops};
+use crate::authentication::{Authenticated, Authentication, OwnHops};
 use crate::enclosures::Allowance;
+use crate::evidence::earlier_filter::EarlierFilter;
 use crate::network::Network;
 use crate::parsed::ParsedMessage;
 use crate::received::Hop;
+use crate::sender::look_alikes::{Likeness, likeness};
+
+/// A sender is compared with this many of the site's domains: the recipients' own, and then the first.
+const COMPARED_DOMAINS: usize = 8;
 
 /// Whose word is taken about a message's origin.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -20,6 +25,10 @@ pub struct Settings {
     pub authentication_hosts: Vec<String>,
     /// Our own relays, beside those on loopback and private addresses.
     pub relays: Vec<Network>,
+    /// The forwarders and mailing lists whose ARC seals are believed, by their domains.
+    pub arc_sealers: Vec<String>,
+    /// A filter before us whose score and findings count.
+    pub earlier_filter: Option<EarlierFilter>,
     /// The site's own domains.
     #[serde(skip)]
     pub domains: Vec<String>,
@@ -45,17 +54,60 @@ impl Settings {
         let is_unnamed = client.host.contains('[') || client.host == "unknown";
         let is_connected = envelope.address.is_some_and(|at| !self.is_own(at.to_canonical()));
         let hops = OwnHops { count: own_hops, is_certain: !is_connected };
+        let is_ours = |host: &&str| {
+            envelope.is_being_verified
+                && host.trim().trim_end_matches('.').eq_ignore_ascii_case(&envelope.server)
+        };
+        let trusted = self.authentication_hosts.iter().map(String::as_str);
+        let trusted: Vec<_> = trusted.filter(|host| !is_ours(host)).collect();
+        let mut authentication = Authentication::read(message, &trusted, hops);
+        let own_domains = self.compared_domains(envelope);
+        let likeness = self.likeness(message, &own_domains);
+        if (likeness, authentication.outcome) == (Likeness::Same, Authenticated::Unknown)
+            && Authentication::admits_failure(message)
+        {
+            authentication.outcome = Authenticated::Failed;
+        }
         Arrival {
             address: client.address,
             host: if is_unnamed { String::new() } else { client.host.to_lowercase() },
             helo: client.helo.to_lowercase(),
             sender: sender.map(|sender| sender.trim_matches(['<', '>', ' ']).to_lowercase()),
             own_hops,
-            authentication: Authentication::read(message, &self.authentication_hosts, hops),
-            from_correspondent: false,
+            authentication,
             claims_own_domain: self.claims_own_domain(message, envelope, own_hops),
-            was_wrapped: false,
+            has_logged_in: self.has_logged_in(message, own_hops, envelope),
+            own_domains,
+            likeness,
+            earlier_verdict: self.earlier_filter.and_then(|filter| filter.verdict(message)),
+            ..Arrival::default()
         }
+    }
+
+    fn compared_domains(&self, envelope: &Envelope) -> Vec<String> {
+        let is_recipients = |domain: &&String| {
+            let mut hosts = envelope.recipients.iter().filter_map(|to| to.rsplit_once('@'));
+            hosts.any(|(_, host)| host.trim_end_matches('>').eq_ignore_ascii_case(domain))
+        };
+        let others = self.domains.iter().filter(|domain| !is_recipients(domain));
+        self.domains
+            .iter()
+            .filter(is_recipients)
+            .chain(others)
+            .take(COMPARED_DOMAINS)
+            .cloned()
+            .collect()
+    }
+
+    fn likeness(&self, message: &Message, compared: &[String]) -> Likeness {
+        let Some(sender) = message.sender().filter(|_| !compared.is_empty()) else {
+            return Likeness::Unrelated;
+        };
+        let host = sender.domain().trim_end_matches('.').to_lowercase();
+        if self.domains.contains(&host) {
+            return Likeness::Same;
+        }
+        compared.iter().map(|own| likeness(&host, own)).max().unwrap_or_default()
     }
 
     /// Whether `From` names the site's domain or a real recipient's. `To` is the sender's to choose, so on

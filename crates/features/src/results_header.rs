@@ -23,7 +23,7 @@ impl Results {
     }
 
     /// Whether one of these hosts wrote it. OpenDKIM can add the message's queue ID after a slash.
-    pub fn is_from_any(&self, hosts: &[String]) -> bool {
+    pub fn is_from_any(&self, hosts: &[&str]) -> bool {
         let names = [&self.host, self.host.split('/').next().unwrap_or_default()];
         let is_it = |host: &str, name: &str| {
             host.trim().trim_end_matches('.').eq_ignore_ascii_case(name.trim_end_matches('.'))

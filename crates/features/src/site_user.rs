@@ -13,12 +13,7 @@ use crate::received::Hop;
 impl Settings {
     /// Whether `From` names the site, and the message began inside it, was handed in after a login, or
     /// was authenticated for one of the domains that the admin has named.
-    pub(crate) fn is_from_user(
-        &self,
-        message: &Message,
-        arrival: &Arrival,
-        envelope: &Envelope,
-    ) -> bool {
+    pub(crate) fn is_from_user(&self, message: &Message, arrival: &Arrival) -> bool {
         let mut authors = message.headers.all("from").flat_map(addresses);
         let (Some(author), None) = (authors.next(), authors.next()) else { return false };
         let author = author.address.to_lowercase();
@@ -30,20 +25,25 @@ impl Settings {
         // A recipient's domain will not do here: all customers of a large provider share it.
         let is_named = |domain: &String| author.rsplit('@').next() == Some(domain);
         names_site
-            && (self.has_logged_in(message, arrival, envelope)
+            && (arrival.has_logged_in
                 || (arrival.address.is_none()
                     && arrival.authentication.outcome != Authenticated::Failed)
                 || (arrival.is_authenticated() && self.domains.iter().any(is_named)))
     }
 
-    fn has_logged_in(&self, message: &Message, arrival: &Arrival, envelope: &Envelope) -> bool {
+    pub(crate) fn has_logged_in(
+        &self,
+        message: &Message,
+        own_hops: usize,
+        envelope: &Envelope,
+    ) -> bool {
         let is_receiving = envelope.address.is_some_and(|at| !self.is_own(at.to_canonical()));
         match envelope.login {
             Login::Confirmed => true,
             // The server may not have written its header yet, and a sender can write one like it.
             Login::Unknown if is_receiving => false,
             Login::Unknown | Login::InReceived => {
-                let Some(above) = arrival.own_hops.checked_sub(1) else { return false };
+                let Some(above) = own_hops.checked_sub(1) else { return false };
                 let mut hops = message.headers.all("received").skip(above);
                 let is_outside =
                     |hop: &str| Hop::parse(hop).address.is_some_and(|at| !self.is_own(at));

@@ -1,16 +1,19 @@
 //! Gathers all of a message's tokens.
 
 use std::cell::RefCell;
+use std::ops::Deref;
 
 use mailweir_learning::counts::Bags;
 use mailweir_message::{domain_of, in_reading_order};
 
 use crate::collector::{Collector, Key, Namer, Names, Scratch};
-use crate::field::Field;
+use crate::evidence::signs::Signs;
+use crate::evidence::traffic::Traffic;
 use crate::marks::headers::SenderHeaders;
 use crate::marks::{banners, subject_tags};
 use crate::parsed::ParsedMessage;
 use crate::reach::Reach;
+use crate::sender::keys::SenderKeys;
 use crate::{content, evidence, facts, headers, links, pictures};
 
 thread_local! {
@@ -38,7 +41,7 @@ pub enum KnownMark {
 }
 
 /// Where the bags of each view of a message start among its tokens. The whole message's come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     /// Those of its [attached](ParsedMessage::attached) message, if it has one.
     pub attached: Option<usize>,
@@ -48,52 +51,90 @@ pub struct Layout {
     pub without_note: Option<usize>,
 }
 
-impl Layout {
-    /// Each view has a bag for each field. At the very end comes an empty bag for each of the last two views.
-    pub fn of(tokens: &Bags) -> Self {
-        let (bags, fields) = (tokens.iter().len(), Field::ALL.len());
-        let (views, partial_views) = (bags / fields, bags % fields);
-        let partial = |nth| (nth < partial_views).then(|| (views - partial_views + nth) * fields);
-        Self {
-            attached: (views - partial_views > 1).then_some(fields),
-            without_files: partial(0),
-            without_note: partial(1),
-        }
+/// All that the model sees of a message. It dereferences to the token counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// One bag for each of [`Field::ALL`](crate::Field::ALL), and then as many again for each further view.
+    pub bags: Bags,
+    /// Where those views are.
+    pub layout: Layout,
+    /// The signs that do not depend on the site's lessons.
+    pub signs: Signs,
+    /// What the site's history knows the sender by.
+    pub sender: SenderKeys,
+    /// Whether the mailbox had written to the sender.
+    pub from_correspondent: bool,
+    /// Whether one of the site's users has sent mail under the sender's name.
+    pub has_colleagues_name: bool,
+}
+
+impl Deref for Tokens {
+    type Target = Bags;
+
+    fn deref(&self) -> &Bags {
+        &self.bags
+    }
+}
+
+impl Tokens {
+    /// The same evidence with other token counts, which are those of one view.
+    pub fn with_bags(&self, bags: Bags) -> Self {
+        Self { bags, layout: Layout::default(), sender: self.sender.clone(), ..*self }
+    }
+
+    /// Adds what the site's recent mail said of a message that was turned into tokens without that.
+    pub fn add_traffic(&mut self, traffic: Traffic) {
+        traffic.add_signs(&mut self.signs);
+        self.has_colleagues_name = traffic.has_colleagues_name;
     }
 }
 
 impl ParsedMessage {
-    /// The token counts: one bag for each of [`Field::ALL`], and then more as [`Layout`] says.
-    pub fn tokens(&self, key: Key) -> Bags {
+    /// Its tokens.
+    pub fn tokens(&self, key: Key) -> Tokens {
         self.tokens_within(key, Reach::DEFAULT)
     }
 
-    /// The token counts, with another reach than the daemon's.
-    pub fn tokens_within(&self, key: Key, reach: Reach) -> Bags {
+    /// Its tokens, with another reach than the daemon's.
+    pub fn tokens_within(&self, key: Key, reach: Reach) -> Tokens {
         self.all_views(key, reach, &mut ())
     }
 
-    /// The token counts, and what each token stands for.
-    pub fn named_tokens(&self, key: Key) -> (Bags, Names) {
+    /// Its tokens, and what each stands for.
+    pub fn named_tokens(&self, key: Key) -> (Tokens, Names) {
         let mut names = Names::default();
         (self.all_views(key, Reach::DEFAULT, &mut names), names)
     }
 
-    fn all_views(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
-        let mut tokens = self.collect(key, reach, namer);
-        if let Some(attached) = &self.attached {
-            tokens.append(&attached.collect(key, reach, &mut ()));
-        }
+    fn all_views(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Tokens {
+        let (mut bags, mut layout) = (self.collect(key, reach, namer), Layout::default());
+        let mut append = |view: Bags| {
+            let first = bags.iter().len();
+            bags.append(&view);
+            first
+        };
+        layout.attached = self.attached.as_ref().map(|it| append(it.collect(key, reach, &mut ())));
         if !self.message.contents.files.is_empty() {
-            let partial = [Some(self.message.without_files()), self.message.without_cover_note()];
-            let count = partial.iter().flatten().count();
-            for message in partial.into_iter().flatten() {
+            let mut append_part = |message| {
                 let view = Self { message, arrival: self.arrival.clone(), ..Self::default() };
-                tokens.append(&view.collect(key, reach, namer));
-            }
-            (0..count).for_each(|_| tokens.push_present(&[], &mut []));
+                append(view.collect(key, reach, namer))
+            };
+            layout.without_files = Some(append_part(self.message.without_files()));
+            layout.without_note = self.message.without_cover_note().map(append_part);
         }
-        tokens
+        let arrival = &self.arrival;
+        let (signs, sender) = match arrival.is_outbound {
+            true => Default::default(),
+            false => (evidence::tokens::signs(arrival), SenderKeys::of(self, key)),
+        };
+        Tokens {
+            bags,
+            layout,
+            signs,
+            sender,
+            from_correspondent: arrival.from_correspondent,
+            has_colleagues_name: arrival.traffic.has_colleagues_name,
+        }
     }
 
     fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
@@ -107,7 +148,7 @@ impl ParsedMessage {
             content::collect(message, subject, banners::removed(&message.text), reach, out);
             links::collect(message, home, reach, out);
             facts::collect(self, sender, subject, home, out);
-            evidence::collect(&self.arrival, out);
+            evidence::tokens::collect(&self.arrival, out);
             pictures::collect(&message.pictures, out);
             out.finish()
         })

@@ -140,6 +140,7 @@ impl Body {
 
     pub fn into_message(self, headers: Pairs) -> Message {
         Message {
+            returned_id: None,
             headers,
             text: self.text.finish(),
             hidden: self.hidden.finish(),

@@ -48,6 +48,9 @@ pub struct Message {
     /// The hosts that its links and linked pictures pass on the way to their targets.
     #[serde(default)]
     pub redirectors: Vec<String>,
+    /// The `Message-ID` of the first message that is attached to it, as to a bounce.
+    #[serde(default)]
+    pub returned_id: Option<String>,
 }
 
 impl Message {

@@ -22,6 +22,7 @@ impl Message {
             parts_left: MAX_PARTS,
             decoded_left: MAX_DECODED_BYTES,
             second_types_left: MAX_SECOND_TYPES,
+            returned_id: None,
         };
         if bytes.len() >= MAX_BYTES {
             parser.body.note(Oddity::PastLimit);
@@ -31,8 +32,8 @@ impl Message {
             parser.body.note(Oddity::PastLimit);
         }
         let inner_pictures = parser.body.picture_reader.count_from_files();
-        let mut message =
-            Self { identity: Identity::of(&bytes), ..parser.body.into_message(headers) };
+        let (identity, returned_id) = (Identity::of(&bytes), parser.returned_id);
+        let mut message = Self { identity, returned_id, ..parser.body.into_message(headers) };
         // Armour that was sent as HTML shows only now.
         if let Cow::Owned(text) = armour::removed(&message.text) {
             message.text = text;
@@ -52,6 +53,7 @@ struct Parser {
     /// How many more bytes of text may be decoded.
     decoded_left: usize,
     second_types_left: usize,
+    returned_id: Option<String>,
 }
 
 /// Where a part is in the MIME tree.
@@ -199,6 +201,11 @@ impl Parser {
             || name.claim().is_some_and(Kind::runs)
             || Kind::by_signature(&entity.transfer().undo(entity.body.trim_ascii_start(), 64))
                 .is_some();
+        if (is_message || label.mime_type.ends_with("-headers")) && self.returned_id.is_none() {
+            let start = entity.transfer().undo(entity.body, MAX_ALL_HEADER_BYTES);
+            let id = Entity::split(file::skip_preamble(&start)).value("message-id").to_string();
+            self.returned_id = Some(id).filter(|id| (1..MAX_HEADER_BYTES).contains(&id.len()));
+        }
         if is_file {
             self.files.read(entity, label, &mut self.body);
         }

@@ -3,18 +3,21 @@
 use super::Message;
 use super::file::{BOM, is_separator};
 
+/// The verdict headers of a trusted filter before us are kept, with this before their names.
+pub const EARLIER_PREFIX: &str = "X-Mailweir-Earlier-";
+
+/// A lower-case name without [`EARLIER_PREFIX`].
+pub fn original_name(name: &str) -> &str {
+    let start = name.get(..EARLIER_PREFIX.len());
+    let is_kept = start.is_some_and(|start| start.eq_ignore_ascii_case(EARLIER_PREFIX));
+    if is_kept { &name[EARLIER_PREFIX.len()..] } else { name }
+}
+
 /// Whether a header, named in lower case, carries a spam filter's verdict.
 pub fn is_verdict(name: &str) -> bool {
     const PREFIXES: [&str; 8] =
         ["spam", "rspam", "mailweir", "bogosity", "dspam", "crm114", "ham-report", "junk"];
     name.strip_prefix("x-").is_some_and(|name| PREFIXES.iter().any(|start| name.starts_with(start)))
-}
-
-/// Whether the verdict header with this name is removed when `ours` are added. If `ours` hold no
-/// spam verdict, only headers that claim to be mailweir's are removed.
-pub fn is_replaced(name: &str, ours: &[(&str, String)]) -> bool {
-    ours.iter().any(|&(name, _)| name == "X-Spam-Status")
-        || name.to_ascii_lowercase().starts_with("x-mailweir")
 }
 
 /// Whether a header is a verdict, or a mail client's or mail store's bookkeeping.
@@ -71,22 +74,34 @@ pub fn names_in(message: &[u8]) -> impl Iterator<Item = &str> {
     header_lines(message).filter_map(verdict_name)
 }
 
-/// A message's header block with other verdict headers, and the length of the block that it replaces.
+/// Each header of a message: its name, and its raw lines. A line that is no header has an empty name.
+pub fn fields(message: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let (mut lines, mut start) = (header_lines(message).peekable(), 0);
+    std::iter::from_fn(move || {
+        let first = lines.next()?;
+        let mut end = start + first.len();
+        while let Some(line) = lines.next_if(|line| matches!(line[0], b' ' | b'\t')) {
+            end += line.len();
+        }
+        let name = first[..memchr::memchr(b':', first).unwrap_or(0)].trim_ascii_end();
+        Some((name, &message[std::mem::replace(&mut start, end)..end]))
+    })
+}
+
+/// A message's header block with headers added and dropped, and the length of the block that it replaces.
 ///
-/// `headers` is told whether the message has any. It gives those to put in their place, or nothing
-/// to leave the block alone. Every other byte stays as it is.
+/// `is_dropped` is given the name of each header in turn. A line feed in an added value folds it. Every other
+/// byte stays as it is.
 pub fn stamp(
     message: &[u8],
-    headers: impl FnOnce(bool) -> Option<Vec<(&'static str, String)>>,
+    added: &[(String, String)],
+    mut is_dropped: impl FnMut(&[u8]) -> bool,
 ) -> (Vec<u8>, usize) {
     let (mark, message) = message.split_at(if message.starts_with(BOM) { BOM.len() } else { 0 });
     let length: usize = header_lines(message).map(<[u8]>::len).sum();
     let blank =
         message[length..].iter().take(2).position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
     let (block, blank) = message[..length + blank].split_at(length);
-    let Some(headers) = headers(names_in(block).next().is_some()) else {
-        return ([mark, block, blank].concat(), mark.len() + length + blank.len());
-    };
     let mut lines = header_lines(block).peekable();
     let mut stamped = Vec::with_capacity(length + 200);
     // An mbox separator has to stay first, and a stray folded line must not continue one of ours.
@@ -98,18 +113,13 @@ pub fn stamp(
     }) {
         stamped.extend_from_slice(line);
     }
+    let rest = &block[stamped.len()..];
     let end = if lines.peek().unwrap_or(&blank).ends_with(b"\r\n") { "\r\n" } else { "\n" };
-    headers
-        .iter()
-        .for_each(|(name, value)| stamped.extend([name, ": ", value, end].concat().bytes()));
-    let mut is_dropped = false;
-    for line in lines {
-        is_dropped = if matches!(line[0], b' ' | b'\t') {
-            is_dropped
-        } else {
-            verdict_name(line).is_some_and(|name| is_replaced(name, &headers))
-        };
-        stamped.extend_from_slice(if is_dropped { &[] } else { line });
+    for (name, value) in added {
+        stamped.extend([name, ": ", &value.replace('\n', end), end].concat().bytes());
+    }
+    for (_, field) in fields(rest).filter(|(name, _)| !is_dropped(name)) {
+        stamped.extend_from_slice(field);
     }
     ([mark, &stamped, blank].concat(), mark.len() + length + blank.len())
 }

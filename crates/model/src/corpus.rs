@@ -6,8 +6,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mailweir_features::Key;
-use mailweir_learning::counts::Bags;
+use mailweir_features::{Key, Tokens};
 
 use crate::class::Class;
 use crate::lesson::{Examples, Lesson};
@@ -25,7 +24,7 @@ pub trait Corpus {
     /// All of them, oldest first.
     fn lessons(&self) -> &[Lesson];
     /// The tokens of those at these positions, in the same order.
-    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Bags>>>;
+    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Tokens>>>;
 }
 
 impl Corpus for Examples {
@@ -33,7 +32,7 @@ impl Corpus for Examples {
         &self.lessons
     }
 
-    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Bags>>> {
+    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Tokens>>> {
         Ok(positions.iter().map(|&position| Arc::clone(&self.tokens[position])).collect())
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::layout::rows_of;
 use crate::lesson::Owner;
-use crate::model::Model;
+use crate::model::{Assessment, Model};
 use crate::score::Score;
 
 /// A score and its reasons. The reasons' points and the baseline add up to the score.
@@ -52,7 +52,7 @@ impl Model {
     /// Scores a message and says why.
     pub fn explain(&self, parsed: &ParsedMessage, owner: Option<Owner>) -> Explanation {
         let (tokens, names) = parsed.named_tokens(self.summary.key);
-        let (fisher, score) = (&self.fisher, self.score_tokens(&tokens, owner));
+        let (fisher, Assessment { score, signs, .. }) = (&self.fisher, self.assess(&tokens, owner));
         let tokens = self.deciding_tokens(&tokens, owner).0;
         let image = fisher.project(&tokens).0;
         let mut in_mixture = vec![0.0; fisher.shape.common_tokens + 1];
@@ -84,6 +84,7 @@ impl Model {
             .private
             .parts(fisher.private_vector(&tokens, owner))
             .for_each(|(field, token, part)| credit(field, token, part));
+        parts.extend(signs.iter().map(|sign| (("evidence", sign.statement()), self.weight(sign))));
 
         // Points are the margin stretched, and a margin of zero is no points, so they share it out alike.
         let stretch =

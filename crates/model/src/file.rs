@@ -1,6 +1,6 @@
 //! The model's file format.
 //!
-//! A header, then six sections: the summary with the marks and the shape, four tables as they lie in memory, and the
+//! A header, then seven sections: the summary with the marks and the shape, five tables as they lie in memory, and the
 //! memory of lessons. The tables are mapped and not read, so scoring one message touches little of
 //! the file. Numbers in the tables are in the machine's byte order, so on a machine of the other
 //! kind the file passes for one of another version.
@@ -16,6 +16,7 @@ use mailweir_learning::mixture::MAX_COMPONENTS;
 use mailweir_learning::slab::Slab;
 
 use crate::fisher::{Fisher, Shape};
+use crate::history::{CountTable, History, SignWeights};
 use crate::layout::FIELD_ROWS;
 use crate::marks::Marks;
 use crate::model::{Model, Summary};
@@ -27,7 +28,7 @@ use crate::teach::OnlineModel;
 const MAGIC: [u8; 8] = *b"mailweir";
 /// Raise it also when `Tuning` gains or loses a number.
 const FORMAT: u32 = 3;
-const SECTIONS: usize = 6;
+const SECTIONS: usize = 7;
 /// Each section starts on a cache line.
 const ALIGNMENT: usize = 64;
 
@@ -94,7 +95,7 @@ impl Model {
     }
 
     fn assemble(header: &Header, first: &[u8], source: &(impl Source + ?Sized)) -> Result<Self> {
-        let (summary, marks, shape): (Summary, Marks, Shape) =
+        let (summary, marks, shape, weights, used): (Summary, Marks, Shape, SignWeights, usize) =
             postcard::from_bytes(first).context("it is damaged")?;
         let fisher = Fisher {
             rows: source.table(header.section(1))?,
@@ -103,30 +104,34 @@ impl Model {
             private: Private(source.table(header.section(4))?),
             shape,
         };
+        let lessons = CountTable { slots: source.table(header.section(5))?, used };
         let (common, components) = (fisher.shape.common_tokens, fisher.shape.components.len());
         let fits = components <= MAX_COMPONENTS
             && common <= usize::from(u16::MAX)
             && fisher.rows.len() == FIELD_ROWS + common * components
             && fisher.common_names.len() == FIELD_ROWS
             && fisher.logs.len() == MAX_COUNT * common
-            && fisher.private.0.len() == Private::SIZE;
+            && fisher.private.0.len() == Private::SIZE
+            && lessons.slots.len().is_power_of_two()
+            && weights.is_whole();
         ensure!(fits, "it is damaged");
-        Ok(Self { summary, marks, fisher })
+        Ok(Self { history: History::of(summary.key, lessons, weights), summary, marks, fisher })
     }
 }
 
 impl OnlineModel {
     /// The model as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Model { summary, marks, fisher } = &self.model;
-        let (first, memory) =
-            (postcard::to_vec(&(summary, marks, &fisher.shape))?, postcard::to_vec(&self.memory)?);
+        let Model { summary, marks, fisher, history } = &self.model;
+        let small = (summary, marks, &fisher.shape, &history.weights, history.lessons.used);
+        let (first, memory) = (postcard::to_vec(&small)?, postcard::to_vec(&self.memory)?);
         let sections = [
             &first,
             cast_slice(&fisher.rows),
             cast_slice(&fisher.common_names),
             cast_slice(&fisher.logs),
             cast_slice(&fisher.private.0),
+            cast_slice(&history.lessons.slots),
             &memory[..],
         ];
         let lengths = sections.map(|section| section.len() as u64);

@@ -10,7 +10,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use mailweir_features::Field;
+use mailweir_features::{Field, Tokens};
 use mailweir_learning::block::{Block, Projection, Row};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::mixture::{self, Lanes};
@@ -62,7 +62,7 @@ pub(crate) struct Image {
 /// A lesson's vector.
 #[derive(Clone, Debug)]
 pub(crate) struct Vector {
-    pub tokens: Arc<Bags>,
+    pub tokens: Arc<Tokens>,
     pub image: Image,
     pub owner: Option<Owner>,
     /// The mailbox's trust weight, from 0 to 1. Its own block is stretched by the inverse
@@ -130,7 +130,7 @@ impl Fisher {
         margin
     }
 
-    pub fn vector(&self, tokens: Arc<Bags>, owner: Option<Owner>, trust: f32) -> Vector {
+    pub fn vector(&self, tokens: Arc<Tokens>, owner: Option<Owner>, trust: f32) -> Vector {
         Vector { image: self.project(&tokens).0, tokens, owner, trust }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use mailweir_features::Field;
+use mailweir_features::{Field, Tokens};
 use mailweir_learning::block::{Block, Row};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::dirichlet::{Dirichlet, Tally};
@@ -59,7 +59,7 @@ pub(crate) struct Topics {
 }
 
 impl Topics {
-    pub fn fit(kernel: Kernel, tuning: &Tuning, messages: &[Arc<Bags>], rng: &mut Rng) -> Self {
+    pub fn fit(kernel: Kernel, tuning: &Tuning, messages: &[Arc<Tokens>], rng: &mut Rng) -> Self {
         if kernel.common_tokens(tuning) == 0 {
             return Self::default();
         }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use mailweir_features::Key;
-use mailweir_learning::counts::Bags;
+use mailweir_features::{Key, Tokens};
 use serde::{Deserialize, Serialize};
 
 use crate::class::Class;
@@ -44,11 +43,11 @@ pub struct Examples {
     /// The lessons, oldest first.
     pub lessons: Vec<Lesson>,
     /// Each one's tokens.
-    pub tokens: Vec<Arc<Bags>>,
+    pub tokens: Vec<Arc<Tokens>>,
 }
 
-impl FromIterator<(Lesson, Arc<Bags>)> for Examples {
-    fn from_iter<I: IntoIterator<Item = (Lesson, Arc<Bags>)>>(pairs: I) -> Self {
+impl FromIterator<(Lesson, Arc<Tokens>)> for Examples {
+    fn from_iter<I: IntoIterator<Item = (Lesson, Arc<Tokens>)>>(pairs: I) -> Self {
         let (lessons, tokens) = pairs.into_iter().unzip();
         Self { lessons, tokens }
     }
@@ -57,7 +56,7 @@ impl FromIterator<(Lesson, Arc<Bags>)> for Examples {
 impl Examples {
     pub(crate) fn iter(
         &self,
-    ) -> impl DoubleEndedIterator<Item = (Lesson, Arc<Bags>)> + ExactSizeIterator {
+    ) -> impl DoubleEndedIterator<Item = (Lesson, Arc<Tokens>)> + ExactSizeIterator {
         self.lessons.iter().copied().zip(self.tokens.iter().cloned())
     }
 }

@@ -11,8 +11,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use mailweir_features::{Field, Key, signs_of_reply};
-use mailweir_learning::counts::Bags;
+use mailweir_features::{Field, Key, Tokens, signs_of_reply};
 
 use crate::class::Class;
 use crate::lesson::Examples;
@@ -54,7 +53,7 @@ struct Counts {
 }
 
 impl Counts {
-    fn new(messages: &[Arc<Bags>], field: Field) -> Self {
+    fn new(messages: &[Arc<Tokens>], field: Field) -> Self {
         let mut having = vec![0; field.size()];
         for &token in messages.iter().flat_map(|tokens| tokens.get(field as usize).tokens) {
             having[token as usize] += 1;
@@ -141,11 +140,11 @@ pub(crate) fn find_marks(examples: &Examples, key: Key, tuning: &MarkTuning) -> 
 struct Search<'a> {
     class: Class,
     /// Its messages.
-    own: &'a [Arc<Bags>],
+    own: &'a [Arc<Tokens>],
     /// Those of them that are no near-copies.
-    unrelated: &'a [Arc<Bags>],
+    unrelated: &'a [Arc<Tokens>],
     /// The other class's messages.
-    other: &'a [Arc<Bags>],
+    other: &'a [Arc<Tokens>],
     tuning: &'a MarkTuning,
 }
 
@@ -204,7 +203,7 @@ impl Search<'_> {
     }
 
     /// The further tokens that next to all of the marked messages have, and fewer of the other class's.
-    fn implied(&self, marked: &[Arc<Bags>], known: &[Mark]) -> Vec<Mark> {
+    fn implied(&self, marked: &[Arc<Tokens>], known: &[Mark]) -> Vec<Mark> {
         let known: HashSet<_> =
             known.iter().map(|mark| (mark.field, mark.token as usize)).collect();
         let mut marks = Vec::new();
@@ -222,10 +221,10 @@ impl Search<'_> {
 }
 
 /// Those of a class's messages that say something of their own, and so are not near-copies of the rest.
-fn unrelated(messages: &[Arc<Bags>], tuning: &MarkTuning) -> Vec<Arc<Bags>> {
+fn unrelated(messages: &[Arc<Tokens>], tuning: &MarkTuning) -> Vec<Arc<Tokens>> {
     let pairs = Counts::new(messages, Field::Pairs);
     let rare = ((tuning.own_pair_share * messages.len() as f32) as u32).max(1);
-    let is_unrelated = |tokens: &&Arc<Bags>| {
+    let is_unrelated = |tokens: &&Arc<Tokens>| {
         let all = tokens.get(Field::Pairs as usize).tokens.iter();
         all.filter(|&&pair| pairs.having[pair as usize] <= rare).count() >= tuning.own_pairs
     };
@@ -233,7 +232,7 @@ fn unrelated(messages: &[Arc<Bags>], tuning: &MarkTuning) -> Vec<Arc<Bags>> {
 }
 
 /// The share of these messages' tokens in a field that are marks.
-fn marked_share(messages: &[Arc<Bags>], field: Field, marks: &[Mark]) -> f32 {
+fn marked_share(messages: &[Arc<Tokens>], field: Field, marks: &[Mark]) -> f32 {
     let having = Counts::new(messages, field).having;
     let in_field = marks.iter().filter(|mark| mark.field == field);
     in_field.map(|mark| having[mark.token as usize]).sum::<u32>() as f32

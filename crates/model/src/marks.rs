@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use mailweir_features::{Field, Layout};
+use mailweir_features::{Field, Layout, Tokens};
 use mailweir_learning::counts::Bags;
 use serde::{Deserialize, Serialize};
 
@@ -80,8 +80,8 @@ impl From<Marks> for Findings {
 }
 
 /// Whether these tokens are followed by those of an attached message.
-pub(crate) fn has_attached(tokens: &Bags) -> bool {
-    Layout::of(tokens).attached.is_some()
+pub(crate) fn has_attached(tokens: &Tokens) -> bool {
+    tokens.layout.attached.is_some()
 }
 
 impl Marks {
@@ -117,20 +117,20 @@ impl Marks {
     }
 
     /// The same for the message without its attached files, and for the files without their cover note.
-    pub(crate) fn for_scoring_in_part(&self, tokens: &Bags) -> impl Iterator<Item = Bags> {
-        let Layout { without_files, without_note, .. } = Layout::of(tokens);
+    pub(crate) fn for_scoring_in_part(&self, tokens: &Tokens) -> impl Iterator<Item = Bags> {
+        let Layout { without_files, without_note, .. } = tokens.layout;
         without_files.into_iter().chain(without_note).map(|first| self.filtered(tokens, first))
     }
 
     /// The tokens that a lesson of this class teaches.
     ///
     /// Spam does not teach its cover note, since wanted files come with the same words.
-    pub(crate) fn for_teaching(&self, tokens: Arc<Bags>, class: Class) -> Arc<Bags> {
-        let Layout { attached, without_note, .. } = Layout::of(&tokens);
+    pub(crate) fn for_teaching(&self, tokens: Arc<Tokens>, class: Class) -> Arc<Tokens> {
+        let Layout { attached, without_note, .. } = tokens.layout;
         let attached = attached.filter(|_| self.wrappers() == Wrappers::Found);
         match attached.or(without_note.filter(|_| class == Class::Spam)) {
             None if self.bits.is_empty() => tokens,
-            first_bag => Arc::new(self.filtered(&tokens, first_bag.unwrap_or(0))),
+            first_bag => Arc::new(tokens.with_bags(self.filtered(&tokens, first_bag.unwrap_or(0)))),
         }
     }
 }

@@ -2,16 +2,20 @@
 
 use std::borrow::Cow;
 
-use mailweir_features::{Key, ParsedMessage};
+use mailweir_features::{Key, ParsedMessage, Sign, Signs, Tokens};
 use mailweir_learning::counts::Bags;
 use mailweir_learning::svm::Example;
 use serde::{Deserialize, Serialize};
 
 use crate::fisher::{Fisher, Vector};
+use crate::history::History;
 use crate::lesson::{Lesson, Owner};
 use crate::marks::Marks;
 use crate::score::Score;
 use crate::tuning::Tuning;
+
+/// Beside a sign of this weight or more, a message's own words count for no more than plain ham.
+const STRONG_SIGN: f32 = 1.0;
 
 /// What a model says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +40,17 @@ pub struct Summary {
     pub marks: Vec<String>,
 }
 
+/// A message's score, and what stands behind it.
+#[derive(Clone, Copy, Debug)]
+pub struct Assessment {
+    /// The score.
+    pub score: Score,
+    /// The signs that count in it.
+    pub signs: Signs,
+    /// The margin that the lessons alone give the message's tokens.
+    pub learned_margin: f32,
+}
+
 /// A trained filter.
 pub struct Model {
     /// What it says of itself.
@@ -43,6 +58,7 @@ pub struct Model {
     /// The tokens that it ignores.
     pub marks: Marks,
     pub(crate) fisher: Fisher,
+    pub(crate) history: History,
 }
 
 impl Model {
@@ -63,7 +79,7 @@ impl Model {
             lost_ham_percent: 0.0,
             marks: Vec::new(),
         };
-        Self { summary, marks: Marks::default(), fisher }
+        Self { summary, marks: Marks::default(), fisher, history: History::new(key) }
     }
 
     pub(crate) fn tuning(&self) -> &Tuning {
@@ -76,8 +92,29 @@ impl Model {
     }
 
     /// Scores tokens that were hashed with this model's key.
-    pub fn score_tokens(&self, tokens: &Bags, owner: Option<Owner>) -> Score {
-        Score::new(self.deciding_tokens(tokens, owner).1 - self.lean(), self.summary.threshold)
+    pub fn score_tokens(&self, tokens: &Tokens, owner: Option<Owner>) -> Score {
+        self.assess(tokens, owner).score
+    }
+
+    /// The same, with what stands behind the score.
+    pub fn assess(&self, tokens: &Tokens, owner: Option<Owner>) -> Assessment {
+        let learned_margin = self.deciding_tokens(tokens, owner).1 - self.lean();
+        let (signs, mut margin) = (self.signs(tokens, owner), learned_margin);
+        if signs.iter().any(|sign| self.weight(sign) >= STRONG_SIGN) {
+            margin = margin.max(-1.0);
+        }
+        margin += signs.iter().map(|sign| self.weight(sign)).sum::<f32>();
+        Assessment { score: Score::new(margin, self.summary.threshold), signs, learned_margin }
+    }
+
+    /// A message's signs for a mailbox, or for none.
+    pub fn signs(&self, tokens: &Tokens, owner: Option<Owner>) -> Signs {
+        self.history.signs(tokens, owner)
+    }
+
+    /// What a sign adds to the margin on this site.
+    pub fn weight(&self, sign: Sign) -> f32 {
+        self.history.weights.weight(sign, self.summary.lessons)
     }
 
     /// The tokens that decide a message's score, and their margin.
@@ -86,7 +123,7 @@ impl Model {
     /// them, and without its cover note, and the highest margin holds.
     pub(crate) fn deciding_tokens<'a>(
         &self,
-        tokens: &'a Bags,
+        tokens: &'a Tokens,
         owner: Option<Owner>,
     ) -> (Cow<'a, Bags>, f32) {
         let scored = |tokens: Cow<'a, Bags>| {

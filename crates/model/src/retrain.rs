@@ -97,7 +97,7 @@ impl Candidate {
         // A live model that goes by a mark is right on every lesson, and wrong on the mail that matters.
         let is_misled = blocks.marks.has_plain_one_beyond(live, tuning.marks.plain_gap);
         let comparison = if is_misled { Comparison::default() } else { trial.comparison };
-        training.model.marks = blocks.marks;
+        training.model.marks = blocks.marks.clone();
         let learner = training.into_learner(ham_margins, settings);
         Ok(Self { learner, comparison })
     }

@@ -14,9 +14,16 @@ pub struct Score {
     pub points: f64,
     /// The SVM's output: about −1 for plain ham and 1 for plain spam.
     pub margin: f32,
+    /// The points from which it is spam. The admin can set others than [`SPAM_POINTS`] for a mailbox.
+    pub required: f64,
 }
 
 impl Score {
+    /// A score that has these points and this margin, and is spam from [`SPAM_POINTS`].
+    pub fn of(points: f64, margin: f32) -> Self {
+        Self { points, margin, required: SPAM_POINTS }
+    }
+
     /// Without a threshold nothing is spam.
     pub(crate) fn new(margin: f32, threshold: Option<f32>) -> Self {
         // Plain ham gets -5 and plain spam 10. Points hardly depend on the threshold until they near it,
@@ -28,13 +35,12 @@ impl Score {
             Some(threshold) => bend(rise) / bend(threshold),
             None => 0.995 * bend(rise),
         };
-        let points = SPAM_POINTS * units;
-        Self { points, margin }
+        Self::of(SPAM_POINTS * units, margin)
     }
 
     /// Whether this is spam.
     pub fn is_spam(self) -> bool {
-        self.points >= SPAM_POINTS
+        self.points >= self.required
     }
 
     /// What the message is taken for.

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use mailweir_features::Key;
-use mailweir_learning::counts::Bags;
+use mailweir_features::{Key, Tokens};
 use mailweir_learning::svm::{Example, Weights};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +28,8 @@ pub(crate) struct Held {
     pub dual: f32,
     /// Its trust weight when it was taught.
     pub trust: f32,
+    /// Whether it was inferred, and not given on purpose.
+    pub weak: bool,
 }
 
 /// What a model remembers of its lessons.
@@ -105,7 +106,7 @@ impl OnlineModel {
     }
 
     /// Teaches a lesson, in place of any earlier one with its number.
-    pub fn teach(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
+    pub fn teach(&mut self, lesson: &Lesson, tokens: Arc<Tokens>) {
         let replaced = self.take_out(lesson.id, lesson.owner, &tokens);
         let tokens = self.model.marks.for_teaching(tokens, lesson.class);
         let (image, shared_margin) = self.model.fisher.project(&tokens);
@@ -124,7 +125,12 @@ impl OnlineModel {
             ham_margins.record(score, &tuning.threshold);
         }
         self.model.summary.lessons[lesson.class as usize] += u32::from(trust.counts(weight));
-        held.insert(lesson.id, Held { class: lesson.class, dual: 0.0, trust: weight });
+        held.insert(
+            lesson.id,
+            Held { class: lesson.class, dual: 0.0, trust: weight, weak: lesson.weak },
+        );
+        let is_trusted = trust.counts(weight);
+        self.count_in_history(lesson, &tokens, is_trusted, 1);
         let vector = Vector { tokens, image, owner: lesson.owner, trust: weight };
         self.keep_loaded(lesson.id, self.model.example(lesson, vector));
         self.step_on(0, 0);
@@ -135,7 +141,7 @@ impl OnlineModel {
     }
 
     /// Withdraws a lesson, and repairs what that breaks. Returns whether the weights held it.
-    pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> bool {
+    pub fn withdraw(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Tokens>) -> bool {
         let Some(dual) = self.take_out(id, owner, tokens) else { return false };
         if dual > 0.0 {
             self.repair();
@@ -148,9 +154,16 @@ impl OnlineModel {
     ///
     /// Lessons that contradict each other have large duals, which cancel. Taking one out whole would let the
     /// other pull all mail its way, so what would recoil too far stays in until the next retrain.
-    fn take_out(&mut self, id: LessonId, owner: Option<Owner>, tokens: &Arc<Bags>) -> Option<f32> {
+    fn take_out(
+        &mut self,
+        id: LessonId,
+        owner: Option<Owner>,
+        tokens: &Arc<Tokens>,
+    ) -> Option<f32> {
         let held = self.memory.held.remove(&id)?;
         let tokens = self.model.marks.for_teaching(Arc::clone(tokens), held.class);
+        let lesson = Lesson { id, class: held.class, weak: held.weak, owner, before: None };
+        self.count_in_history(&lesson, &tokens, self.memory.trust.counts(held.trust), -1);
         let vector = self.model.fisher.vector(tokens, owner, held.trust);
         let max_recoil = self.tuning().max_recoil;
         let (fisher, sign) = (&mut self.model.fisher, held.class.sign());
@@ -162,6 +175,20 @@ impl OnlineModel {
         self.memory.trust.count(owner, -1);
         self.memory.changes += 1;
         Some(held.dual)
+    }
+
+    fn count_in_history(
+        &mut self,
+        lesson: &Lesson,
+        tokens: &Tokens,
+        is_trusted: bool,
+        change: i32,
+    ) {
+        let history = &mut self.model.history;
+        history.count(lesson, tokens, is_trusted, change);
+        if !lesson.weak {
+            history.correct(history.rescues(lesson.owner, &tokens.sender), lesson.class, change);
+        }
     }
 
     /// Steps on random and recent lessons, and last on the newest.
@@ -217,7 +244,7 @@ impl OnlineModel {
     }
 
     /// Loads a lesson that the weights already hold into memory, so that later lessons can adjust it.
-    pub fn recall(&mut self, lesson: &Lesson, tokens: Arc<Bags>) {
+    pub fn recall(&mut self, lesson: &Lesson, tokens: Arc<Tokens>) {
         if let Some(&held) =
             self.memory.held.get(&lesson.id).filter(|held| held.class == lesson.class)
         {

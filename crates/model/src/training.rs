@@ -3,16 +3,17 @@
 //! Only support vectors are carried from one block to the next (Chang and Roth, "Selective block
 //! minimization", 2011). The other lessons keep their duals, and take no more steps until they are read again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use mailweir_learning::counts::Bags;
+use mailweir_features::Tokens;
 use mailweir_learning::svm::{self, Example};
 use rayon::prelude::*;
 
 use crate::class::Class;
 use crate::fisher::Vector;
+use crate::history::Rescues;
 use crate::lesson::{Examples, Lesson, LessonId};
 use crate::model::Model;
 use crate::settings::Settings;
@@ -31,27 +32,30 @@ pub(crate) struct Training<'a> {
     active: (Vec<Lesson>, Vec<Example<Vector>>),
     /// What the weights hold of the others.
     settled: BTreeMap<LessonId, Held>,
+    /// The corrections that have been added, which the history takes last and in order.
+    corrections: HashMap<LessonId, Rescues>,
+    lessons: &'a [Lesson],
     rng: Rng,
 }
 
 fn held(lesson: &Lesson, example: &Example<Vector>) -> Held {
-    Held { class: lesson.class, dual: example.dual, trust: example.x.trust }
+    Held { class: lesson.class, dual: example.dual, trust: example.x.trust, weak: lesson.weak }
 }
 
 impl<'a> Training<'a> {
     /// Starts from a model whose weights are zero. `lessons` are all that it is going to be given.
-    pub fn new(mut model: Model, lessons: &[Lesson], trust: &'a Trust) -> Self {
+    pub fn new(mut model: Model, lessons: &'a [Lesson], trust: &'a Trust) -> Self {
         model.summary.lessons = Class::BOTH.map(|class| {
             lessons.iter().filter(|one| one.class == class && trust.believes(one)).count() as u32
         });
-        let (active, settled) = Default::default();
-        Self { model, trust, active, settled, rng: Rng::with_seed(1) }
+        let (active, settled, corrections) = Default::default();
+        Self { model, trust, active, settled, corrections, lessons, rng: Rng::with_seed(1) }
     }
 
     /// Adds lessons. One that was not added before starts from the dual that `start` gives it.
     pub fn add(&mut self, block: &Examples, start: impl Fn(LessonId) -> f32) {
         self.keep_only_support_vectors(&block.lessons.iter().map(|lesson| lesson.id).collect());
-        let example = |(lesson, tokens): (&Lesson, &Arc<Bags>)| {
+        let example = |(lesson, tokens): (&Lesson, &Arc<Tokens>)| {
             let trust = self.trust.weight(lesson);
             self.model
                 .example(lesson, self.model.fisher.vector(Arc::clone(tokens), lesson.owner, trust))
@@ -62,6 +66,12 @@ impl<'a> Training<'a> {
             match self.settled.remove(&lesson.id) {
                 Some(held) => example.dual = held.dual,
                 None => {
+                    let (history, tokens) = (&mut self.model.history, &example.x.tokens);
+                    history.count(lesson, tokens, self.trust.believes(lesson), 1);
+                    if !lesson.weak && lesson.owner.is_some() {
+                        let rescues = history.rescues(lesson.owner, &tokens.sender);
+                        self.corrections.insert(lesson.id, rescues);
+                    }
                     example.set_dual(&mut self.model.fisher, start(lesson.id).min(example.cost))
                 }
             }
@@ -97,7 +107,12 @@ impl<'a> Training<'a> {
         self.active.1.iter_mut().for_each(|example| example.cost *= factor);
     }
 
-    pub fn into_learner(self, ham_margins: HamMargins, settings: &Settings) -> OnlineModel {
+    pub fn into_learner(mut self, ham_margins: HamMargins, settings: &Settings) -> OnlineModel {
+        for lesson in self.lessons {
+            if let Some(&rescues) = self.corrections.get(&lesson.id) {
+                self.model.history.correct(rescues, lesson.class, 1);
+            }
+        }
         let ((lessons, examples), mut all) = (self.active, self.settled);
         all.extend(
             lessons.iter().zip(&examples).map(|(one, example)| (one.id, held(one, example))),

@@ -4,13 +4,15 @@
 //! then stands for it only if the domain is one of the site's own. If the admin has named none, those are
 //! this host's names, and the domains at which the mail server is known to deliver to that mailbox.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 
 use super::correspondents::Correspondents;
+use super::host_names::HOST_NAMES;
 use super::mailboxes::Mailboxes;
+use super::traffic::TrafficLog;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::state::StateDir;
 use crate::engine::settings::current::CurrentSettings;
@@ -18,31 +20,13 @@ use crate::engine::settings::site::{Domain, MailboxUse};
 use crate::lessons::Time;
 use crate::message::Message;
 use crate::message::addresses;
-use crate::store::MailboxName;
+use crate::store::{MailboxName, Store};
 
 /// A letter to more people than this says nothing of any one of them.
 const MAX_RECIPIENTS: usize = 50;
 
 /// The layout of the copy in the state folder. A copy with another layout is ignored.
 const COPY_FORMAT: u32 = 2;
-
-/// This host's names, as far as they can be had without a lookup.
-static HOST_NAMES: LazyLock<Vec<Domain>> = LazyLock::new(|| {
-    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
-    // The packaged unit hides the first.
-    let node = Some(read("/proc/sys/kernel/hostname")).filter(|name| !name.is_empty());
-    let node = node.unwrap_or_else(|| read("/etc/hostname")).trim().to_owned();
-    let mut names = vec!["localhost".to_owned(), read("/etc/mailname")];
-    // The host's full name stands beside its short one.
-    for line in read("/etc/hosts").lines() {
-        let listed = line.split('#').next().unwrap_or_default().split_whitespace().skip(1);
-        let is_ours = |name: &&str| name.split('.').next() == Some(&node);
-        if listed.clone().any(|name| name == node) {
-            names.extend(listed.filter(is_ours).map(Into::into));
-        }
-    }
-    names.into_iter().chain([node]).filter_map(|name| name.try_into().ok()).collect()
-});
 
 /// The user and the domain of an address, in lower case and without a `+detail`.
 fn split(address: &str) -> Option<(String, String)> {
@@ -70,11 +54,12 @@ fn delivered_to(message: &Message) -> Option<&str> {
     None
 }
 
-/// The mailboxes and their correspondents. It is all in memory, and so also serves `eval`, which has no store.
+/// The mailboxes, their correspondents and their recent traffic. It is all in memory, and so also serves `eval`, which has no store.
 pub struct Directory {
     settings: CurrentSettings,
     pub mailboxes: Arc<Mailboxes>,
     pub correspondents: Correspondents,
+    pub traffic: TrafficLog,
     /// The last attempt to write the copy in the state folder failed.
     is_copy_behind: AtomicBool,
 }
@@ -86,6 +71,7 @@ impl Directory {
         let correspondents = Correspondents::new(key.clone(), Arc::clone(&mailboxes));
         Arc::new(Self {
             settings: settings.clone(),
+            traffic: TrafficLog::new(key.clone(), Arc::clone(&mailboxes)),
             mailboxes,
             correspondents,
             is_copy_behind: false.into(),
@@ -108,6 +94,21 @@ impl Directory {
         let is_users =
             is_watched(&user) && !is_watched(&address) && self.receives_at(&user, &domain);
         MailboxName::new(if is_users { &user } else { &address })
+    }
+
+    /// The names and addresses by which rules can mean a recipient, the most exact first. A mailbox whose name
+    /// has no domain gets that from a message that was delivered to it, or else the site's first.
+    pub fn names_of(&self, recipient: &str, message: &Message) -> Vec<String> {
+        let mailbox = self.mailbox_for(recipient).map(String::from).unwrap_or_default();
+        let delivered =
+            || delivered_to(message).and_then(split).filter(|(user, _)| *user == mailbox);
+        let assumed =
+            || Some((mailbox.clone(), self.settings.get().site.domains.first()?.0.clone()));
+        let address = split(recipient).or_else(delivered).or_else(assumed);
+        [recipient.into(), mailbox]
+            .into_iter()
+            .chain(address.map(|(user, domain)| format!("{user}@{domain}")))
+            .collect()
     }
 
     /// What a mailbox is for, if the admin has named it as a report mailbox or a trap.
@@ -174,7 +175,11 @@ impl Directory {
         recipients: &[impl AsRef<str>],
         sent: Time,
     ) {
-        if letter.is_automatic() || recipients.len() > MAX_RECIPIENTS {
+        if letter.is_automatic() {
+            return;
+        }
+        self.traffic.note_letter(mailbox, letter, sent);
+        if recipients.len() > MAX_RECIPIENTS {
             return;
         }
         let from = letter.sender().map(|sender| sender.address);
@@ -185,6 +190,12 @@ impl Directory {
         for address in recipients.iter().map(AsRef::as_ref).filter(is_other) {
             self.correspondents.note_recipient(mailbox, address, sent);
         }
+    }
+
+    /// Stores the correspondents and the traffic that are only in memory.
+    pub async fn save(&self, store: &Store) -> Result<()> {
+        self.correspondents.save(store).await?;
+        self.traffic.recent.save(store).await
     }
 
     /// Loads the copy in the state folder, for a node that starts while its store cannot be reached.

@@ -2,5 +2,8 @@
 
 pub mod addresses;
 pub mod correspondents;
+pub mod host_names;
 pub mod mailboxes;
 pub mod owners;
+pub mod recent;
+pub mod traffic;

@@ -34,4 +34,9 @@ impl Entrance {
     pub fn can_reject(self) -> bool {
         matches!(self, Self::Http | Self::Milter)
     }
+
+    /// Whether it can have the mail server keep a message in its queue.
+    pub fn can_hold(self) -> bool {
+        self == Self::Milter
+    }
 }

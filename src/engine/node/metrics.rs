@@ -14,6 +14,7 @@ use prometheus::{
 };
 
 use super::entrance::Entrance;
+use crate::engine::rules::policy::Action;
 use crate::lessons::{Label, Source};
 use crate::model::{Class, Model, Score};
 
@@ -36,6 +37,13 @@ pub struct Metrics {
     registry: Registry,
     /// By entrance and class, looked up once.
     verdicts: [[IntCounter; 2]; Entrance::ALL.len()],
+    /// By action, looked up once.
+    actions: [IntCounter; Action::ALL.len()],
+    /// Messages whose lookups were all answered, and the others.
+    lookups: [IntCounter; 2],
+    listings: IntCounterVec,
+    /// Messages from users who have logged in, by `class`.
+    pub outbound: IntCounterVec,
     scores: Histogram,
     check_seconds: Histogram,
     lessons: IntCounterVec,
@@ -112,7 +120,18 @@ impl Metrics {
             .with_label_values(&[env!("CARGO_PKG_VERSION")])
             .set(1);
         let verdicts = counters("verdicts_total", "Messages scored.", &["entrance", "class"])?;
+        let actions =
+            counters("actions_total", "What the mail server was told to do.", &["action"])?;
+        let lookups = counters("dns_checks_total", "Messages looked up in DNS.", &["outcome"])?;
         let metrics = Self {
+            actions: Action::ALL.map(|action| actions.with_label_values(&[action.name()])),
+            lookups: ["complete", "partial"].map(|outcome| lookups.with_label_values(&[outcome])),
+            listings: counters("dns_listings_total", "Entries found in DNS lists.", &["list"])?,
+            outbound: counters(
+                "outbound_total",
+                "Scored messages from users who logged in.",
+                &["class"],
+            )?,
             verdicts: Entrance::ALL.map(|entrance| {
                 Class::BOTH
                     .map(|class| verdicts.with_label_values(&[entrance.name(), class.name()]))
@@ -199,6 +218,7 @@ impl Metrics {
         let start = |counters: &IntCounterVec, labels: &[&str]| {
             labels.iter().for_each(|label| _ = counters.with_label_values(&[label]))
         };
+        start(&metrics.outbound, &Class::BOTH.map(Class::name));
         start(&metrics.corrections, &DIRECTIONS);
         start(&metrics.retrains, &["swapped", "worse", "held", "superseded", "failed"]);
         start(&metrics.moves, &["junk", "folder", "inbox"]);
@@ -212,6 +232,21 @@ impl Metrics {
         self.verdicts[entrance as usize][score.class() as usize].inc();
         self.scores.observe(score.points);
         self.check_seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn count_action(&self, action: Action) {
+        self.actions[action as usize].inc();
+    }
+
+    /// Counts a message's lookups, and the lists that had an entry.
+    pub fn count_lookups<'a>(&self, is_partial: bool, lists: impl Iterator<Item = &'a str>) {
+        self.lookups[usize::from(is_partial)].inc();
+        lists.for_each(|list| self.listings.with_label_values(&[list]).inc());
+    }
+
+    /// Starts the series of these DNS lists.
+    pub fn describe_lists<'a>(&self, lists: impl Iterator<Item = &'a str>) {
+        lists.for_each(|list| _ = self.listings.with_label_values(&[list]));
     }
 
     /// How many messages have been called ham, and how many spam, since the start.

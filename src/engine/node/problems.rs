@@ -30,6 +30,14 @@ pub enum Part {
     Listener(&'static str),
     /// Reloading the configuration.
     Config,
+    /// The DNS resolver.
+    Dns,
+    /// The DNS list with this name.
+    DnsList(String),
+    /// The admin's list files.
+    ListFiles,
+    /// This login sends spam.
+    Outbound(String),
     /// Lessons that cannot be read.
     Lessons,
     /// The mail index.
@@ -46,9 +54,25 @@ pub enum Part {
 
 impl Part {
     /// The names of all kinds.
-    pub const KINDS: [&str; 14] = [
-        "store", "disk", "state", "model", "retrain", "smtp", "listener", "config", "lessons",
-        "search", "events", "maildirs", "mailbox", "moves",
+    pub const KINDS: [&str; 18] = [
+        "store",
+        "disk",
+        "state",
+        "model",
+        "retrain",
+        "smtp",
+        "listener",
+        "config",
+        "dns",
+        "dns_list",
+        "list_files",
+        "outbound",
+        "lessons",
+        "search",
+        "events",
+        "maildirs",
+        "mailbox",
+        "moves",
     ];
 
     /// Its name in `/healthz` and the metrics, which names no mailbox.
@@ -62,6 +86,10 @@ impl Part {
             Self::Smtp => "smtp",
             Self::Listener(_) => "listener",
             Self::Config => "config",
+            Self::Dns => "dns",
+            Self::DnsList(_) => "dns_list",
+            Self::ListFiles => "list_files",
+            Self::Outbound(_) => "outbound",
             Self::Lessons => "lessons",
             Self::Search => "search",
             Self::Events => "events",
@@ -132,6 +160,11 @@ impl Problems {
     /// Notes that a part no longer exists.
     pub fn forget(&self, part: &Part) {
         self.0.lock().remove(part);
+    }
+
+    /// The same for all parts that pass a test.
+    pub fn forget_all(&self, is_gone: impl Fn(&Part) -> bool) {
+        self.0.lock().retain(|part, _| !is_gone(part));
     }
 
     /// All of them, the gravest first.

@@ -1,11 +1,15 @@
 //! The one path for a message: read, gather evidence, tokens, score, decide, record.
 
 pub mod disposition;
+mod greylist;
+pub mod header_changes;
+pub mod lookups;
+pub mod outbound;
+mod prepare;
 pub mod privacy;
 pub mod process;
 pub mod reader;
 pub mod request;
 pub mod scorer;
-pub mod scoring;
 pub mod standalone;
 pub mod threads;

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use crate::engine::directory::addresses::Directory;
+use crate::engine::directory::traffic::Noting;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::settings::current::{CurrentSettings, Settings};
 use crate::features::{Envelope, Key, ParsedMessage};
@@ -51,12 +52,26 @@ impl Reader {
         }
     }
 
+    /// Adds what the site's recent mail says of a message that arrived for these mailboxes.
+    pub fn gather_traffic(
+        &self,
+        parsed: &mut ParsedMessage,
+        mailboxes: &[&str],
+        arrived: Time,
+        noting: Noting,
+    ) {
+        let traffic = &self.directory.traffic;
+        parsed.arrival.traffic =
+            traffic.observe(&traffic.trace(parsed), mailboxes, arrived, noting);
+    }
+
     /// Both steps, for a message that lies in a mailbox and so has lost its envelope.
     pub fn read_stored(&self, bytes: &[u8], mailbox: &str, arrived: Time) -> ParsedMessage {
         let mut parsed =
             self.read(bytes, &Envelope { recipients: vec![mailbox.into()], ..Envelope::default() });
         self.directory.note_delivery(mailbox, &parsed.message);
         self.gather_evidence(&mut parsed, Some(mailbox), arrived);
+        self.gather_traffic(&mut parsed, &[mailbox], arrived, Noting::Yes);
         parsed
     }
 }

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use crate::engine::node::entrance::Entrance;
 use crate::features::Envelope;
 
+/// An entrance notes no more recipients than this. Postfix accepts no more by default.
+pub const MAX_RECIPIENTS: usize = 1000;
+
 /// A message, with all that its entrance knows about it.
 pub struct Request {
     /// Its bytes.

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::disposition::{Disposition, HeaderChanges};
+use super::disposition::Disposition;
+use super::header_changes::FoundHeaders;
 use super::reader::Reader;
-use super::scoring::{Tokenized, explain};
 use crate::engine::node::clock::now;
-use crate::engine::node::entrance::Entrance;
+use crate::engine::rules::policy::Verdict;
+use crate::engine::rules::section::Rules;
 use crate::engine::settings::current::Settings;
-use crate::engine::settings::rules::{Rules, Verdict};
 use crate::features::{Envelope, ParsedMessage};
 use crate::model::{Explanation, Model};
 
@@ -21,6 +21,7 @@ pub struct StandalonePipeline {
 
 impl StandalonePipeline {
     pub fn new(model: Model, settings: Settings) -> Self {
+        settings.refresh_lists().iter().for_each(|fault| tracing::warn!("{fault:#}"));
         Self {
             rules: settings.rules.clone(),
             reader: Reader::standalone(settings, model.summary.key),
@@ -36,23 +37,18 @@ impl StandalonePipeline {
     }
 
     pub fn score(&self, parsed: &ParsedMessage) -> Verdict {
-        Tokenized::new(parsed, self.model.summary.key, &self.rules).verdict(
-            &self.model,
-            &self.rules,
-            None,
-        )
+        let assessment = self.model.assess(&parsed.tokens(self.model.summary.key), None);
+        self.rules.policy([]).verdict(parsed, &self.model, assessment)
     }
 
     pub fn explain(&self, parsed: &ParsedMessage) -> Explanation {
-        explain(parsed, &self.model, &self.rules, None)
+        self.rules.policy([]).explain(parsed, self.model.explain(parsed, None))
     }
 
-    /// Decides what becomes of a message that is piped through a command.
+    /// Decides on the headers of a message that is piped through a command.
     pub fn process(&self, bytes: &[u8]) -> Disposition {
-        Disposition::new(
-            &self.score(&self.read(bytes)),
-            Entrance::Pipe,
-            HeaderChanges::verdict_names(bytes),
-        )
+        let parsed = self.read(bytes);
+        let found = FoundHeaders::of(bytes, None, parsed.arrival.earlier_verdict.is_some());
+        Disposition::new(&self.score(&parsed), None, found)
     }
 }

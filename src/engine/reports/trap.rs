@@ -4,7 +4,8 @@
 //! for. A lesson that is left out costs little, since spam comes again.
 
 use crate::engine::directory::addresses::Directory;
-use crate::engine::settings::rules::{Rules, Verdict};
+use crate::engine::rules::policy::Verdict;
+use crate::engine::rules::section::Rules;
 use crate::engine::training::policy::rules_out;
 use crate::features::ParsedMessage;
 use crate::message::{Message, addresses};
@@ -47,7 +48,7 @@ pub fn objection(
         "its sender has an address of the site's"
     } else if listed.flat_map(addresses).any(|to| directory.is_real_mailbox(to.address)) {
         ALSO_FOR_OTHERS
-    } else if rules.ruling(parsed).is_some_and(|ruling| ruling.allows()) {
+    } else if rules.policy([]).ruling(parsed).is_some_and(|ruling| ruling.allows()) {
         "its sender is allowed"
     } else if verdict.ready && rules_out(verdict.score, Class::Spam) {
         "the model is sure that it is ham"

@@ -1,6 +1,5 @@
-//! The engine's settings, among them the admin's rules.
+//! The engine's settings.
 
 pub mod current;
-pub mod rules;
-pub mod senders;
+pub mod outbound;
 pub mod site;

@@ -12,7 +12,7 @@ use super::stored_lessons::StoredLessons;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::shared::Node;
 use crate::engine::settings::current::CurrentSettings;
-use crate::learning::counts::Bags;
+use crate::features::Tokens;
 use crate::model::{Candidate, Class, Corpus, Lesson, LessonId};
 use crate::store::Store;
 
@@ -39,7 +39,7 @@ impl Corpus for StoredCorpus {
         &self.lessons
     }
 
-    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Bags>>> {
+    fn tokens(&self, positions: &[usize]) -> Result<Vec<Arc<Tokens>>> {
         let mut tokens = Vec::with_capacity(positions.len());
         for page in positions.chunks(1024) {
             let ids: Vec<_> = page.iter().map(|&position| self.lessons[position].id).collect();

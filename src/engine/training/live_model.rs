@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::task::block_in_place;
 
 use super::model_file::ModelId;
-use super::stored_lessons::{StoredLessons, Tokens};
+use super::stored_lessons::{LessonTokens, StoredLessons};
 use crate::engine::node::events::{Event, Events};
 use crate::engine::node::problems::{Part, Problems};
 use crate::engine::node::shared::Node;
@@ -186,7 +186,7 @@ impl TeachingGuard<'_> {
     }
 
     /// Teaches the model changes to the lessons that the store already has.
-    pub fn teach(&mut self, changes: Vec<(StoredLesson, Tokens)>) {
+    pub fn teach(&mut self, changes: Vec<(StoredLesson, LessonTokens)>) {
         let (live, mut corrected) = (self.live, BTreeMap::<_, Vec<_>>::new());
         block_in_place(|| {
             for (lesson, tokens) in changes {

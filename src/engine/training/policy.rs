@@ -4,8 +4,7 @@
 
 use std::borrow::Cow;
 
-use crate::features::{Key, ParsedMessage};
-use crate::learning::counts::Bags;
+use crate::features::{Key, ParsedMessage, Tokens};
 use crate::lessons::{DAY, Label, Time};
 use crate::model::{Candidate, Class, Model, OnlineModel, Owner, Score, Wrappers};
 
@@ -76,7 +75,7 @@ pub fn is_retrain_due(learner: &OnlineModel, now: Time) -> bool {
 /// folder by folder, so its scores say nothing of how the model does on mail as it arrives, and none is recorded.
 pub fn score_to_record(
     model: &Model,
-    tokens: &Bags,
+    tokens: &Tokens,
     owner: Option<Owner>,
     batch: usize,
 ) -> Option<Score> {

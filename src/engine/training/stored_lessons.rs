@@ -11,13 +11,12 @@ use crate::engine::directory::addresses::Directory;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::problems::{Part, Problems};
 use crate::engine::node::shared::Node;
-use crate::features::ParsedMessage;
-use crate::learning::counts::Bags;
+use crate::features::{ParsedMessage, Tokens};
 use crate::model::{Lesson, LessonId, OnlineModel};
 use crate::store::{PackedMessage, Store, StoredLesson, unreadable_problem};
 
 /// A lesson's tokens, or nothing if it is unreadable.
-pub type Tokens = Option<Arc<Bags>>;
+pub type LessonTokens = Option<Arc<Tokens>>;
 
 /// The lessons in the store.
 pub struct StoredLessons {
@@ -38,7 +37,7 @@ impl StoredLessons {
     }
 
     /// The tokens of stored lessons.
-    pub async fn tokens_of(&self, ids: &[LessonId]) -> Result<Vec<Tokens>> {
+    pub async fn tokens_of(&self, ids: &[LessonId]) -> Result<Vec<LessonTokens>> {
         let parsed_messages = self.store.parsed_messages(ids).await?;
         let tokens = block_in_place(|| self.tokenise(ids, &parsed_messages));
         let lacking = ids.iter().zip(&tokens).filter(|(_, tokens)| tokens.is_none());
@@ -50,7 +49,7 @@ impl StoredLessons {
         &self,
         ids: &[LessonId],
         parsed_messages: &HashMap<LessonId, PackedMessage>,
-    ) -> Vec<Tokens> {
+    ) -> Vec<LessonTokens> {
         let tokens = |id: &LessonId| {
             Some(Arc::new(parsed_messages.get(id)?.unpack().ok()?.tokens(self.key.get())))
         };
@@ -86,7 +85,7 @@ impl StoredLessons {
     }
 
     /// Brings a model up to date with one change.
-    pub fn apply(&self, learner: &mut OnlineModel, stored: &StoredLesson, tokens: Tokens) {
+    pub fn apply(&self, learner: &mut OnlineModel, stored: &StoredLesson, tokens: LessonTokens) {
         match (self.lesson(stored), tokens) {
             (Some(lesson), Some(tokens)) => learner.teach(&lesson, tokens),
             // What an unreadable lesson has added to the weights stays there until the next retrain.
@@ -104,7 +103,7 @@ impl StoredLessons {
     }
 
     /// The next page of the changes after a revision.
-    pub async fn changes_after(&self, revision: i64) -> Result<Vec<(StoredLesson, Tokens)>> {
+    pub async fn changes_after(&self, revision: i64) -> Result<Vec<(StoredLesson, LessonTokens)>> {
         let changes = self.store.lessons_after(revision).await?;
         let ids: Vec<_> = changes.iter().map(|lesson| lesson.id).collect();
         Ok(changes.into_iter().zip(self.tokens_of(&ids).await?).collect())

@@ -236,10 +236,6 @@ impl Teacher {
     /// Each letter comes with the time at which it was sent.
     pub async fn learn_from_sent(&self, mailbox: &str, letters: &[(&Message, Time)]) -> Result<()> {
         letters.iter().for_each(|&(letter, sent)| self.directory.note_sent(mailbox, letter, sent));
-        if letters.is_empty() {
-            Ok(())
-        } else {
-            self.directory.correspondents.save(&self.store).await
-        }
+        if letters.is_empty() { Ok(()) } else { self.directory.save(&self.store).await }
     }
 }

@@ -62,7 +62,7 @@ impl Eraser {
     /// had, or nothing for one that the store does not know.
     pub async fn erase(&self, mailboxes: &[String]) -> Result<Vec<Option<u64>>> {
         let mut retraining = self.trainer.lock().await;
-        self.directory.correspondents.save(&self.store).await?;
+        self.directory.save(&self.store).await?;
         self.verdicts.save().await?;
         let mut counts = Vec::new();
         for mailbox in mailboxes {

@@ -83,6 +83,7 @@ impl Follower {
         let old = guard.swap(blank, None);
         self.key.replace(key);
         self.directory.correspondents.clear();
+        self.directory.traffic.recent.clear();
         *self.counters.lock() = None;
         self.events.send(Event::Vacancy);
         if let lessons @ 1.. = old.model.summary.lessons.iter().sum::<u32>() {
@@ -128,6 +129,10 @@ impl Follower {
             let after =
                 before.as_ref().filter(|_| !is_reset).map(|old| old[Counter::Correspondents]);
             self.directory.correspondents.load(&self.store, after).await?;
+        }
+        if is_reset || differs(Counter::Traffic) {
+            let after = before.as_ref().filter(|_| !is_reset).map(|old| old[Counter::Traffic]);
+            self.directory.traffic.recent.load(&self.store, after).await?;
         }
         if before.is_some() && differs(Counter::FreedLeases) {
             self.events.send(Event::Vacancy);

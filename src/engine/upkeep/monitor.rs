@@ -9,7 +9,8 @@ use crate::engine::node::metrics::Metrics;
 use crate::engine::node::problems::{Part, Problem, Problems};
 use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
-use crate::engine::settings::current::CurrentSettings;
+use crate::engine::pipeline::outbound::{Outbound, Sent};
+use crate::engine::settings::current::{CurrentSettings, Settings};
 use crate::engine::training::live_model::LiveModel;
 use crate::engine::training::stored_lessons::StoredLessons;
 use crate::engine::training::trainer::Trainer;
@@ -50,6 +51,8 @@ pub struct Status {
     pub scanning: usize,
     /// Whether the daemon only says what it would move.
     pub dry_run: bool,
+    /// The logins that have lately sent the most spam through this node, if outbound mail is scored.
+    pub outbound: Vec<Sent>,
     /// What is going wrong.
     pub problems: Vec<String>,
     /// What went wrong in the last ten minutes, and has been dealt with.
@@ -85,6 +88,7 @@ pub struct Monitor {
     lessons: Arc<StoredLessons>,
     model: Arc<LiveModel>,
     trainer: Arc<Trainer>,
+    outbound: Arc<Outbound>,
 }
 
 impl Monitor {
@@ -93,6 +97,7 @@ impl Monitor {
         lessons: &Arc<StoredLessons>,
         model: &Arc<LiveModel>,
         trainer: &Arc<Trainer>,
+        outbound: &Arc<Outbound>,
     ) -> Arc<Self> {
         Arc::new(Self {
             store: node.store.clone(),
@@ -103,6 +108,7 @@ impl Monitor {
             lessons: Arc::clone(lessons),
             model: Arc::clone(model),
             trainer: Arc::clone(trainer),
+            outbound: Arc::clone(outbound),
         })
     }
 
@@ -110,6 +116,13 @@ impl Monitor {
     pub fn review_health(&self) {
         self.problems.note(Part::Disk, self.state.check_room().err().as_ref());
         self.problems.note(Part::Store, self.store.trouble().as_ref());
+    }
+
+    /// Reads the list files that have changed, and notes what is wrong with them.
+    pub fn review_lists(&self, settings: &Settings) {
+        let faults: Vec<_> = settings.refresh_lists().iter().map(|it| format!("{it:#}")).collect();
+        let cause = (!faults.is_empty()).then(|| anyhow::anyhow!(faults.join("; ")));
+        self.problems.note(Part::ListFiles, cause.as_ref());
     }
 
     /// The state of the filter. While the store is away, the lessons are those that the model holds.
@@ -145,6 +158,7 @@ impl Monitor {
             components: model.components(),
             marks: model.summary.marks.clone(),
             dry_run: self.settings.get().dry_run,
+            outbound: self.outbound.busiest(),
             problems: texts(current),
             mended: texts(mended),
             ..stored.unwrap_or(Status { ham, spam, ..Status::default() })

@@ -17,8 +17,9 @@ use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::rate_limiter::RateLimiter;
 use crate::engine::node::shared::Node;
+use crate::engine::rules::policy::Action;
 use crate::engine::settings::current::CurrentSettings;
-use crate::features::ParsedMessage;
+use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::Time;
 use crate::message::Digest;
 use crate::model::Score;
@@ -38,6 +39,8 @@ const PRUNE_EVERY: Duration = Duration::from_secs(600);
 const PRUNE_AFTER: usize = 5000;
 /// Where no daemon runs, one in this many of the commands that keep a verdict drops the expired ones.
 const PRUNE_ONE_IN: u8 = 50;
+/// The log names this many of a message's recipients.
+const LOGGED_RECIPIENTS: usize = 20;
 
 /// The verdicts that the store lacks.
 #[derive(Default)]
@@ -58,6 +61,15 @@ pub struct Given<'a> {
     pub entrance: Entrance,
     /// `None` for mail in transit.
     pub delivered: Option<Delivered>,
+}
+
+/// What the mail server was told to do with a message, and why.
+#[derive(Clone, Copy)]
+pub struct InTransit<'a> {
+    pub action: Action,
+    pub rule: &'a str,
+    pub envelope: &'a Envelope,
+    pub recipients: &'a [String],
 }
 
 fn weight(verdict: &NewVerdict) -> usize {
@@ -103,10 +115,35 @@ impl VerdictLog {
     }
 
     /// Logs and counts a verdict whose work began at `started`.
-    pub fn announce(&self, verdict: Given<'_>, started: Instant) {
+    pub fn announce(&self, verdict: Given<'_>, transit: Option<InTransit<'_>>, started: Instant) {
         let Given { parsed, mailbox, score, entrance, .. } = verdict;
         self.metrics.count_verdict(entrance, score, started.elapsed());
-        info!(class = %score.class().name(), score = score.rounded(), mailbox = mailbox.unwrap_or_default(), entrance = %entrance.name(), message_id = parsed.message.id(), "verdict");
+        transit.inspect(|transit| self.metrics.count_action(transit.action));
+        let (envelope, arrival) = (transit.map(|it| it.envelope), &parsed.arrival);
+        let given = |text: &&str| !text.is_empty();
+        let recipients = transit.map(|InTransit { recipients: all, .. }| {
+            match all.split_at_checked(LOGGED_RECIPIENTS) {
+                Some((first, rest @ [_, ..])) => {
+                    format!("{} and {} more", first.join(","), rest.len())
+                }
+                _ => all.join(","),
+            }
+        });
+        info!(
+            class = %score.class().name(),
+            score = score.rounded(),
+            mailbox = mailbox.unwrap_or_default(),
+            entrance = %entrance.name(),
+            message_id = parsed.message.id(),
+            action = transit.map(|it| display(it.action.name())),
+            rule = transit.map(|it| it.rule),
+            queue_id = envelope.map(|it| it.queue_id.as_str()).filter(given),
+            client = arrival.address.or(envelope.and_then(|it| it.address)).map(display),
+            login = envelope.map(|it| it.user.as_str()).filter(given),
+            sender = arrival.sender(),
+            recipients = recipients.as_deref().filter(given),
+            "verdict"
+        );
     }
 
     /// Queues a verdict for the store, unless its message is too old or a limit is reached.
@@ -130,7 +167,7 @@ impl VerdictLog {
             fingerprint: parsed.message.fingerprint(),
             arrived,
             given,
-            points: score.points,
+            score,
             entrance: entrance.name(),
             in_transit: delivered.is_none(),
             parsed: packed,

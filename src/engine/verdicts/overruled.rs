@@ -14,7 +14,7 @@ use super::log::VerdictLog;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::shared::Node;
 use crate::lessons::{Label, Source};
-use crate::model::{Class, SPAM_POINTS};
+use crate::model::Class;
 use crate::store::{MailboxName, Store, StoredLesson};
 
 /// More lessons than this in one second are bulk training, and those past the limit are not compared.
@@ -67,14 +67,14 @@ impl OverruledVerdicts {
         self.verdicts.save().await?;
         let fingerprints: Vec<_> = taught.iter().map(|one| one.fingerprint).collect();
         let (given, tagged) = (
-            self.store.points_given(&fingerprints).await?,
+            self.store.scores_given(&fingerprints).await?,
             self.advice.tagged(&fingerprints).await?,
         );
         for Taught { mailbox, fingerprint, class } in taught {
             let on_it = given.get(&fingerprint).into_iter().flatten();
             let own = on_it
                 .filter(|(other, _)| *other == mailbox || other.is_none() || mailbox.is_none());
-            let was_spam = own.map(|&(_, points)| points >= SPAM_POINTS).max();
+            let was_spam = own.map(|(_, score)| score.is_spam()).max();
             if was_spam.or(tagged.contains(&fingerprint).then_some(true))
                 == Some(class == Class::Ham)
             {

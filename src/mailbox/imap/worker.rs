@@ -383,6 +383,7 @@ impl Worker {
         let waited = waited.get(&(copy.folder, copy.name.clone()));
         Appearance {
             copy: copy.clone(),
+            signed: self.tracker.signed(bytes, copy.folder, *origin, arrived),
             sighting,
             clues: Default::default(),
             moved_at: now(),

@@ -243,6 +243,7 @@ impl Worker {
         let parsed = self.tracker.filter.parse(&bytes, arrived);
         let origin = file.origin(&self.tracker, parsed.message.date(), candidate.chosen);
         Ok(Finding::Appeared(Box::new(Appearance {
+            signed: self.tracker.signed(&bytes, candidate.folder, origin, arrived),
             sighting: Sighting {
                 role: self.tracker.role(candidate.folder),
                 flags: copy.flags,

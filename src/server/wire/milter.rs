@@ -10,14 +10,12 @@ use tokio_util::bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::{malformed, text};
-use crate::engine::Recipient;
-use crate::features::Envelope;
-use crate::message::verdict_headers::{is_replaced, is_verdict};
+use crate::engine::{HeaderChanges, MAX_RECIPIENTS, RESULTS, Recipient};
+use crate::features::{Envelope, Login};
+use crate::message::verdict_headers::is_verdict;
 
 /// A longer frame ends the connection. Servers send 64 KiB of body, or one header, at a time.
 const MAX_FRAME_BYTES: usize = 2 << 20;
-/// Later recipients are not noted.
-pub(in crate::server) const MAX_RECIPIENTS: usize = 100;
 /// Past this many kinds of verdict header, only those that we write ourselves are still stripped.
 const MAX_VERDICT_NAMES: usize = 100;
 
@@ -27,6 +25,11 @@ const DELIVERY_AGENTS: [&[u8]; 7] =
 
 /// `SMFIF_ADDHDRS` and `SMFIF_CHGHDRS`.
 const ACTIONS: u32 = 0x01 | 0x10;
+/// `SMFIF_QUARANTINE`, without which mail is tagged and not held.
+const QUARANTINE: u32 = 0x20;
+/// `SMFIP_HDR_LEADSPC`: a header's value comes and goes with the space after its colon. DKIM's simple
+/// canonicalisation needs that.
+const LEADING_SPACE: u32 = 0x10_0000;
 /// `SMFIP_NOEOH`, `SMFIP_NOUNKNOWN` and `SMFIP_NODATA`: events that we have no use for.
 const SKIPPED: u32 = 0x40 | 0x100 | 0x200;
 /// Each event that expects a reply, with the `SMFIP_NR_*` flag that waives it.
@@ -49,8 +52,6 @@ pub struct Mail {
     pub envelope: Envelope,
     /// Whom it is for.
     pub recipients: Vec<Recipient>,
-    /// The name that its sender logged in with, if they did.
-    pub login: Option<String>,
     /// How many headers of each name carry a verdict.
     pub verdict_headers: BTreeMap<String, u32>,
 }
@@ -60,6 +61,8 @@ pub struct Mail {
 pub enum Event {
     /// Send this.
     Reply(Vec<u8>),
+    /// A client has connected, or has named a sender.
+    Envelope(Box<Envelope>),
     /// More of the message.
     Data(Bytes),
     /// The message is complete, and the mail server waits for our decision.
@@ -75,6 +78,8 @@ pub enum Event {
 pub struct Milter {
     /// The protocol flags that both sides agreed on.
     flags: u32,
+    /// What both sides agreed that we may do.
+    actions: u32,
     mail: Mail,
     in_body: bool,
     /// The macros have said that the next recipient is delivered to a mailbox.
@@ -93,27 +98,50 @@ pub fn accept() -> Vec<u8> {
     frame(b'c', &[])
 }
 
-/// The reply that refuses a message as spam.
-pub fn reject() -> Vec<u8> {
-    frame(b'y', &[b"550 5.7.1 This message was taken for spam\0"])
+/// The reply that refuses a message for good.
+pub fn reject(text: &str) -> Vec<u8> {
+    frame(b'y', &[b"550 5.7.1 ", text.replace('%', "%%").as_bytes(), b"\0"])
 }
 
-/// The replies that replace a message's verdict headers with ours.
-pub fn restamp(mail: &Mail, headers: &[(&str, String)]) -> Vec<u8> {
-    // Changes apply one by one and count from 1 for each name, so the last goes first.
-    let replaced = mail.verdict_headers.iter().filter(|(name, _)| is_replaced(name, headers));
-    let deletions = replaced.flat_map(|(name, &count)| {
-        (1..=count)
-            .rev()
-            .map(move |index| frame(b'm', &[&index.to_be_bytes(), name.as_bytes(), b"\0\0"]))
-    });
-    let insertions = headers.iter().rev().map(|(name, value)| {
-        frame(b'i', &[&[0; 4], name.as_bytes(), b"\0", value.as_bytes(), b"\0"])
-    });
-    deletions.chain(insertions).flatten().collect()
+/// The reply that asks the sender to try again.
+pub fn defer(text: &str) -> Vec<u8> {
+    frame(b'y', &[b"451 4.7.1 ", text.replace('%', "%%").as_bytes(), b"\0"])
 }
 
 impl Milter {
+    /// What goes between a header's colon and its value as the server gives it, unless the value has that.
+    fn space(&self) -> &'static [u8] {
+        if self.flags & LEADING_SPACE == 0 { b" " } else { b"" }
+    }
+
+    /// The request to keep a message in the queue, if the server allows that.
+    pub fn hold(&self, reason: &str) -> Vec<u8> {
+        if self.actions & QUARANTINE == 0 {
+            Vec::new()
+        } else {
+            frame(b'q', &[reason.as_bytes(), b"\0"])
+        }
+    }
+
+    /// The requests that make these changes to a message's headers.
+    pub fn restamp(&self, mail: &Mail, changes: &HeaderChanges) -> Vec<u8> {
+        let is_removed =
+            |name: &str| changes.removed.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let verdicts = mail.verdict_headers.iter().filter(|(name, _)| is_removed(name));
+        let verdicts = verdicts
+            .flat_map(|(name, &count)| (1..=count).map(move |index| (name.as_str(), index)));
+        // Changes apply one by one and count from 1 for each name, so the last goes first.
+        let removed =
+            verdicts.chain(changes.removed_results.iter().map(|&index| (RESULTS, index))).rev();
+        let deletions = removed
+            .map(|(name, index)| frame(b'm', &[&index.to_be_bytes(), name.as_bytes(), b"\0\0"]));
+        let space: &[u8] = if self.space().is_empty() { b" " } else { b"" };
+        let insertions = changes.added.iter().rev().map(|(name, value)| {
+            frame(b'i', &[&[0; 4], name.as_bytes(), b"\0", space, value.as_bytes(), b"\0"])
+        });
+        deletions.chain(insertions).flatten().collect()
+    }
+
     fn negotiate(&mut self, mut offer: Bytes) -> io::Result<Event> {
         let mut number =
             || offer.try_get_u32().map_err(|_| malformed("the milter negotiation is cut short"));
@@ -123,16 +151,23 @@ impl Milter {
                 "the mail server does not let milters change headers; set milter_protocol = 6",
             ));
         }
-        self.flags = flags & WAIVERS.iter().fold(SKIPPED, |wanted, (_, flag)| wanted | flag);
+        self.actions = actions & (ACTIONS | QUARANTINE);
+        self.flags =
+            flags & WAIVERS.iter().fold(SKIPPED | LEADING_SPACE, |wanted, (_, flag)| wanted | flag);
         Ok(Event::Reply(frame(
             b'O',
-            &[&version.min(6).to_be_bytes(), &ACTIONS.to_be_bytes(), &self.flags.to_be_bytes()],
+            &[
+                &version.min(6).to_be_bytes(),
+                &self.actions.to_be_bytes(),
+                &self.flags.to_be_bytes(),
+            ],
         )))
     }
 
     /// Starts another message from the same client, and returns the one so far.
     fn reset(&mut self) -> Mail {
-        let envelope = Envelope { sender: None, ..self.mail.envelope.clone() };
+        let Envelope { address, host, helo, server, .. } = self.mail.envelope.clone();
+        let envelope = Envelope { address, host, helo, server, ..Envelope::default() };
         self.in_body = false;
         std::mem::replace(&mut self.mail, Mail { envelope, ..Mail::default() })
     }
@@ -150,7 +185,7 @@ impl Milter {
                 *found.entry(name).or_default() += 1;
             }
         }
-        Event::Data([name, b": ", value, b"\n"].concat().into())
+        Event::Data([name, b":", self.space(), value, b"\n"].concat().into())
     }
 
     fn on_body(&mut self, chunk: Bytes) -> Event {
@@ -174,7 +209,14 @@ impl Milter {
                     let mut pairs = macros.as_chunks::<2>().0.iter();
                     pairs.find(|pair| pair[0] == name && !pair[1].is_empty()).map(|pair| pair[1])
                 };
-                self.mail.login = value(b"{auth_authen}").map(text).or(self.mail.login.take());
+                let envelope = &mut self.mail.envelope;
+                if let Some(user) = value(b"{auth_authen}") {
+                    (envelope.login, envelope.user) = (Login::Confirmed, text(user));
+                }
+                for (name, field) in [(b"i", &mut envelope.queue_id), (b"j", &mut envelope.server)]
+                {
+                    value(name).into_iter().for_each(|value| *field = text(value));
+                }
                 self.is_next_local =
                     value(b"{rcpt_mailer}").is_some_and(|agent| DELIVERY_AGENTS.contains(&agent));
             }
@@ -184,10 +226,16 @@ impl Milter {
                 let address = text(data.get(host.len() + 4..).unwrap_or_default());
                 let address =
                     address.trim_end_matches('\0').trim_start_matches("IPv6:").parse().ok();
-                self.mail.envelope = Envelope { address, host: text(host), ..Envelope::default() };
+                let server = std::mem::take(&mut self.mail.envelope.server);
+                self.mail.envelope =
+                    Envelope { address, host: text(host), server, ..Envelope::default() };
+                event = Some(Event::Envelope(self.mail.envelope.clone().into()));
             }
             b'H' => self.mail.envelope.helo = text(string()),
-            b'M' => self.mail.envelope.sender = Some(text(string())),
+            b'M' => {
+                self.mail.envelope.sender = Some(text(string()));
+                event = Some(Event::Envelope(self.mail.envelope.clone().into()));
+            }
             b'R' if self.mail.recipients.len() < MAX_RECIPIENTS => {
                 let is_local = std::mem::take(&mut self.is_next_local);
                 self.mail.recipients.push(Recipient { is_local, ..Recipient::new(&text(string())) })

@@ -1,4 +1,4 @@
-//! Reads a configuration, an index or a LIBSVM file, as an editor saved it and perhaps compressed.
+//! Reads a configuration, a list, an index or a LIBSVM file, as an editor saved it and perhaps compressed.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -13,11 +13,11 @@ const MAX_BYTES: usize = 2 << 30;
 /// This much of a file tells what kind it is.
 const START_BYTES: u64 = 1 << 20;
 
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     text_up_to(path, u64::MAX)
 }
 
-pub(super) fn read_start(path: &Path) -> io::Result<String> {
+pub fn read_start(path: &Path) -> io::Result<String> {
     text_up_to(path, START_BYTES)
 }
 
@@ -41,6 +41,6 @@ fn text_up_to(path: &Path, most: u64) -> io::Result<String> {
 }
 
 /// As much of a line as an error quotes.
-pub(super) fn quoted(line: &str) -> &str {
+pub fn quoted(line: &str) -> &str {
     &line[..line.floor_char_boundary(200)]
 }

@@ -1,0 +1,8 @@
+//! Who a message says that it is from, in the form in which the site's history knows senders.
+
+pub(crate) mod keys;
+pub(crate) mod look_alikes;
+mod names;
+mod providers;
+mod requests;
+mod sketch;

@@ -1,0 +1,8 @@
+//! The admin's own rules, which outrank the model: lists, thresholds and actions, for the site, a domain or a mailbox.
+
+mod attachments;
+mod entry;
+mod list;
+mod list_file;
+pub mod policy;
+pub mod section;
