@@ -34,7 +34,7 @@ pub mod internals {
         pub use crate::evaluate::{Filter, Measures, Outcome, Protocol, Sample, invented, key};
     }
     pub mod features {
-        pub use crate::features::{Envelope, Field, Key, Login, ParsedMessage, Settings};
+        pub use crate::features::{Envelope, Field, Key, Login, ParsedMessage, Settings, Sign};
     }
     pub mod learning {
         pub use crate::learning::kernel;

@@ -165,7 +165,8 @@ impl Engine {
     }
 
     /// Uses other settings from now on. The store stays where it is.
-    pub fn configure(&self, settings: Settings) {
+    pub fn configure(&self, mut settings: Settings) {
+        settings.rules.keep_entries_of(&self.node.settings.get().rules);
         self.upkeep.monitor.review_lists(&settings);
         self.node.settings.replace(settings);
         self.pipeline.lookups.apply_settings();

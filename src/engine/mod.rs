@@ -32,17 +32,19 @@ pub use node::state::{Daemon, StateDir, user_name};
 pub use pipeline::disposition::Disposition;
 pub use pipeline::header_changes::{HeaderChanges, RESULTS};
 pub use pipeline::outbound::Sent;
-pub use pipeline::process::{NotAllowed, Occasion, StoredMessage};
+pub use pipeline::process::{Occasion, StoredMessage};
 pub use pipeline::reader::Reader;
 pub use pipeline::request::{
     Addressing, Asker, MAX_RECIPIENTS, Purpose, RawMessage, Recipient, Request,
 };
 pub use pipeline::standalone::StandalonePipeline;
+pub use pipeline::teaching::NotAllowed;
 pub use reports::intake::Received;
 pub use review::decisions::Choice;
 pub use review::queue::Case;
-pub use rules::policy::{Action, Ruling, Verdict};
+pub use rules::ruling::Ruling;
 pub use rules::section::Rules;
+pub use rules::verdict::{Action, Verdict};
 pub use search::listing::Listed;
 pub use search::searcher::{Results, Supported};
 pub use settings::current::Settings;

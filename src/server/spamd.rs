@@ -192,8 +192,7 @@ fn for_exim(disposition: &Disposition) -> String {
         (flag_and_points(disposition), rspamd::action(disposition));
     let remark = match (disposition.action, disposition.score) {
         (Action::Reject | Action::Defer, _) => format!("Message: {}\r\n", disposition.reply),
-        (_, None) => format!("Message: {}\r\n", why_unscored(disposition)),
-        _ => String::new(),
+        _ => format!("Message: {}\r\n", report(disposition).trim_end()),
     };
     format!(
         "RSPAMD/1.3 0 EX_OK\r\nMetric: default; {truth}; {points:.2} / {required:.2} / 0.0\r\nAction: {action}\r\n{remark}"

@@ -14,7 +14,7 @@ use prometheus::{
 };
 
 use super::entrance::Entrance;
-use crate::engine::rules::policy::Action;
+use crate::engine::rules::verdict::Action;
 use crate::lessons::{Label, Source};
 use crate::model::{Class, Model, Score};
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::header_changes::{FoundHeaders, HeaderChanges};
-use crate::engine::rules::policy::{Action, Verdict};
+use crate::engine::rules::verdict::{Action, Verdict};
 use crate::features::Verification;
 use crate::model::Score;
 

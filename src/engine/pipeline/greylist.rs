@@ -20,7 +20,7 @@ pub fn must_wait(recent: &Recent, key: Key, arrival: &Arrival, client: IpAddr, n
     let domain =
         arrival.sender().and_then(|it| it.rsplit_once('@')).map_or("", |(_, domain)| domain);
     let network = match client {
-        _ if spf.is_some_and(|it| it.outcome == Outcome::Pass) => 0,
+        _ if !domain.is_empty() && spf.is_some_and(|it| it.outcome == Outcome::Pass) => 0,
         IpAddr::V4(address) => key.hash(0, &address.octets()[..3]),
         IpAddr::V6(address) => key.hash(0, &address.octets()[..8]),
     };

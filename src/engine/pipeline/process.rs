@@ -8,52 +8,32 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use tracing::info;
 
 use super::disposition::Disposition;
-use super::greylist;
 use super::lookups::Lookups;
 use super::outbound::Outbound;
 use super::prepare::{Arriving, Prepared, Preparer};
 use super::privacy::Access;
 use super::reader::Reader;
-use super::request::{MAX_RECIPIENTS, Purpose, Request};
+use super::request::{Purpose, Request};
 use super::scorer::Scorer;
-use crate::engine::node::clock::now;
 use crate::engine::node::entrance::Entrance;
 use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::shared::Node;
 use crate::engine::reports::intake::ReportsAndTraps;
-use crate::engine::rules::policy::{Action, Verdict};
+use crate::engine::rules::verdict::{Action, Verdict};
 use crate::engine::settings::current::CurrentSettings;
-use crate::engine::settings::outbound::OutboundAction;
 use crate::engine::sorting::sorters::Sorters;
-use crate::engine::training::changes::Learned;
 use crate::engine::training::teacher::Teacher;
 use crate::engine::verdicts::advice::{Advice, AdviceLog};
 use crate::engine::verdicts::log::{Delivered, Given, InTransit, VerdictLog};
 use crate::features::{Login, ParsedMessage};
-use crate::model::{Class, Explanation, Score};
+use crate::model::{Explanation, Score};
 
 /// A folder suggestion waits this long to be stored. A watcher on another node needs it, to know that
 /// the owner did not file the message.
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
-const GREYLIST_TEXT: &str = "Please try again in a few minutes";
-const HOLD_TEXT: &str = "mailweir takes this for spam";
-const STOLEN_TEXT: &str = "This account has sent too much spam; ask your administrator";
-
-/// Someone has tried to teach a mailbox that is not theirs. It does not say whether that exists.
-#[derive(Debug)]
-pub struct NotAllowed;
-
-impl std::fmt::Display for NotAllowed {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("only a mailbox's owner and the mail server may teach without the password")
-    }
-}
-
-impl std::error::Error for NotAllowed {}
 
 /// A message that lies in a watched mailbox.
 #[derive(Clone, Copy)]
@@ -76,8 +56,8 @@ pub enum Occasion {
 
 /// Takes each message through all the steps.
 pub struct Pipeline {
-    settings: CurrentSettings,
-    key: HashKey,
+    pub(super) settings: CurrentSettings,
+    pub(super) key: HashKey,
     /// The steps that read a message.
     pub reader: Arc<Reader>,
     /// The evidence from DNS.
@@ -86,12 +66,12 @@ pub struct Pipeline {
     pub scorer: Arc<Scorer>,
     /// The counts of what each login sends.
     pub outbound: Arc<Outbound>,
-    preparer: Preparer,
-    verdicts: Arc<VerdictLog>,
+    pub(super) preparer: Preparer,
+    pub(super) verdicts: Arc<VerdictLog>,
     advice: Arc<AdviceLog>,
     sorters: Arc<Sorters>,
-    teacher: Arc<Teacher>,
-    reports: Arc<ReportsAndTraps>,
+    pub(super) teacher: Arc<Teacher>,
+    pub(super) reports: Arc<ReportsAndTraps>,
 }
 
 impl Pipeline {
@@ -133,6 +113,8 @@ impl Pipeline {
             return Box::pin(self.process_outbound(request, started)).await;
         }
         let arriving = if is_delivery { Arriving::Yes } else { Arriving::No };
+        // The envelope will not have the recipients that an asker without access names, but the log does.
+        let named = (!request.asker.is_trusted()).then(|| request.addressing.addresses());
         let mut message = self.preparer.prepare(request, arriving).await?;
 
         let mut verdict =
@@ -147,59 +129,14 @@ impl Pipeline {
         match purpose {
             Purpose::Query => return Ok(disposition),
             Purpose::Delivery => {
-                self.record_delivery(&message, score, &verdict, &disposition, started);
+                let recipients = named.as_ref().unwrap_or(&message.envelope.recipients);
+                self.record_delivery(&message, recipients, score, &verdict, &disposition, started);
                 self.reports.note_in_transit(&message.destinations, &message.parsed);
             }
             Purpose::Filing if disposition.is_spam() => {}
             Purpose::Filing => disposition.folder = self.choose_folder(&message).await,
         }
         Ok(if self.settings.get().dry_run { Disposition::default() } else { disposition })
-    }
-
-    /// What can be done of a verdict, given where the message is and whom it is for.
-    fn as_far_as_possible(&self, verdict: Verdict, message: &Prepared) -> Verdict {
-        let Prepared { parsed, envelope, entrance, .. } = message;
-        if message.destinations.must_reach(parsed) {
-            // Some mail servers act on the points themselves, whatever action we name.
-            let score = Score { points: verdict.score.points.min(0.0), ..verdict.score };
-            return Verdict::plain(score, true, "report mailbox or trap");
-        }
-        // Past the limit there may be recipients whose rules we do not know.
-        let can_stop = entrance.can_reject() && envelope.recipients.len() < MAX_RECIPIENTS;
-        // To delay one of our own relays would prove nothing.
-        let client = parsed
-            .arrival
-            .address
-            .filter(|&it| Some(it) == envelope.address.map(|it| it.to_canonical()));
-        let must_wait = |client| {
-            greylist::must_wait(
-                &self.reader.directory.traffic.recent,
-                self.key.get(),
-                &parsed.arrival,
-                client,
-                now(),
-            )
-        };
-        match verdict.action {
-            Action::Reject if can_stop => verdict,
-            Action::Hold if can_stop && entrance.can_hold() => {
-                Verdict { reply: HOLD_TEXT.into(), ..verdict }
-            }
-            Action::Reject | Action::Hold => Verdict { action: Action::Tag, ..verdict },
-            _ if verdict.greylist
-                && can_stop
-                && message.asker.is_trusted()
-                && client.is_some_and(must_wait) =>
-            {
-                Verdict {
-                    action: Action::Defer,
-                    rule: "greylist".into(),
-                    reply: GREYLIST_TEXT.into(),
-                    ..verdict
-                }
-            }
-            _ => verdict,
-        }
     }
 
     /// Gives and records the verdict on a message in a watched mailbox.
@@ -229,97 +166,11 @@ impl Pipeline {
         Ok(self.scorer.explain(&message.parsed, message.access.mailbox()))
     }
 
-    /// Teaches messages as a class. Given no class, it withdraws their lessons. It fails with [`NotAllowed`]
-    /// if an asker may not do that.
-    pub async fn process_lessons(
-        &self,
-        requests: Vec<Request>,
-        class: Option<Class>,
-    ) -> Result<Vec<Learned>> {
-        let mut batches: Vec<(Access, Vec<ParsedMessage>)> = Vec::new();
-        for mut request in requests {
-            // A client that teaches names its own user there, and not who sent the message.
-            request.envelope.login = Login::Unknown;
-            let Prepared { parsed, access, .. } =
-                self.preparer.prepare(request, Arriving::No).await?;
-            match batches.last_mut() {
-                _ if access == Access::Denied => return Err(NotAllowed.into()),
-                Some((same, parsed_messages)) if *same == access => parsed_messages.push(parsed),
-                _ => batches.push((access, vec![parsed])),
-            }
-            tokio::task::coop::consume_budget().await;
-        }
-        let mut outcomes = Vec::new();
-        for (access, mut parsed_messages) in batches {
-            self.lookups
-                .restore(access.mailbox(), &mut Vec::from_iter(&mut parsed_messages))
-                .await?;
-            outcomes.extend(self.teacher.correct(access.mailbox(), parsed_messages, class).await?);
-        }
-        Ok(outcomes)
-    }
-
-    /// Takes a letter that a user who logged in is sending. It gets no headers, and its recipients become
-    /// correspondents of that user's mailbox. If it goes to a report mailbox, it teaches.
-    async fn process_outbound(
-        &self,
-        mut request: Request,
-        started: Instant,
-    ) -> io::Result<Disposition> {
-        let (login, is_trusted) = (request.envelope.user.clone(), request.asker.is_trusted());
-        if is_trusted {
-            self.reader.directory.note_local_address(&login);
-        }
-        let listed =
-            request.addressing.recipients.iter().map(|recipient| recipient.address.clone());
-        let recipients: Vec<_> =
-            listed.chain(request.addressing.mailbox.replace(login.clone())).collect();
-        let destinations = self.reports.destinations(recipients.iter().map(String::as_str));
-        let mut message = self.preparer.prepare(request, Arriving::No).await?;
-        let (mut disposition, mut is_spam) =
-            (Disposition { is_outbound: true, ..Disposition::default() }, false);
-        let settings = self.settings.get();
-        // A user who reports spam is no spammer.
-        if let Some(action) = settings
-            .outbound
-            .action
-            .filter(|_| is_trusted && !destinations.must_reach(&message.parsed))
-        {
-            message.parsed.arrival.is_outbound = true;
-            let score = self.scorer.score_outbound(&message.parsed);
-            (message.parsed.arrival.is_outbound, is_spam) = (false, score.is_spam());
-            if self.outbound.count(&login, score.class(), now()) && action == OutboundAction::Hold {
-                disposition.action =
-                    if message.entrance.can_hold() { Action::Hold } else { Action::Defer };
-                disposition.reply = STOLEN_TEXT.into();
-            }
-            let (Prepared { parsed, envelope, entrance, .. }, action) =
-                (&message, disposition.action);
-            let given = Given {
-                parsed,
-                mailbox: message.access.mailbox(),
-                score,
-                entrance: *entrance,
-                delivered: None,
-            };
-            let transit = InTransit { action, rule: "outbound", envelope, recipients: &recipients };
-            self.verdicts.announce(given, Some(transit), started);
-        }
-        if is_trusted {
-            self.reports.note_in_transit(&destinations.without_traps(), &message.parsed);
-        }
-        if let Some(mailbox) =
-            message.access.mailbox().filter(|_| !is_spam && disposition.action == Action::Accept)
-        {
-            self.reader.directory.note_letter(mailbox, &message.parsed.message, &recipients, now());
-        }
-        Ok(if settings.dry_run { Disposition::default() } else { disposition })
-    }
-
     /// Every verdict is logged and counted. Only one for an asker with access is kept.
     fn record_delivery(
         &self,
         message: &Prepared,
+        recipients: &[String],
         score: Score,
         verdict: &Verdict,
         disposition: &Disposition,
@@ -333,12 +184,8 @@ impl Pipeline {
             entrance: *entrance,
             delivered: None,
         };
-        let transit = InTransit {
-            action: verdict.action,
-            rule: &verdict.rule,
-            envelope,
-            recipients: &envelope.recipients,
-        };
+        let transit =
+            InTransit { action: verdict.action, rule: &verdict.rule, envelope, recipients };
         self.verdicts.announce(given, Some(transit), started);
         let is_dry_run = self.settings.get().dry_run;
         // Deferred mail gets its verdict when it comes again.

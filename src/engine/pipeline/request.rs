@@ -62,6 +62,11 @@ impl Addressing {
         let mailbox = mailbox.filter(|name| !name.trim().is_empty());
         Self { mailbox: mailbox.map(Into::into), recipients: Vec::new() }
     }
+
+    /// The recipients' addresses, and then the mailbox that is named.
+    pub fn addresses(&self) -> Vec<String> {
+        self.recipients.iter().map(|it| &it.address).chain(&self.mailbox).cloned().collect()
+    }
 }
 
 /// An address in `RCPT TO`.

@@ -4,8 +4,8 @@
 //! for. A lesson that is left out costs little, since spam comes again.
 
 use crate::engine::directory::addresses::Directory;
-use crate::engine::rules::policy::Verdict;
 use crate::engine::rules::section::Rules;
+use crate::engine::rules::verdict::Verdict;
 use crate::engine::training::policy::rules_out;
 use crate::features::ParsedMessage;
 use crate::message::{Message, addresses};

@@ -5,4 +5,6 @@ mod entry;
 mod list;
 mod list_file;
 pub mod policy;
+pub mod ruling;
 pub mod section;
+pub mod verdict;

@@ -51,14 +51,15 @@ impl Rules {
         can_authenticate: bool,
         resolve: &impl Fn(&Path) -> PathBuf,
     ) -> Result<()> {
-        self.prepare_own(trust, can_authenticate, resolve)?;
+        self.prepare_own(SPAM_POINTS, trust, can_authenticate, resolve)?;
+        let site_required = self.spam_score.unwrap_or(SPAM_POINTS);
         for (name, mut rules) in std::mem::take(&mut self.narrower) {
             ensure!(
                 rules.narrower.is_empty() && !name.contains(['*', '?', ' ']),
                 "[rules.for.{name:?}] must name one domain or mailbox, and have no sections of its own"
             );
             rules
-                .prepare_own(trust, can_authenticate, resolve)
+                .prepare_own(site_required, trust, can_authenticate, resolve)
                 .with_context(|| format!("in the rules for {name}"))?;
             let is_new =
                 self.narrower.insert(plain_address(name.trim_start_matches('@')), rules).is_none();
@@ -69,11 +70,12 @@ impl Rules {
 
     fn prepare_own(
         &mut self,
+        usual_required: f64,
         trust: &features::Settings,
         can_authenticate: bool,
         resolve: &impl Fn(&Path) -> PathBuf,
     ) -> Result<()> {
-        let required = self.spam_score.unwrap_or(SPAM_POINTS);
+        let required = self.spam_score.unwrap_or(usual_required);
         ensure!(
             (1.0..100.0).contains(&required),
             "spam_score is {required}, and must be from 1 to 99"
@@ -119,10 +121,23 @@ impl Rules {
         self.all().any(|rules| rules.obey_dmarc == Some(true))
     }
 
+    fn files(&self) -> impl Iterator<Item = &ListFile> {
+        self.all().flat_map(|rules| rules.allow_files.iter().chain(&rules.block_files))
+    }
+
+    /// Takes over the entries that earlier rules have read, so that a reload loses none while a file is missing.
+    pub fn keep_entries_of(&mut self, earlier: &Self) {
+        for file in self.allow_files.iter_mut().chain(&mut self.block_files) {
+            if let Some(same) = earlier.files().find(|it| it.path == file.path) {
+                file.clone_from(same);
+            }
+        }
+        self.narrower.values_mut().for_each(|rules| rules.keep_entries_of(earlier));
+    }
+
     /// Reads the list files that have changed, and says what is wrong with any.
     pub fn refresh_files(&self, can_authenticate: bool) -> Vec<anyhow::Error> {
-        let files = self.all().flat_map(|rules| rules.allow_files.iter().chain(&rules.block_files));
-        let mut faults: Vec<_> = files.filter_map(|file| file.refresh().err()).collect();
+        let mut faults: Vec<_> = self.files().filter_map(|file| file.refresh().err()).collect();
         let allowing = self.all().flat_map(|rules| &rules.allow_files);
         faults.extend(allowing.filter(|file| !can_authenticate && file.list().has_senders()).map(
             |file| {

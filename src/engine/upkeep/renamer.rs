@@ -69,7 +69,7 @@ impl Renamer {
         if let Some(copy) = copy {
             self.take_lessons(mailbox, copy).await?;
         }
-        self.directory.correspondents.save(&self.store).await?;
+        self.directory.save(&self.store).await?;
         self.verdicts.save().await?;
         {
             let _no_lessons_meanwhile = self.model.lock().await;

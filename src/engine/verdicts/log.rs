@@ -17,7 +17,7 @@ use crate::engine::node::hash_key::HashKey;
 use crate::engine::node::metrics::Metrics;
 use crate::engine::node::rate_limiter::RateLimiter;
 use crate::engine::node::shared::Node;
-use crate::engine::rules::policy::Action;
+use crate::engine::rules::verdict::Action;
 use crate::engine::settings::current::CurrentSettings;
 use crate::features::{Envelope, ParsedMessage};
 use crate::lessons::Time;
