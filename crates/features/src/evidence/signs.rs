@@ -56,7 +56,7 @@ signs! {
     AllowListed = -0.3, "an allow list names the sending host or the sender's domain";
 
     /// Only a listing or a known phish takes a filter to twice its threshold.
-    EarlierFilterIsSure = 1.8, "the earlier filter is sure that it is spam";
+    EarlierFilterIsSure = 2.2, "the earlier filter is sure that it is spam";
     /// At its threshold a filter of rules is wrong on about one ham in a hundred.
     EarlierFilterSaysSpam = 1.0, "the earlier filter takes it for spam";
     /// Halfway to its threshold, something has matched.
@@ -102,9 +102,9 @@ signs! {
     /// Fraud in a colleague's name reads like plain ham, so this has to outweigh that.
     ForgedOwnDomain = 2.0, "it claims to come from the site's own domain, and is not authenticated";
     /// The same. Honest domains that differ by one letter are rare.
-    LookAlikeDomain = 2.0, "the sender's domain imitates the site's own, or one that the mailbox knows well";
-    /// The same. A colleague's private address looks like this too, until one message from it is kept.
-    BorrowedName = 2.0, "a stranger uses the name of a colleague, or of someone whom the mailbox knows well";
+    LookAlikeDomain = 2.5, "the sender's domain imitates the site's own, or one that the mailbox knows well";
+    /// The same. A colleague's private address can look like this too, so it has to outlast a few rescues.
+    BorrowedName = 2.5, "a stranger uses the name of a colleague, or of someone whom the mailbox knows well";
     /// People share names, and firms have several domains. It only takes back what the familiar words gain.
     Resemblance = 0.3, "a stranger's name or domain resembles a familiar one";
 }

@@ -1,8 +1,9 @@
 //! The keyed hashes by which the site's history knows a message's sender, route, name and text.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 
-use mailweir_message::{Address, addresses, domain_of};
+use mailweir_message::{Address, Message, addresses, domain_of};
 
 use super::look_alikes::{Likeness, label, skeleton};
 use super::names::Name;
@@ -11,7 +12,12 @@ use super::requests::makes_request;
 use super::sketch::sketch;
 use crate::authentication::Authenticated;
 use crate::collector::Key;
+use crate::marks::banners;
 use crate::parsed::ParsedMessage;
+use crate::redirects;
+
+/// Near-copies and requests are sought in this many bytes of a text.
+const OPENING_BYTES: usize = 1500;
 
 /// What the history is kept by. Each hash is `None` if the message lacks what it is made of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,7 +103,7 @@ impl SenderKeys {
             network,
             list: list.map(|(id, domain)| key.hash(key.hash(3, id.as_bytes()), domain.as_bytes())),
             is_list_verified: arrival.authentication.results.iter().any(|it| it == "spf=pass"),
-            copies: sketch(&message.text, key),
+            copies: sketch(&opening(message), key),
             ..Self::default()
         };
         match message.sender() {
@@ -144,12 +150,18 @@ impl SenderKeys {
                 .iter()
                 .any(|own| shown.contains(&format!("@{own}"))),
             is_free_mail: keys.domain.is_none(),
-            makes_request: makes_request(&parsed.message),
+            makes_request: makes_request(parsed.message.subject(), &opening(&parsed.message)),
             is_rewritten: keys.domain.is_some() && is_rewritten(parsed, home),
             persons,
         };
         Self { claims: Some(Box::new(claims)), ..keys }
     }
+}
+
+/// The start of the text as its sender wrote it. A gateway's banner is the same in all mail, and may speak of passwords.
+fn opening(message: &Message) -> Cow<'_, str> {
+    let text = banners::removed(&message.text);
+    redirects::followed(&text[..text.floor_char_boundary(OPENING_BYTES)])
 }
 
 /// Whether `From` has the address of the list that the message came through. Anyone can write a list's

@@ -56,14 +56,35 @@ impl History {
         kept(None) + owner.map_or(0, |owner| kept(Some(owner))) >= OFTEN
     }
 
+    /// The hash that counts a person's addresses at a domain, if a lesson is the first on its address or takes back the last.
+    pub(super) fn further_address(&self, sender: &SenderKeys, change: i32) -> Option<u64> {
+        let kept = self.lessons.get(sender.address)[Class::Ham as usize];
+        let person = sender.person_at_domain.filter(|_| kept == u32::from(change < 0))?;
+        Some(self.addresses_of(person))
+    }
+
+    fn addresses_of(&self, person_at_domain: u64) -> u64 {
+        self.key.hash(person_at_domain, b"addresses")
+    }
+
+    /// Whether the domain writes under this name from changing addresses, as a ticket system does.
+    fn has_many_addresses(&self, claims: &Claims) -> bool {
+        let mut counted = claims.persons_at_domain.iter().map(|&it| self.addresses_of(it));
+        counted.any(|hash| self.lessons.get(Some(hash))[Class::Ham as usize] > 1)
+    }
+
     fn name_match(&self, tokens: &Tokens, claims: &Claims, owner: Option<Owner>) -> Match {
         let has_ham = |hashes: &[u64]| hashes.iter().any(|&hash| self.has_ham(Some(hash)));
-        if claims.is_rewritten || (!claims.is_free_mail && has_ham(&claims.persons_at_domain)) {
+        let has_written_from_here = !claims.is_free_mail && has_ham(&claims.persons_at_domain);
+        if claims.is_rewritten || (has_written_from_here && self.has_many_addresses(claims)) {
             return Match::None;
         }
         let is_colleague =
             tokens.has_colleagues_name || claims.shows_own_address || has_ham(&claims.colleagues);
-        if is_colleague && claims.is_free_mail {
+        // The domain may be a provider's that we do not know, so a colleague's name is still doubted there.
+        if has_written_from_here && !is_colleague {
+            Match::None
+        } else if claims.shows_own_address && claims.is_free_mail {
             Match::Sure
         } else if is_colleague || claims.persons.iter().any(|&it| self.is_familiar(owner, Some(it)))
         {

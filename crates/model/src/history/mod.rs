@@ -65,6 +65,7 @@ impl History {
         }
         if class == Class::Ham && is_senders {
             hashes.push(sender.person_at_domain.filter(|_| is_trusted));
+            hashes.push(self.further_address(sender, change).filter(|_| is_trusted));
             let [label, skeleton] = sender.label.map_or([None; 2], |label| label.map(Some));
             let familiar = [sender.person, sender.firm, label, skeleton];
             hashes.extend(familiar.map(|hash| self.within(owner, hash)));
