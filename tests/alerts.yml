@@ -96,3 +96,33 @@ tests:
               summary: A mailbox cannot be watched, or a tenth of new mail waits over a minute. Run `mailweir doctor`.
           - exp_labels: { severity: warning, instance: c, state: failed }
             exp_annotations: *behind
+
+  # The resolver and a list each fail briefly, and later for good.
+  - interval: 1m
+    input_series:
+      - { series: 'mailweir_problems{part="outbound"}', values: "0x10 1x50" }
+      - { series: 'mailweir_problems{part="dns"}', values: "1x2 0x5 1x50" }
+      - { series: 'mailweir_problems{part="dns_list"}', values: "1x10 0 1x50" }
+      - { series: 'mailweir_problems{part="list_files"}', values: "0x60" }
+    alert_rule_test:
+      - { eval_time: 9m, alertname: MailweirAccountStolen }
+      - eval_time: 12m
+        alertname: MailweirAccountStolen
+        exp_alerts:
+          - exp_labels: { severity: critical, part: outbound }
+            exp_annotations:
+              summary: A login is sending spam. `mailweir status` names it. Change its password.
+      - { eval_time: 12m, alertname: MailweirResolverDown }
+      - eval_time: 20m
+        alertname: MailweirResolverDown
+        exp_alerts:
+          - exp_labels: { severity: warning, part: dns }
+            exp_annotations:
+              summary: The DNS resolver does not answer, so no sender is verified and no list is asked. Run `mailweir doctor`.
+      - { eval_time: 35m, alertname: MailweirListFailing }
+      - eval_time: 50m
+        alertname: MailweirListFailing
+        exp_alerts:
+          - exp_labels: { severity: warning, part: dns_list }
+            exp_annotations:
+              summary: A DNS list refuses its queries or fails its tests, or a list file is faulty. `mailweir status` names it.

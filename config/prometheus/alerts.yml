@@ -61,3 +61,23 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Mail is scored, but lessons and moves cannot be kept. `mailweir status` says why.
+
+      - alert: MailweirAccountStolen
+        expr: mailweir_problems{part="outbound"} > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A login is sending spam. `mailweir status` names it. Change its password.
+
+      - alert: MailweirResolverDown
+        expr: mailweir_problems{part="dns"} > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The DNS resolver does not answer, so no sender is verified and no list is asked. Run `mailweir doctor`.
+
+      - alert: MailweirListFailing
+        expr: mailweir_problems{part=~"dns_list|list_files"} > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: A DNS list refuses its queries or fails its tests, or a list file is faulty. `mailweir status` names it.

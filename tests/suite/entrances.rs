@@ -278,6 +278,7 @@ fn exim_gets_verdicts_by_either_protocol() {
                     kind == Kind::Offer && !is_dry,
                     "{address}: {log}"
                 );
+                assert_eq!(log.contains(" required=5.0"), kind == Kind::Offer && !is_dry, "{log}");
                 assert_eq!(log.contains("check remove_header"), !is_dry, "{address}: {log}");
                 assert!(
                     daemon.wait_until("verdict", &message).contains("mailbox=\"ana@example.test\"")

@@ -40,6 +40,7 @@ fn the_alerts_fire_on_their_faults_and_the_metrics_pass_the_linter() {
 #[ignore = "needs Prometheus"]
 fn every_panel_has_data_beside_a_busy_daemon() {
     let site = Site::trained();
+    site.configure("[outbound]\naction = 'alert'");
     let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
     let scrape = include_str!("../../config/prometheus/prometheus.yml");
     site.write(
@@ -76,6 +77,7 @@ fn every_panel_has_data_beside_a_busy_daemon() {
 
     for _ in 0..3 {
         daemon.check(&invent(Kind::Letter), &[]);
+        daemon.check(&invent(Kind::Letter), &["User: ben"]);
         ana.move_to(&ana.deliver(&daemon, Kind::Campaign), ".Junk", Some("S"));
         ana.move_to(&ana.deliver_spam(&daemon), "", Some("S"));
     }
@@ -94,6 +96,8 @@ fn every_panel_has_data_beside_a_busy_daemon() {
             "Delay",
             "Mixture size",
             "CPU",
+            "DNS checks",
+            "Listings",
         ]
         .contains(&title);
         for target in panel["targets"].as_array().into_iter().flatten() {

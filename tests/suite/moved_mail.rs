@@ -224,14 +224,9 @@ fn dsync_teaches_when_it_imports_and_not_when_it_restores() {
     assert!(site.run(&["undo"]).contains(message_id(&filed)));
 }
 
-/// Starts the daemon with a clock that is off by this much. Files keep their true times.
+/// Starts the daemon with a clock that is off by this much.
 fn watch_with_clock(site: &Site, offset: &str) -> Daemon {
-    let library = glob::glob("/usr/lib/*/faketime/libfaketimeMT.so.1").unwrap().next().unwrap();
-    let mut command = site.command();
-    command
-        .env("LD_PRELOAD", library.unwrap())
-        .env("FAKETIME", offset)
-        .env("DONT_FAKE_MONOTONIC", "1");
+    let mut command = site.command_with_clock(offset);
     let daemon =
         Daemon::start(site, &mut command, &["--maildir", &text(&site.path("mail/*/Maildir"))]);
     daemon.wait_for_log("scan complete");

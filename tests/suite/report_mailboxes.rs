@@ -78,7 +78,7 @@ fn reports_in_transit(site: &Site) {
     daemon.wait_for_log("did not say where it came from");
 
     let report = forward(BEN, &[&spam, &invent(Kind::Offer)]);
-    assert_eq!(in_transit(&daemon, &report, &["ana"], &["User: ben"])["action"], "reject");
+    assert_eq!(in_transit(&daemon, &report, &["ana"], &[])["action"], "reject");
     let reply = in_transit(&daemon, &report, &["spam", "ana"], &["User: ben"]);
     assert_eq!((reply["action"].as_str(), reply["score"].as_f64()), (Some("no action"), Some(0.0)));
     daemon.wait_until("lesson class=spam source=correction", &spam);

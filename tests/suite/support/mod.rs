@@ -2,6 +2,7 @@
 
 pub mod browser;
 mod daemon;
+pub mod letter;
 mod maildir;
 mod postgres;
 pub mod servers;
@@ -18,6 +19,7 @@ pub use daemon::{Daemon, try_http};
 pub use maildir::Maildir;
 use mailweir::internals::evaluate::invented::Inventor;
 pub use mailweir::internals::evaluate::invented::Kind;
+pub use mailweir::internals::features::Sign;
 pub use postgres::Postgres;
 use proptest::prelude::*;
 use serde_json::Value;
@@ -126,6 +128,17 @@ impl Site {
             .current_dir(self.0.path())
             .env_remove("MAILWEIR_PASSWORD")
             .env_remove("NOTIFY_SOCKET");
+        command
+    }
+
+    /// The same with a clock that is off by this much, such as `+5m`. Files keep their true times.
+    pub fn command_with_clock(&self, offset: &str) -> Command {
+        let library = glob::glob("/usr/lib/*/faketime/libfaketimeMT.so.1").unwrap().next().unwrap();
+        let mut command = self.command();
+        command
+            .env("LD_PRELOAD", library.unwrap())
+            .env("FAKETIME", offset)
+            .env("DONT_FAKE_MONOTONIC", "1");
         command
     }
 
