@@ -127,3 +127,17 @@ fn a_user_who_has_only_sent_mail_is_a_colleague_too() {
     daemon.check(letter, &["User: karl@northwind.example", "Rcpt: jo@far.example"]);
     assert!(site.finds(Sign::BorrowedName, &fraud, ANA) && daemon.tags(&fraud, ANA));
 }
+
+#[test]
+fn a_watcher_knows_the_colleagues_from_its_first_scan_and_junks_the_fraud() {
+    let site = Site::trained();
+    site.configure(&format!("[site]\ndomains = ['northwind.example']\n{TRUST}"));
+    let ana = site.maildir("ana");
+    ana.put("", Some("S"), real(COLLEAGUE).sends(Kind::Letter));
+    let daemon = site.watch(&[]);
+    let [honest, fraud] =
+        [COLLEAGUE, "Ines Varga <desk77@freemail.example>"].map(|it| asks_for_money(real(it)));
+    [&honest, &fraud].into_iter().for_each(|message| _ = ana.put("", None, message));
+    daemon.wait_until("moved to=junk", &fraud);
+    assert!(daemon.wait_until("verdict", &honest).contains("class=ham"));
+}

@@ -1,7 +1,7 @@
 //! The mail of users who have logged in, as Rspamd's `User` header names them.
 
 use crate::support::letter::GTUBE;
-use crate::support::{Daemon, Kind, Site, invent};
+use crate::support::{Daemon, Kind, Postgres, Site, invent, wait_for};
 
 /// The action for a message from a login. It never gets a score or a header.
 fn send(daemon: &Daemon, login: &str, message: &str) -> String {
@@ -50,4 +50,22 @@ fn where_mail_cannot_be_held_a_stolen_login_is_deferred_and_no_other() {
         daemon.check(&invent(Kind::Offer), &["User: ben", "Rcpt: spam@example.test"]);
     }
     assert_eq!(send(&daemon, "ben", &invent(Kind::Letter)), "no action");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn nodes_add_up_the_spam_of_a_login() {
+    let postgres = Postgres::new();
+    let sites = [(); 2].map(|()| Site::new());
+    let settings = "[outbound]\naction = 'hold'\nspam_per_hour = 2";
+    for site in &sites {
+        site.configure(&format!("{settings}\n[store]\nurl = '{}'", postgres.url()));
+    }
+    sites[0].train();
+    let daemons = sites.each_ref().map(|site| site.start(&[]));
+    daemons.iter().for_each(|daemon| _ = send(daemon, "ana", &(invent(Kind::Letter) + GTUBE)));
+    for daemon in &daemons {
+        let is_stopped = || send(daemon, "ana", &invent(Kind::Letter)) == "soft reject";
+        wait_for("the other node's count", || is_stopped().then_some(()));
+    }
 }

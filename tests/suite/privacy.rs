@@ -124,6 +124,8 @@ async fn others_leave_nothing_in_a_mailboxs_name_and_learn_no_folder() {
         );
     }
     assert_eq!(site.lessons(), lessons);
+    let line = daemon.wait_until("verdict", &spam);
+    assert!(line.contains("mailbox=\"\"") && line.contains("recipients=\"ana"), "{line}");
     daemon.stop();
     let store = crate::store::open(Database::File(site.path("state/store.sqlite"))).await;
     let fingerprint = [mailweir::internals::message::Message::read(spam.as_bytes()).fingerprint()];
