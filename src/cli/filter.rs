@@ -87,7 +87,7 @@ fn ask(args: &Args, paths: &Paths, message: Arc<Vec<u8>>) -> Result<Disposition>
             _ => Err(unexpected()),
         }
     };
-    std::thread::Builder::new().spawn(move || sender.send(ask()))?;
+    std::thread::Builder::new().spawn(move || _ = sender.send(ask()))?;
     receiver.recv_timeout(VERDICT_TIMEOUT).map_err(|_| {
         anyhow!(
             "no verdict came within {} seconds; if that goes on, run `mailweir doctor`",

@@ -122,7 +122,7 @@ impl SenderKeys {
         let firm = name.firm().map(|word| (label.contains(word), key.hash(7, word.as_bytes())));
         let keys = Self {
             address: Some(address),
-            domain: Some(domain).filter(|_| !is_free_mail(home)),
+            domain: (!is_free_mail(home)).then_some(domain),
             route: way.map(|way| key.mix(address, way)),
             domain_route: way.map(|way| key.mix(domain, way)),
             person,
