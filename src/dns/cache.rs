@@ -12,7 +12,7 @@ const MAX_ANSWERS: usize = 20_000;
 /// No answer is kept longer, whatever its TTL.
 const MAX_AGE: Duration = Duration::from_secs(6 * 3600);
 
-type Answer<T> = Result<RecordSet<T>, Negative>;
+pub type Answer<T> = Result<RecordSet<T>, Negative>;
 
 /// The answers for one type of record.
 pub struct Answers<K, V>(quick_cache::sync::Cache<K, (V, Instant)>);
@@ -47,10 +47,13 @@ impl<K: Hash + Eq, V: Clone> ResolverCache<K, V> for Answers<K, V> {
 /// The answers for all types.
 #[derive(Default)]
 pub struct Cache {
-    pub txt: Answers<Box<str>, TxtRecord>,
-    mx: Answers<Box<str>, Answer<Mx>>,
+    // TXT records are kept apart by their use, since a sender can have any name parsed as SPF.
+    pub keys: Answers<Box<str>, TxtRecord>,
+    pub spf: Answers<Box<str>, TxtRecord>,
+    pub dmarc: Answers<Box<str>, TxtRecord>,
+    pub mx: Answers<Box<str>, Answer<Mx>>,
     pub ipv4: Answers<Box<str>, Answer<Ipv4Addr>>,
-    ipv6: Answers<Box<str>, Answer<Ipv6Addr>>,
+    pub ipv6: Answers<Box<str>, Answer<Ipv6Addr>>,
     ptr: Answers<IpAddr, Answer<Box<str>>>,
 }
 
@@ -62,7 +65,7 @@ impl DnsCache for Cache {
     type Ptr = Answers<IpAddr, Answer<Box<str>>>;
 
     fn txt(&self) -> Option<&Self::Txt> {
-        Some(&self.txt)
+        Some(&self.keys)
     }
 
     fn mx(&self) -> Option<&Self::Mx> {

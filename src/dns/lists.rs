@@ -3,14 +3,16 @@
 //! A list that has closed, or a resolver that invents answers, lists the whole world. So an entry counts only
 //! while the list also gives the right answers for its test points.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use mail_auth::dns::ToReverseName;
-use mail_auth::{DnsError, Error};
+use futures_util::future::join_all;
+use mail_auth::{DnsError, Error, ResolverCache};
 use parking_lot::Mutex;
 
+use super::checks::Checks;
 use super::presets::Code;
 use super::resolver::Resolver;
 use super::settings::{ListAnswers, ListSettings};
@@ -25,14 +27,35 @@ pub struct List {
     /// The zone with its key, or why the key cannot be had.
     zone: Result<String, String>,
     last_refusal: Mutex<Option<(Ipv4Addr, Instant)>>,
+    /// When a query last had no answer.
+    last_failure: Mutex<Option<Instant>>,
+    /// Whether its test points had no answer at the last review.
+    is_silent: AtomicBool,
 }
 
+#[derive(PartialEq)]
 enum Reply {
     Absent,
     /// It is listed, and the gravest of its codes means this.
     Present(Option<ListMeaning>),
     Refused(Ipv4Addr),
     Failed,
+}
+
+/// The replies for a list's test points.
+struct TestReplies {
+    absent: Reply,
+    present: Vec<Reply>,
+}
+
+impl TestReplies {
+    fn has_entry(&self) -> bool {
+        self.present.iter().any(|reply| matches!(reply, Reply::Present(_)))
+    }
+
+    fn have_failed(&self) -> bool {
+        self.absent == Reply::Failed || (!self.has_entry() && self.present.contains(&Reply::Failed))
+    }
 }
 
 fn keyed_zone(settings: &ListSettings) -> Result<String> {
@@ -52,7 +75,8 @@ fn keyed_zone(settings: &ListSettings) -> Result<String> {
 impl List {
     pub fn new(settings: &ListSettings) -> Self {
         let zone = keyed_zone(settings).map_err(|cause| format!("{cause:#}"));
-        Self { settings: settings.clone(), zone, last_refusal: Mutex::default() }
+        let (last_refusal, last_failure, is_silent) = Default::default();
+        Self { settings: settings.clone(), zone, last_refusal, last_failure, is_silent }
     }
 
     /// Whether it lists only senders of wanted mail.
@@ -74,10 +98,13 @@ impl List {
         }
     }
 
+    fn in_zone(&self, name: &str) -> Option<String> {
+        Some([name, ".", self.zone.as_ref().ok()?, "."].concat())
+    }
+
     /// The error of a failed lookup is dropped, since it quotes the name, and so the key.
     async fn query(&self, resolver: &Resolver, name: &str) -> Reply {
-        let Ok(zone) = &self.zone else { return Reply::Failed };
-        let query = [name, ".", zone, "."].concat();
+        let Some(query) = self.in_zone(name) else { return Reply::Failed };
         let codes = match resolver.client.ipv4_lookup(query, Some(&resolver.cache.ipv4)).await {
             Ok(found) if !found.records.is_empty() => found.records,
             Ok(_) | Err(Error::Dns(DnsError::RecordNotFound(_)) | Error::Parse) => {
@@ -94,50 +121,59 @@ impl List {
     }
 
     /// What it says of a domain, or of an address in reverse order.
-    pub async fn ask(&self, resolver: &Resolver, name: &str) -> Option<ListMeaning> {
-        match self.query(resolver, name).await {
+    pub async fn ask(&self, checks: Checks<'_>, name: &str) -> Option<ListMeaning> {
+        match checks.in_time(self.query(checks.resolver, name)).await.unwrap_or(Reply::Failed) {
             Reply::Present(Some(meaning)) => {
-                Box::pin(self.test(resolver)).await.is_ok().then_some(meaning)
+                let replies = checks.in_time(Box::pin(self.test(checks.resolver))).await?;
+                return self.judge(&replies).is_ok().then_some(meaning);
             }
-            Reply::Refused(code) => {
-                *self.last_refusal.lock() = Some((code, Instant::now()));
-                None
-            }
-            _ => None,
+            Reply::Refused(code) => *self.last_refusal.lock() = Some((code, Instant::now())),
+            Reply::Failed => *self.last_failure.lock() = Some(Instant::now()),
+            Reply::Present(None) | Reply::Absent => {}
         }
+        None
+    }
+
+    fn is_of_addresses(&self) -> bool {
+        self.settings.checks.contains(&Listed::Client)
+    }
+
+    /// A name that it must not list, and then those of which it must list one (RFC 5782, 5).
+    fn test_points(&self) -> Vec<&'static str> {
+        let usual =
+            if self.is_of_addresses() { ["1.0.0.127", "2.0.0.127"] } else { ["invalid", "test"] };
+        let own = match self.settings.answers {
+            ListAnswers::Preset(preset) => preset.test_domain,
+            ListAnswers::Custom(..) => None,
+        };
+        usual.into_iter().chain(own).collect()
+    }
+
+    async fn test(&self, resolver: &Resolver) -> TestReplies {
+        let mut queries = Vec::new();
+        for name in self.test_points() {
+            queries.push(self.query(resolver, name));
+        }
+        let mut present = join_all(queries).await;
+        TestReplies { absent: present.remove(0), present }
     }
 
     /// Says why its entries cannot be believed.
-    async fn test(&self, resolver: &Resolver) -> Result<()> {
+    fn judge(&self, replies: &TestReplies) -> Result<()> {
         self.zone.as_ref().map_err(|cause| anyhow!("{cause}"))?;
-        let reversed = |last| IpAddr::from([127, 0, 0, last]).to_reverse_name();
-        let (mut present, absent, shown) = match self.settings.checks.contains(&Listed::Client) {
-            true => (vec![reversed(2)], reversed(1), ["127.0.0.2", "127.0.0.1"]),
-            false => (vec!["test".to_owned()], "invalid".to_owned(), ["test", "invalid"]),
-        };
-        if let ListAnswers::Preset(preset) = self.settings.answers {
-            present.extend(preset.test_domain.map(String::from));
-        }
-        let present =
-            futures_util::future::join_all(present.iter().map(|it| self.query(resolver, it)));
-        let (present, absent) = tokio::join!(present, self.query(resolver, &absent));
-        for reply in present.iter().chain([&absent]) {
+        for reply in replies.present.iter().chain([&replies.absent]) {
             if let &Reply::Refused(code) = reply {
                 bail!(self.refusal(code));
             }
         }
-        let is_listed = present.iter().any(|reply| matches!(reply, Reply::Present(_)));
-        let has_failed = |reply: &Reply| matches!(reply, Reply::Failed);
+        let [present, absent] =
+            if self.is_of_addresses() { ["127.0.0.2", "127.0.0.1"] } else { ["test", "invalid"] };
+        ensure!(!replies.have_failed(), "it does not answer");
         ensure!(
-            !has_failed(&absent) && (is_listed || !present.iter().any(has_failed)),
-            "it does not answer"
+            replies.has_entry(),
+            "it lacks the test entry {present}; check its zone and its key"
         );
-        ensure!(is_listed, "it lacks the test entry {}; check its zone and its key", shown[0]);
-        ensure!(
-            matches!(absent, Reply::Absent),
-            "it lists {}, and so probably everything",
-            shown[1]
-        );
+        ensure!(replies.absent == Reply::Absent, "it lists {absent}, and so probably everything");
         Ok(())
     }
 
@@ -160,7 +196,12 @@ impl List {
     /// Says what is wrong with it now.
     pub async fn review(&self, resolver: &Resolver) -> Result<()> {
         let name = &self.settings.name;
-        self.test(resolver).await.with_context(|| format!("the list {name} is not used"))?;
+        for point in self.test_points().into_iter().filter_map(|point| self.in_zone(point)) {
+            resolver.cache.ipv4.remove(point.as_str());
+        }
+        let replies = self.test(resolver).await;
+        self.is_silent.store(replies.have_failed(), Ordering::Relaxed);
+        self.judge(&replies).with_context(|| format!("the list {name} is not used"))?;
         match *self.last_refusal.lock() {
             Some((code, at)) if at.elapsed() < REFUSAL_SHOWN => {
                 bail!("the list {name} works only in part: {}", self.refusal(code))
@@ -169,8 +210,13 @@ impl List {
         }
     }
 
-    /// Whether it has refused a query since this time.
-    pub fn has_refused_since(&self, time: Instant) -> bool {
+    pub fn is_silent(&self) -> bool {
+        self.is_silent.load(Ordering::Relaxed)
+    }
+
+    /// Whether it has refused a query since this time, or has not answered one.
+    pub fn has_trouble_since(&self, time: Instant) -> bool {
         self.last_refusal.lock().is_some_and(|(_, at)| at > time)
+            || self.last_failure.lock().is_some_and(|at| at > time)
     }
 }

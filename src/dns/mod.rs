@@ -5,12 +5,19 @@
 
 mod authentication;
 mod cache;
+mod checks;
+mod dmarc;
+mod gathered;
 mod header;
 mod lists;
 mod presets;
+mod questions;
+mod records;
 mod resolver;
 mod settings;
 mod signed;
+mod spf;
+mod spf_syntax;
 mod verifier;
 
 pub use header::authentication_results;

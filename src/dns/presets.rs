@@ -101,7 +101,7 @@ pub static PRESETS: [Preset; 10] = [
         zone: None,
         keyed_zone: Some("{key}.dblack.mail.abusix.zone"),
         checks: DOMAINS,
-        test_domain: None,
+        test_domain: Some("example.test"),
         read: |code| match code.octets() {
             [_, 0, 1, 1 | 3] => Code::Entry(Spam),
             // Domains that were seen for the first time.
@@ -167,10 +167,11 @@ pub static PRESETS: [Preset; 10] = [
         keyed_zone: None,
         checks: CLIENT,
         test_domain: None,
-        // The third byte is a category, of which 10 is for tests. The last is the level of trust.
+        // The third byte is a category, and the last is the level of trust. Category 10 is the test entry,
+        // or with trust the answer to a site that asks too often.
         read: |code| match code.octets() {
-            [.., 255] => Code::Refusal,
-            [_, _, category, 2 | 3] if category != 10 => Code::Entry(Allowed),
+            [.., 255] | [_, _, 10, 1..=254] => Code::Refusal,
+            [.., 2 | 3] => Code::Entry(Allowed),
             _ => Code::Ignored,
         },
         terms: "https://www.dnswl.org/?page_id=9",

@@ -26,6 +26,7 @@ pub(super) async fn serve(
     let (mut client, mut message) =
         (Conversation::<_, Milter>::new(client), Intake::new(&connection));
     client.idle = IDLE;
+    client.decoder.wants_sender_early = service.engine().pipeline.lookups.is_on();
     loop {
         let event = tokio::select! {
             biased;

@@ -86,6 +86,8 @@ struct Relay {
     client: Conversation<Client, Smtp>,
     hop: AsyncSmtpConnection,
     hop_takes_xforward: bool,
+    /// The name that the next hop gives itself, which is the mail server's.
+    server: String,
     envelope: Envelope,
     recipients: Vec<Recipient>,
 }
@@ -126,6 +128,7 @@ pub(super) async fn serve(
         client,
         hop,
         hop_takes_xforward: false,
+        server: String::new(),
         envelope: Envelope::default(),
         recipients: Vec::new(),
     };
@@ -194,6 +197,7 @@ impl Relay {
     /// Greets the next hop again, since lettre keeps only the extensions that it knows.
     async fn greet(&mut self, extended: bool) -> io::Result<Answer> {
         let Answer(code, mut offers) = self.forward(&format!("EHLO {NAME}")).await?;
+        self.server = offers[0].split(' ').next().unwrap_or_default().into();
         offers.retain(|offer| {
             extended && EXTENSIONS.iter().any(|known| offer.split(' ').next() == Some(known))
         });
@@ -241,7 +245,11 @@ impl Relay {
     async fn hand_on(&mut self, message: Arc<Intake>) -> io::Result<Answer> {
         let request = Request {
             message: message.clone(),
-            envelope: Envelope { login: Login::InReceived, ..self.envelope.clone() },
+            envelope: Envelope {
+                login: Login::InReceived,
+                server: self.server.clone(),
+                ..self.envelope.clone()
+            },
             addressing: Addressing { mailbox: None, recipients: self.recipients.clone() },
             asker: self.connection.asker().await,
             entrance: Entrance::Smtp,

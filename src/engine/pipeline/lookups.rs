@@ -21,7 +21,7 @@ use crate::features::{Envelope, Login, Outcome, ParsedMessage, Verification};
 use crate::store::Store;
 
 /// The resolver and the lists are tested this often while all is well, and this often while a list fails.
-const REVIEW_EVERY: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(30)];
+const REVIEW_EVERY: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(10)];
 
 pub struct Lookups {
     store: Store,
@@ -65,7 +65,7 @@ impl Lookups {
         self.verifier.read().is_some()
     }
 
-    /// Starts the lookups that need only what a client has said so far.
+    /// Starts the lookups that need only the envelope. Before `MAIL FROM` a client may still log in.
     pub fn begin(&self, envelope: &Envelope) {
         let is_outside = |address: &_| {
             envelope.login != Login::Confirmed && !self.settings.get().trust.is_own(*address)

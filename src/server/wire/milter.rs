@@ -61,7 +61,7 @@ pub struct Mail {
 pub enum Event {
     /// Send this.
     Reply(Vec<u8>),
-    /// A client has connected, or has named a sender.
+    /// A client has named a sender.
     Envelope(Box<Envelope>),
     /// More of the message.
     Data(Bytes),
@@ -76,6 +76,9 @@ pub enum Event {
 /// One connection's state.
 #[derive(Default)]
 pub struct Milter {
+    /// Whether the server is to wait for a reply to `MAIL FROM`. Postfix holds back the events that need none
+    /// until `DATA`, and lookups could not begin before.
+    pub wants_sender_early: bool,
     /// The protocol flags that both sides agreed on.
     flags: u32,
     /// What both sides agreed that we may do.
@@ -152,8 +155,9 @@ impl Milter {
             ));
         }
         self.actions = actions & (ACTIONS | QUARANTINE);
+        let waived = WAIVERS.iter().filter(|(event, _)| *event != b'M' || !self.wants_sender_early);
         self.flags =
-            flags & WAIVERS.iter().fold(SKIPPED | LEADING_SPACE, |wanted, (_, flag)| wanted | flag);
+            flags & waived.fold(SKIPPED | LEADING_SPACE, |wanted, (_, flag)| wanted | flag);
         Ok(Event::Reply(frame(
             b'O',
             &[
@@ -229,7 +233,6 @@ impl Milter {
                 let server = std::mem::take(&mut self.mail.envelope.server);
                 self.mail.envelope =
                     Envelope { address, host: text(host), server, ..Envelope::default() };
-                event = Some(Event::Envelope(self.mail.envelope.clone().into()));
             }
             b'H' => self.mail.envelope.helo = text(string()),
             b'M' => {
