@@ -2,6 +2,8 @@
 
 pub mod browser;
 mod daemon;
+pub mod dns;
+pub mod dns_relay;
 mod maildir;
 mod postgres;
 pub mod servers;
