@@ -7,5 +7,6 @@ situations  made-up sites whose lessons differ from their future mail
 index       reading an index of labelled files, and dealing it into parts
 usage       time, CPU time and memory
 filters     clients for mailweir and its peers
+internet    a DNS server on loopback, and senders who sign their mail
 milter      what Postfix says to a milter
 """

@@ -122,9 +122,8 @@ fn a_zone_that_hangs_spoils_only_its_own_results() {
         // The resolver still counts as alive, so mail that follows at once has its results.
         wait_for("results after lookups that hung", || {
             Symbols::of(&daemon, FAR, slow, &cases[0].1);
-            Symbols::of(&daemon, "2001:db8::7", SENDER, &cases[2].1.replace("slow.", "gone."))
-                .has("R_SPF_ALLOW")
-                .then_some(())
+            let found = Symbols::of(&daemon, "2001:db8::7", SENDER, &letter_from(SENDER));
+            found.has("R_SPF_ALLOW").then_some(())
         });
     });
 }

@@ -108,8 +108,10 @@ fn a_list_that_refuses_or_fails_its_test_is_a_problem_and_names_nobody() {
         });
 
         // This one passes its test, and refuses a later query.
-        expect(&daemon, "203.0.113.68", &letter_from(NOBODY), &[]);
-        daemon.wait_for_log("the list hosts works only in part");
+        wait_for("the refusal to be noticed", || {
+            expect(&daemon, "203.0.113.68", &letter_from(NOBODY), &[]);
+            daemon.has_logged(&["the list hosts works only in part"]).then_some(())
+        });
         daemon.wait_for_metric("mailweir_problems{part=\"dns_list\"}", 4.0);
     });
 }
