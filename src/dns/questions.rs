@@ -39,29 +39,35 @@ fn distinct<'a>(hosts: impl Iterator<Item = &'a str>, most: usize) -> Vec<String
     for domain in
         hosts.filter(|&host| std::mem::replace(&mut last, host) != host).filter_map(listable)
     {
-        if domains.len() < most && !domains.contains(&domain) {
+        if !domains.contains(&domain) {
             domains.push(domain);
+        }
+        if domains.len() == most {
+            break;
         }
     }
     domains
 }
 
-/// The names that lists are asked about, in the order of [`Listed`]. The domain in `From` is the first sender.
-fn names(client: Option<&Client>, message: Option<&Message>) -> [Vec<String>; 4] {
-    let headers =
-        message.into_iter().flat_map(|it| ["from", "reply-to"].map(|name| it.header(name)));
-    let authors = headers.flatten().filter_map(|header| Some(addresses(header).next()?.domain()));
-    let bounces_to = client.and_then(|it| Some(it.sender.as_deref()?.rsplit_once('@')?.1));
-    let links = message.into_iter().flat_map(|message| {
-        let targets = message.links.iter().filter_map(|(link, _)| Some(host_of(link)?.0));
-        targets.chain(message.redirectors.iter().map(String::as_str))
-    });
-    [
-        client.map(|it| it.address.to_reverse_name()).into_iter().collect(),
-        distinct(client.map(|it| it.helo.as_str()).into_iter(), 1),
-        distinct(authors.chain(bounces_to), 3),
-        distinct(links, MAX_LINKED_DOMAINS),
-    ]
+/// The names that lists of this kind are asked about. The domain in `From` is the first sender.
+fn names(listed: Listed, client: Option<&Client>, message: Option<&Message>) -> Vec<String> {
+    match listed {
+        Listed::Client => client.map(|it| it.address.to_reverse_name()).into_iter().collect(),
+        Listed::Greeting => client.and_then(|it| listable(&it.helo)).into_iter().collect(),
+        Listed::Sender => {
+            let authors = ["from", "reply-to"]
+                .map(|name| Some(addresses(message?.header(name)?).next()?.domain()));
+            let bounces_to = client.and_then(|it| Some(it.sender.as_deref()?.rsplit_once('@')?.1));
+            distinct(authors.into_iter().chain([bounces_to]).flatten(), 3)
+        }
+        Listed::Links => {
+            let hosts = message.into_iter().flat_map(|message| {
+                let targets = message.links.iter().filter_map(|(link, _)| Some(host_of(link)?.0));
+                targets.chain(message.redirectors.iter().map(String::as_str))
+            });
+            distinct(hosts, MAX_LINKED_DOMAINS)
+        }
+    }
 }
 
 /// A list that does not answer is not asked, or every message would wait for it.
@@ -70,16 +76,17 @@ pub(super) fn questions<'a>(
     client: Option<&Client>,
     message: Option<&Message>,
 ) -> Vec<Question<'a>> {
-    let mut questions = Vec::new();
-    if lists.is_empty() {
-        return questions;
-    }
-    let names = names(client, message);
+    let (mut questions, mut by_kind) = (Vec::new(), [const { None }; 4]);
     for list in lists.iter().filter(|list| !list.is_silent()) {
         for &listed in &list.settings.checks {
             let most = if list.allows() { 1 } else { usize::MAX };
-            let names = names[listed as usize].iter().take(most).cloned();
-            questions.extend(names.map(|name| Question { list, listed, name }));
+            let names =
+                by_kind[listed as usize].get_or_insert_with(|| names(listed, client, message));
+            questions.extend(names.iter().take(most).cloned().map(|name| Question {
+                list,
+                listed,
+                name,
+            }));
         }
     }
     questions

@@ -23,30 +23,38 @@ pub enum Signed {
     TooLarge,
 }
 
+/// A header block with CRLF after each line, and the blank line that ends it.
+fn with_crlf(mut block: &[u8]) -> Vec<u8> {
+    let mut lines = Vec::with_capacity(block.len() + block.len() / 8);
+    while !block.is_empty() {
+        let (line, rest) = block.split_at(memchr::memchr(b'\n', block).unwrap_or(block.len()));
+        lines.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
+        lines.extend_from_slice(b"\r\n");
+        block = rest.get(1..).unwrap_or_default();
+    }
+    lines.extend_from_slice(b"\r\n");
+    lines
+}
+
 impl Signed {
     pub fn of(message: &[u8]) -> Self {
         let is_signature = |name: &[u8]| {
             name.eq_ignore_ascii_case(b"dkim-signature") || name.eq_ignore_ascii_case(b"arc-seal")
         };
-        if !fields(message).any(|(name, _)| is_signature(name)) {
+        let (is_signed, length) =
+            fields(message).fold((false, 0), |(is_signed, length), (name, field)| {
+                (is_signed || is_signature(name), length + field.len())
+            });
+        if !is_signed {
             return Self::Not;
         }
-        // Signers saw CRLF, and a milter or a Maildir gives LF. The body's canonical forms allow for that.
-        let (mut headers, mut length) = (Vec::with_capacity(8192), 0);
-        for (_, field) in fields(message) {
-            let is_mbox_line = length == 0 && is_separator(field);
-            length += field.len();
-            if length > MAX_HEADER_BYTES || message.len() >= MAX_BYTES - CUT_EARLY {
-                return Self::TooLarge;
-            }
-            for line in field.split_inclusive(|&byte| byte == b'\n').filter(|_| !is_mbox_line) {
-                let line = line.strip_suffix(b"\n").unwrap_or(line);
-                headers.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
-                headers.extend_from_slice(b"\r\n");
-            }
+        if length > MAX_HEADER_BYTES || message.len() >= MAX_BYTES - CUT_EARLY {
+            return Self::TooLarge;
         }
-        headers.extend_from_slice(b"\r\n");
-        let rest = &message[length..];
+        let (block, rest) = message.split_at(length);
+        let mbox_line = fields(block).next().map(|(_, first)| first).filter(|it| is_separator(it));
+        // Signers saw CRLF, and a milter or a Maildir gives LF. The body's canonical forms allow for that.
+        let headers = with_crlf(&block[mbox_line.map_or(0, <[u8]>::len)..]);
         let mut stream = MessageStream::new();
         stream.write(&headers);
         stream.write(&rest[memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)..]);

@@ -69,6 +69,7 @@ fn a_signature_proves_only_the_message_and_the_domain_that_it_is_for() {
         for (message, symbols) in [
             (signed.clone(), "R_SPF_FAIL R_DKIM_ALLOW DMARC_POLICY_ALLOW"),
             (signed.replace('\n', "\r\n"), "R_DKIM_ALLOW"),
+            (format!("From {SENDER} Sat Jan  2 10:00:00 2027\n{signed}"), "R_DKIM_ALLOW"),
             (format!("DKIM-Signature: v=1\n{signed}"), "R_DKIM_ALLOW R_DKIM_PERMFAIL"),
             (format!("{signed}More.\n"), "R_DKIM_REJECT DMARC_POLICY_REJECT"),
             (signed.replace("Subject: ", "Subject: Re: "), "R_DKIM_REJECT DMARC_POLICY_REJECT"),
