@@ -53,7 +53,8 @@ impl Checks<'_> {
     }
 
     pub async fn reverse_dns(self, address: IpAddr) -> Checked {
-        let answer = self.in_time(self.resolver.client.verify_iprev(self.resolver.cached(address)));
+        let resolver = self.resolver;
+        let answer = self.in_time(resolver.ask(|it| it.verify_iprev(resolver.cached(address))));
         let Some(answer) = answer.await else { return checked(Outcome::TempError, "") };
         let outcome = match answer.result {
             IprevResult::Pass => Outcome::Pass,
@@ -68,7 +69,8 @@ impl Checks<'_> {
 
     /// The result of the last signature in a message.
     async fn last_signature(self, signed: &AuthenticatedMessage<'_>) -> DkimResult {
-        let answer = self.in_time(self.resolver.client.verify_dkim(self.resolver.cached(signed)));
+        let resolver = self.resolver;
+        let answer = self.in_time(resolver.ask(|it| it.verify_dkim(resolver.cached(signed))));
         let result = answer.await.and_then(|all| Some(all.last()?.result().clone()));
         result.unwrap_or(DkimResult::TempError(Error::Dns(DnsError::Resolver(String::new()))))
     }
@@ -100,19 +102,20 @@ impl Checks<'_> {
         message: &Message,
         sealers: &[String],
     ) -> (Checked, bool) {
-        let (seals, Resolver { client, cache, .. }) = (signed.arc_seals(), self.resolver);
+        let (seals, resolver) = (signed.arc_seals(), self.resolver);
         let sealer = seals.last().map_or("", |seal| &seal.header.d);
         if seals.len() > MAX_SIGNATURES {
             return (checked(Outcome::PermError, sealer), false);
         }
-        // mail-auth would fetch the keys one by one.
-        let earlier_keys = seals.iter().rev().skip(1).map(|seal| {
-            client.txt_lookup::<DomainKey>(seal.header.domain_key(), Some(&cache.keys))
-        });
-        let answer = self.in_time(async {
-            join_all(earlier_keys).await;
-            client.verify_arc(self.resolver.cached(signed)).await
-        });
+        let answer = self.in_time(resolver.ask(|client| async move {
+            // mail-auth would fetch the keys one by one.
+            let names = Vec::from_iter(seals.iter().map(|seal| seal.header.domain_key()));
+            if names.len() > 1 {
+                let fetch = |name| client.txt_lookup::<DomainKey>(name, Some(&resolver.cache.keys));
+                join_all(names.into_iter().map(fetch)).await;
+            }
+            client.verify_arc(resolver.cached(signed)).await
+        }));
         let Some(answer) = answer.await else {
             return (checked(Outcome::TempError, sealer), false);
         };

@@ -111,7 +111,7 @@ impl<'a> Dmarc<'a> {
         };
         // This parent has another policy for names that do not exist.
         if domain != self.domain && matches!(&record, TxtRecord::Dmarc(it) if it.np != it.sp) {
-            let exists = resolver.client.ipv4_lookup(&self.domain, Some(&self.gathered.ipv4));
+            let exists = resolver.ask(|it| it.ipv4_lookup(&self.domain, Some(&self.gathered.ipv4)));
             self.checks.in_time(Box::pin(exists)).await;
         }
         self.gathered.txt.keep(name.into(), record);
@@ -129,9 +129,11 @@ impl<'a> Dmarc<'a> {
             return (Outcome::None, DmarcPolicy::None);
         };
         let spf = SpfOutput::new(String::new()).with_result(spf);
-        let question = DmarcParameters::new(&from, dkim, spf_domain.trim_end_matches('.'), &spf);
-        let question = Parameters::new(question).with_cache(&self.gathered);
-        let answer = self.checks.in_time(self.checks.resolver.client.verify_dmarc(question));
+        let answer = self.checks.in_time(self.checks.resolver.ask(|client| {
+            let question =
+                DmarcParameters::new(&from, dkim, spf_domain.trim_end_matches('.'), &spf);
+            client.verify_dmarc(Parameters::new(question).with_cache(&self.gathered))
+        }));
         let Some(answer) = answer.await else { return (Outcome::TempError, DmarcPolicy::None) };
         let outcome = match answer.result() {
             DmarcResult::Pass => Outcome::Pass,

@@ -105,7 +105,8 @@ impl List {
     /// The error of a failed lookup is dropped, since it quotes the name, and so the key.
     async fn query(&self, resolver: &Resolver, name: &str) -> Reply {
         let Some(query) = self.in_zone(name) else { return Reply::Failed };
-        let codes = match resolver.client.ipv4_lookup(query, Some(&resolver.cache.ipv4)).await {
+        let answer = resolver.ask(|client| client.ipv4_lookup(&query, Some(&resolver.cache.ipv4)));
+        let codes = match answer.await {
             Ok(found) if !found.records.is_empty() => found.records,
             Ok(_) | Err(Error::Dns(DnsError::RecordNotFound(_)) | Error::Parse) => {
                 return Reply::Absent;

@@ -65,7 +65,7 @@ impl Resolver {
             expires: Instant::now() + Duration::from_secs(ttl.into()).min(MAX_ABSENCE),
         };
         let Some(name) = any_name(name) else { return Some(absent(0)) };
-        match Box::pin(self.client.resolver().lookup(name, kind)).await {
+        match Box::pin(self.ask(|client| client.resolver().lookup(name.clone(), kind))).await {
             Ok(found) => Some(Records {
                 data: found.answers().iter().map(|record| record.data.clone()).collect(),
                 expires: found.valid_until(),

@@ -12,7 +12,7 @@ use hickory_resolver::net::NetError;
 use hickory_resolver::proto::rr::{Name, RecordType};
 use hickory_resolver::system_conf::read_system_conf;
 use mail_auth::{MessageAuthenticator, Parameters};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::cache::Cache;
 use super::settings::ResolverAddress;
@@ -21,12 +21,16 @@ use super::settings::ResolverAddress;
 pub const DEADLINE: Duration = Duration::from_secs(3);
 /// A resolver that is silent for this long is dead.
 pub const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A lookup that has had no answer for this long is made again.
+const SECOND_TRY: Duration = Duration::from_secs(1);
 /// Further queries on one connection to the resolver fail at once.
 const MAX_QUERIES: usize = 16_384;
 
 pub struct Resolver {
     pub address: ResolverAddress,
-    pub client: MessageAuthenticator,
+    client: MessageAuthenticator,
+    /// It makes second tries. The first client would merge them with the queries that still wait.
+    spare_client: MessageAuthenticator,
     pub cache: Cache,
     is_dead: AtomicBool,
     /// It is held during a probe.
@@ -49,10 +53,30 @@ impl Resolver {
         let mut options = ResolverOpts::default();
         (options.timeout, options.attempts, options.cache_size) = (DEADLINE, 1, 0);
         (options.use_hosts_file, options.max_active_requests) = (ResolveHosts::Never, MAX_QUERIES);
-        let client =
-            MessageAuthenticator::new(ResolverConfig::from_name_servers(servers), options)?;
+        let config = ResolverConfig::from_name_servers(servers);
+        let spare_client = MessageAuthenticator::new(config.clone(), options.clone())?;
+        let client = MessageAuthenticator::new(config, options)?;
         let (cache, is_dead, probing) = Default::default();
-        Ok(Self { address, client, cache, is_dead, probing })
+        Ok(Self { address, client, spare_client, cache, is_dead, probing })
+    }
+
+    /// Runs a lookup or a check, and if that takes long, runs it a second time beside the first.
+    ///
+    /// hickory repeats lost queries too, but waits longer after each answer that a name does not exist. Lists
+    /// give so many of those that it would wait past the deadline.
+    pub async fn ask<'a, F: Future>(
+        &'a self,
+        lookup: impl Fn(&'a MessageAuthenticator) -> F,
+    ) -> F::Output {
+        let second_try = async {
+            sleep(SECOND_TRY).await;
+            Box::pin(lookup(&self.spare_client)).await
+        };
+        tokio::select! {
+            biased;
+            answer = lookup(&self.client) => answer,
+            answer = second_try => answer,
+        }
     }
 
     /// The input of one of the client's checks, with our cache.
@@ -69,7 +93,7 @@ impl Resolver {
         let Ok(_probing) = self.probing.try_lock() else {
             return drop(self.probing.lock().await);
         };
-        let query = self.client.resolver().lookup(Name::root(), RecordType::SOA);
+        let query = self.ask(|client| client.resolver().lookup(Name::root(), RecordType::SOA));
         // A refusal or an empty answer shows as well as any that it is there.
         let has_answered =
             matches!(timeout(PROBE_TIMEOUT, query).await, Ok(Ok(_) | Err(NetError::Dns(_))));

@@ -23,8 +23,9 @@ pub(super) async fn check(resolver: &Resolver, client: &Client) -> SpfResult {
     };
     let gathered = Gathered::new(&resolver.cache, &resolver.cache.spf);
     loop {
-        let question = Parameters::new(question).with_cache(&gathered);
-        let result = resolver.client.verify_spf(question).await.result();
+        let answer =
+            resolver.ask(|it| it.verify_spf(Parameters::new(question).with_cache(&gathered)));
+        let result = answer.await.result();
         if result != SpfResult::TempError
             || Box::pin(fetch_missed(resolver, &gathered)).await.is_none()
         {

@@ -23,7 +23,7 @@ use crate::message::Message;
 /// A message whose lookups take longer than this has the resolver probed. So a dead one is known by the deadline.
 const SLOW: Duration = Duration::from_millis(500);
 /// This many lookups are made at once for the mail server, and this many for other clients. Each takes a
-/// socket, or three if it hangs. A further message waits for its turn, and that counts toward its deadline.
+/// socket, or several if it hangs. A further message waits for its turn, and that counts toward its deadline.
 const MAX_LOOKUPS: [usize; 2] = [10_000, 6_000];
 /// This many are made at once for messages that have not come yet. Further ones wait for their message.
 const MAX_EARLY_LOOKUPS: usize = 2_000;

@@ -28,6 +28,24 @@ fn late_truncated_and_forged_answers_change_no_result() {
 
 #[test]
 #[ignore = "needs NSD"]
+fn a_lost_query_is_repeated_even_after_many_names_that_do_not_exist() {
+    with_internet(|internet| {
+        internet.relay.spoil("lossy.example", Fault::LoseOnce);
+        let site = site_with_dns("");
+        let (daemon, mut numbers) = (site.start(&[]), 0..);
+        let mut has_results = |domain| {
+            let sender = format!("a@host{}.{domain}", numbers.next().unwrap());
+            Symbols::of(&daemon, STRANGER, &sender, &letter_from(&sender)).has("R_SPF_NA DMARC_NA")
+        };
+        wait_for("results in spite of lost queries", || {
+            ((0..30).all(|_| has_results("unknown.example")) && has_results("lossy.example"))
+                .then_some(())
+        });
+    });
+}
+
+#[test]
+#[ignore = "needs NSD"]
 fn a_resolver_that_invents_addresses_lists_nobody() {
     with_internet(|internet| {
         let site = site_with_dns(LIST);

@@ -18,6 +18,8 @@ pub const SERVER: &str = "127.0.0.1:5301";
 pub enum Fault {
     /// It gets no answer.
     Hang,
+    /// It gets no answer the first time.
+    LoseOnce,
     /// Its answer comes late, but well within the deadline.
     Delay,
     /// It is answered only over TCP.
@@ -105,9 +107,11 @@ impl Relay {
         let query = spoiled.queries[0].clone();
         let name = query.name().to_ascii();
         let fault = self.faults.lock().iter().find(|it| name.ends_with(&it.0)).map(|it| it.1);
+        let is_new = !self.asked.lock().contains(&name);
         self.asked.lock().push(name);
         match fault {
             Some(Fault::Hang) => return Ok(Vec::new()),
+            Some(Fault::LoseOnce) if is_new => return Ok(Vec::new()),
             Some(Fault::Delay) => {
                 sleep(Duration::from_millis(600));
                 return Ok(vec![ask_server(question)?]);
