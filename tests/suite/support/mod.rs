@@ -3,6 +3,8 @@
 pub mod browser;
 mod daemon;
 pub mod letter;
+pub mod dns;
+pub mod dns_relay;
 mod maildir;
 mod postgres;
 pub mod servers;
