@@ -74,6 +74,15 @@ impl Admin {
         self.engine.upkeep.monitor.status().await
     }
 
+    /// The state of the filter, with what its history suggests. A store that is away is among the problems.
+    pub async fn status_with_suggestions(&self) -> Status {
+        let mut status = self.status().await;
+        if self.engine.node.store.is_open() {
+            status.suggestions = self.engine.review.suggester.suggest().await.ok();
+        }
+        status
+    }
+
     /// The state of the filter, with a closer look at the store, the mailboxes and DNS.
     pub async fn examine(&self) -> Examination {
         let checkup = match &self.mailbox_access {

@@ -1,11 +1,12 @@
 //! Puts the filter through what `replay` does not: months of real habits, and hostile lessons.
 //!
-//! usage: cargo bench --bench simulate -- months|robustness INDEX
+//! usage: cargo bench --bench simulate -- months|robustness|wrong-labels INDEX
 
 #[path = "../harness/index.rs"]
 mod index;
 mod months;
 mod robustness;
+mod wrong_labels;
 
 use anyhow::Result;
 use index::{Mail, load};
@@ -16,6 +17,9 @@ fn main() -> Result<()> {
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["months", index] => months::run(load(index.as_ref())?),
         ["robustness", index] => robustness::run(&load(index.as_ref())?),
-        _ => anyhow::bail!("usage: cargo bench --bench simulate -- months|robustness INDEX"),
+        ["wrong-labels", index] => wrong_labels::run(&load(index.as_ref())?),
+        _ => anyhow::bail!(
+            "usage: cargo bench --bench simulate -- months|robustness|wrong-labels INDEX"
+        ),
     }
 }

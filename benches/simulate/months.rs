@@ -236,7 +236,7 @@ pub fn run(mut mail: crate::Mail) -> Result<()> {
     }
 
     println!(
-        "month  1-ROCA %  ham lost %  spam missed %  line  ham lessons  spam lessons  from the abandoned mailbox"
+        "month  1-ROCA %  ham lost %  spam missed %  ham lessons  spam lessons  from the abandoned mailbox"
     );
     for month in 1..=MONTHS {
         let mut outcomes = Vec::new();
@@ -269,9 +269,9 @@ pub fn run(mut mail: crate::Mail) -> Result<()> {
             .count();
         let [roca, lost, missed] = Measures::of(&outcomes)
             .map_or([f64::NAN; 3], |run| run.error_rates().map(|rate| rate.value));
-        let (line, [ham, spam]) = (summary.threshold.unwrap_or(f32::NAN), summary.lessons);
+        let [ham, spam] = summary.lessons;
         println!(
-            "{month:>5} {roca:>9.3} {lost:>11.2} {missed:>14.2} {line:>5.2} {ham:>12} {spam:>13} {abandoned:>27}"
+            "{month:>5} {roca:>9.3} {lost:>11.2} {missed:>14.2} {ham:>12} {spam:>13} {abandoned:>27}"
         );
     }
     Ok(())

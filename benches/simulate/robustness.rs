@@ -24,10 +24,6 @@ fn plain(sample: &Sample) -> Turn<'_> {
     Turn { scored: sample, taught: sample, label: sample.class, mailbox: None }
 }
 
-fn other(class: Class) -> Class {
-    Class::BOTH[1 - class as usize]
-}
-
 fn replay<'a>(turns: impl Iterator<Item = Turn<'a>>) -> Result<Vec<Outcome>> {
     let mut filter = Filter::new(&Settings::default());
     let play = |(index, turn): (usize, Turn<'_>)| {
@@ -39,7 +35,11 @@ fn replay<'a>(turns: impl Iterator<Item = Turn<'a>>) -> Result<Vec<Outcome>> {
     turns.enumerate().map(play).collect()
 }
 
-fn show(name: &str, outcomes: &[Outcome]) -> Result<()> {
+pub fn show_heading() {
+    println!("{:<52} 1-ROCA %  ham lost %  spam missed %", "");
+}
+
+pub fn show(name: &str, outcomes: &[Outcome]) -> Result<()> {
     let [roca, lost, missed] = Measures::of(outcomes)
         .context("the index needs both classes")?
         .error_rates()
@@ -74,13 +74,13 @@ fn padded(mail: &Mail, in_front: bool) -> Vec<Sample> {
 pub fn run(mail: &Mail) -> Result<()> {
     let samples: Vec<_> =
         mail.iter().map(|(parsed, class)| Sample::new(String::new(), parsed, *class)).collect();
-    println!("{:<52} 1-ROCA %  ham lost %  spam missed %", "");
+    show_heading();
     show("plain", &replay(samples.iter().map(plain))?)?;
 
     let mut rng = Rng::with_seed(1);
     let wrong: Vec<bool> = samples.iter().map(|_| rng.f32() < 0.02).collect();
     let mislabel = |(sample, &is_wrong)| Turn {
-        label: if is_wrong { other(plain(sample).label) } else { plain(sample).label },
+        label: if is_wrong { plain(sample).label.other() } else { plain(sample).label },
         ..plain(sample)
     };
     show("2% wrong labels", &replay(samples.iter().zip(&wrong).map(mislabel))?)?;
@@ -106,7 +106,7 @@ pub fn run(mail: &Mail) -> Result<()> {
         let turn = |(sample, &mailbox)| {
             let label = plain(sample).label;
             Turn {
-                label: if is_backwards && mailbox == 0 { other(label) } else { label },
+                label: if is_backwards && mailbox == 0 { label.other() } else { label },
                 mailbox: Some(mailbox),
                 ..plain(sample)
             }

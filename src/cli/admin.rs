@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::config::Config;
 use super::session::{IfMissing, Session, unexpected};
 use crate::admin::Undoing;
-use crate::engine::{Retrained, Sent, Status, now};
+use crate::engine::{RejectScore, Retrained, Sent, Status, Suggestions, UntaughtKind, now};
 use crate::lessons::Time;
 use crate::message::printable;
 use crate::model::Comparison;
@@ -122,6 +122,7 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
         scanning,
         dry_run,
         outbound,
+        suggestions,
         problems,
         mended,
     } = status;
@@ -142,15 +143,31 @@ pub(super) fn status(args: &StatusArgs, config: &Config) -> Result<()> {
     )?;
     row(
         "filter",
-        match (ready, ham > 0 && spam > 0) {
+        match (ready, ham + spam > 0) {
             (true, _) => "ready",
-            (false, true) => "learning; it calls only the plainest spam",
-            (false, false) => "not trained; it calls nothing spam",
+            (false, true) => "learning; the built-in starter helps out",
+            (false, false) => "not trained; it goes by the built-in starter",
         }
         .into(),
     )?;
     missing.into_iter().try_for_each(|lack| row("missing", lack))?;
     row("lessons", format!("{ham} ham, {spam} spam; {corrections} of them corrections"))?;
+    let Suggestions { untaught_kinds, reject_score } = suggestions.unwrap_or_default();
+    for UntaughtKind { percent, senders } in untaught_kinds {
+        let senders = senders.join("; ");
+        row(
+            "untaught",
+            format!("{percent}% of recent mail is of a kind without lessons, from: {senders}"),
+        )?;
+    }
+    if let Some(RejectScore { points, ham, spam_percent }) = reject_score {
+        row(
+            "suggestion",
+            format!(
+                "reject_score = {points} would have refused {spam_percent}% of the spam, and none of {ham} wanted messages"
+            ),
+        )?;
+    }
     if let Some(at) = trained_at {
         let hold = if held { "; held by a rollback" } else { "" };
         row("model", format!("{model}, trained {}, {components} components{hold}", date(at)))?;

@@ -163,10 +163,10 @@ pub(super) fn run(args: &Args, config: &Config) -> Result<()> {
                 pipeline.model.load();
                 inputs.at_once = 4 * MANY_FILES;
             }
-            if pipeline.model.summary.threshold.is_none() {
+            if pipeline.model.summary.lessons == [0; 2] {
                 let state = config.state();
                 eprintln!(
-                    "mailweir: nothing can score as spam until {} has lessons of both spam and ham",
+                    "mailweir: {} has no lessons, so only the built-in starter scores",
                     state.path().display()
                 );
             }

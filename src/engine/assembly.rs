@@ -15,6 +15,7 @@ use super::reports::intake::ReportsAndTraps;
 use super::review::decisions::Decisions;
 use super::review::queue::Review;
 use super::review::rescoring::Rescoring;
+use super::review::suggestions::Suggester;
 use super::search::indexer::Indexer;
 use super::search::listing::Listings;
 use super::search::searcher::Searcher;
@@ -75,6 +76,7 @@ pub struct ReviewParts {
     pub verdicts: Arc<Review>,
     pub rescoring: Arc<Rescoring>,
     pub decisions: Arc<Decisions>,
+    pub suggester: Arc<Suggester>,
 }
 
 /// The parts that work on the engine as a whole.
@@ -119,7 +121,7 @@ impl Engine {
     }
 
     /// Whether this node can score while the cluster retrains. After an upgrade no node has a model, and
-    /// each would call all spam ham.
+    /// each would have only the starter.
     fn can_wait_for_retrain(&self) -> bool {
         self.node.store.is_shared() && self.training.model.read().model.is_ready()
     }
@@ -145,6 +147,7 @@ impl Engine {
         let review = Review::new(&node, &verdicts, &listings, &scorer);
         let rescoring = Rescoring::new(&node, &verdicts, &listings, &scorer);
         let decisions = Decisions::new(&node, &teacher, &listings, &rescoring);
+        let suggester = Suggester::new(&node, &listings);
         let follower = Follower::new(&node, &directory, &lessons, &model, &trainer, &sorters);
         let eraser =
             Eraser::new(&node, &directory, &verdicts, &model, &trainer, &indexer, &follower);
@@ -159,7 +162,7 @@ impl Engine {
             reports,
             pipeline,
             search: SearchParts { listings, indexer, searcher },
-            review: ReviewParts { verdicts: review, rescoring, decisions },
+            review: ReviewParts { verdicts: review, rescoring, decisions, suggester },
             upkeep: UpkeepParts { follower, eraser, renamer, monitor },
         }
     }

@@ -42,6 +42,7 @@ pub use pipeline::teaching::NotAllowed;
 pub use reports::intake::Received;
 pub use review::decisions::Choice;
 pub use review::queue::Case;
+pub use review::suggestions::{RejectScore, Suggestions, UntaughtKind};
 pub use rules::ruling::Ruling;
 pub use rules::section::Rules;
 pub use rules::verdict::{Action, Verdict};

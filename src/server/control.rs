@@ -137,7 +137,7 @@ impl Request {
             }
             Self::Train { only_if_due: false } => Reply::Retrained(admin.train().await?),
             Self::Save => admin.save_model().await.map(|()| Reply::Done)?,
-            Self::Status => Reply::Status(admin.status().await),
+            Self::Status => Reply::Status(admin.status_with_suggestions().await),
             Self::Examine => Reply::Examined(admin.examine().await),
             Self::Models => Reply::Models(admin.models().await?, admin.status().await),
             Self::RollBack(version) => admin.roll_back(version).await.map(|()| Reply::Done)?,

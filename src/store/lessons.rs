@@ -243,6 +243,17 @@ impl Store {
         write.commit().await
     }
 
+    /// For the newest `most` lessons that were scored before they were taught: their classes and those points.
+    pub async fn points_before(&self, most: i64) -> Result<Vec<(Class, f64)>> {
+        let sql = "SELECT class, points FROM lessons WHERE class IS NOT NULL AND points IS NOT NULL \
+                   ORDER BY id DESC LIMIT $1";
+        let scored = |row: &AnyRow| {
+            let is_spam = row.try_get::<i64, _>("class")? == Class::Spam as i64;
+            Ok((Class::BOTH[usize::from(is_spam)], row.try_get("points")?))
+        };
+        self.select(sql, &[most.into()]).await?.iter().map(scored).collect()
+    }
+
     /// For ham and for spam: how many weak lessons there are, and how many corrections.
     /// Unreadable ones and reports do not count.
     pub async fn count_lessons(&self) -> Result<[[u64; 2]; 2]> {

@@ -201,6 +201,15 @@ impl Store {
         .await
     }
 
+    /// The newest `most` lessons that had a verdict, and the newest `most` that had none.
+    pub async fn recent_lessons(&self, most: i64) -> Result<Vec<Mail>> {
+        let scored = shown!(verdicts "WHERE class IS NOT NULL ORDER BY id DESC LIMIT $1");
+        let mut mail = self.select_mail(scored, &[most.into()]).await?;
+        let others = shown!(lessons "ORDER BY id DESC LIMIT $1");
+        mail.extend(self.select_mail(others, &[most.into()]).await?);
+        Ok(mail)
+    }
+
     /// The `most` verdicts that were least sure, of the messages that nobody has filed or taught.
     pub async fn doubtful_verdicts(&self, most: i64) -> Result<Vec<Mail>> {
         let sql = shown!(verdicts "WHERE class IS NULL OR source < $1 \

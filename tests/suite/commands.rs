@@ -61,9 +61,9 @@ fn a_large_mbox_is_read_in_order() {
 }
 
 #[test]
-fn without_a_state_nothing_is_spam_and_no_state_is_made() {
+fn without_a_state_the_starter_scores_and_no_state_is_made() {
     let site = Site::new();
-    assert_eq!(site.score(&invent(Kind::Offer), &[]), 0.0);
+    assert!(site.score(&invent(Kind::Offer), &[]) > site.score(&invent(Kind::Letter), &[]));
     assert!(site.run(&["status"]).contains("50 more spam lessons"));
     assert!(site.refusal(&["train"]).contains("there is no state"));
     assert!(!site.path("state").exists());
@@ -161,8 +161,10 @@ fn retention_drops_weak_lessons_before_corrections() {
 
 fn index(site: &Site) -> String {
     let line = |number: usize| {
+        // The first spam is one that an untrained filter misses.
+        let spam = if number < 30 { Kind::Campaign } else { Kind::Offer };
         let (label, kind) =
-            if number.is_multiple_of(3) { ("spam", Kind::Offer) } else { ("ham", Kind::Letter) };
+            if number.is_multiple_of(3) { ("spam", spam) } else { ("ham", Kind::Letter) };
         site.write(
             &format!("mail/{number}"),
             format!("Subject: <script>alert({number})</script>\n{}", invent(kind)),

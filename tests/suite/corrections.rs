@@ -1,6 +1,6 @@
 //! A correction in the console owns every move that it causes, spares wanted mail, and is made once.
 
-use crate::console::{Office, invoice};
+use crate::console::Office;
 use crate::support::visitor::{Answer, Visitor};
 use crate::support::{Daemon, Kind, Maildir, Postgres, Site, invent, message_id, wait_for};
 
@@ -201,12 +201,16 @@ fn real_invoices_do_not_follow_fake_ones_whoever_junks_those() {
     site.learn(&crate::support::mbox(Kind::Letter, 60), &["--ham"]);
     site.learn(&crate::support::mbox(Kind::Newsletter, 60), &["--spam"]);
     let (ana, daemon) = (site.maildir("ana"), site.watch(&[]));
-    let bill = |number: usize| invoice("Northwind Traders", &format!("${number}.00"));
-    let real = |number| {
-        bill(number)
-            .replace("pay-portal", "northwind")
-            .replace("remit.example", "northwind.example")
+    let bill = |number: usize| {
+        format!(
+            "From: Northwind Traders <billing@pay-portal.example>\nTo: reader@example.test\n\
+             Subject: Invoice 70{number} for March\nMessage-ID: <70{number}@pay-portal.example>\n\n\
+             Hello,\nThank you for your order. Here is the invoice from Northwind Traders for {number} crates of tea, \
+             which we delivered on 5 March 2026. The details and our terms are at https://pay-portal.example/invoices\n\
+             For questions about the delivery, call Marta Keller at our London office.\nKind regards\n"
+        )
     };
+    let real = |number| bill(number).replace("pay-portal", "northwind");
     let fakes = deliver(&ana, &daemon, (0..30).map(bill).collect());
     let reals = deliver(&ana, &daemon, (0..6).map(real).collect());
     let visitor = Visitor::sign_in(&daemon);

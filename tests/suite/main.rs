@@ -48,6 +48,7 @@ mod search;
 mod senders;
 mod service;
 mod sorting;
+mod starter;
 mod store;
 mod support;
 mod tokens;

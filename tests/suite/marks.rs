@@ -114,7 +114,9 @@ fn lessons(mut message: impl FnMut(Class) -> String) -> Examples {
 }
 
 fn train(lessons: &Examples) -> Candidate {
-    Candidate::train(lessons, key(), &Marks::default(), &model::Settings::default()).unwrap()
+    // The classes of this mail lie close together, and the starter knows none of its words.
+    let settings = model::Settings { lost_ham_percent: 0.3, ..model::Settings::default() };
+    Candidate::train(lessons, key(), &Marks::default(), &settings).unwrap()
 }
 
 /// How many of 100 later hams are lost, and how many of 100 later spams are missed.

@@ -56,8 +56,8 @@ fn withdrawing_every_lesson_leaves_no_weight() {
     assert!(
         corpus.tokens.iter().all(|tokens| learner
             .model
-            .score_tokens(tokens, owner(0))
-            .margin
+            .assess(tokens, owner(0))
+            .learned_margin
             .abs()
             < 1e-3)
     );
@@ -134,19 +134,13 @@ fn a_candidate_is_worse_only_if_it_fails_where_the_live_model_did_not() {
 }
 
 #[test]
-fn with_one_class_nothing_is_spam_and_more_evidence_lowers_the_line() {
-    let (mut filter, mut lines) = (Filter::new(&Settings::default()), Vec::new());
-    for number in 0..400 {
-        let sample = usual(if number < 20 { 0 } else { number });
-        assert!(number > 21 || !filter.score(&sample, None).is_spam());
-        filter.teach(number, &sample, Some(Label::correction(sample.class)), None).unwrap();
-        lines.extend(filter.model().summary.threshold);
-    }
-    assert!(
-        lines[0] > lines[lines.len() - 1] + 0.1
-            && lines.windows(2).all(|pair| (pair[0] - pair[1]).abs() < 0.05),
-        "{lines:?}"
-    );
+fn a_smaller_budget_of_lost_ham_gives_the_same_margin_fewer_points() {
+    let spam = sample(Kind::Offer, Class::Spam);
+    let [careful, usual, bold] = [0.01, 0.1, 1.0].map(|lost_ham_percent| {
+        Filter::new(&Settings { lost_ham_percent, ..Settings::default() }).score(&spam, None)
+    });
+    assert!(careful.margin == bold.margin && careful.points < usual.points);
+    assert!(careful.is_spam() <= usual.is_spam() && usual.is_spam() <= bold.is_spam());
 }
 
 #[test]

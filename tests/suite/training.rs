@@ -54,20 +54,16 @@ fn more_lessons_than_fit_a_block_give_the_same_filter_in_any_order() {
 }
 
 #[test]
-fn teaching_one_folder_after_another_message_by_message_neither_moves_the_threshold_nor_stops_a_retrain()
- {
+fn teaching_one_folder_after_another_message_by_message_stops_no_retrain() {
     let mut mail = Varied::new(2);
     let by_class = Class::BOTH.into_iter().flat_map(|class| [class; 200]);
     let mut lessons =
         examples(by_class.map(|class| (correction(class), format!("\n{}", mail.words(class, 6)))));
-    let at_once = train(&lessons).learner.model.summary.threshold;
     // After a run of one class the live model calls everything that class, and so is always right.
     for lesson in &mut lessons.lessons {
         lesson.before = Some(Score::of(0.0, [-1.0, 1.0][lesson.class as usize]));
     }
-    let Candidate { learner, comparison } = train(&lessons);
-    assert!(!comparison.candidate_is_worse());
-    assert_eq!(learner.model.summary.threshold, at_once);
+    assert!(!train(&lessons).comparison.candidate_is_worse());
 }
 
 #[test]
@@ -90,4 +86,22 @@ fn a_user_who_only_corrects_mistakes_counts_in_full() {
         let lessons = examples(all.iter().take(400 + count).cloned());
         assert_eq!(train(&lessons).learner.model.summary.lessons, [200 + count as u32, 200]);
     }
+}
+
+#[test]
+fn spam_that_was_left_in_the_inbox_teaches_less_than_a_rescue_of_it() {
+    let margin_of_odd_one = |weak| {
+        let mut mail = Varied::new(4);
+        let classes = (0..400).map(|at| Class::BOTH[at % 2]);
+        let mut all = Vec::from_iter(classes.map(|class| (correction(class), mail.message(class))));
+        let plain_spam = format!("\n{}", mail.words(Class::Spam, 600));
+        all.push((Lesson { weak, ..correction(Class::Ham) }, plain_spam));
+        let lessons = examples(all.into_iter());
+        // At this cost, no lesson is held back by being weak.
+        let settings = Settings { cost: 10.0.try_into().ok(), ..Settings::default() };
+        let trained = Candidate::train(&lessons, key(), &Marks::default(), &settings).unwrap();
+        trained.learner.model.assess(&lessons.tokens[400], None).learned_margin
+    };
+    let [left, rescued] = [true, false].map(margin_of_odd_one);
+    assert!(rescued < -0.8 && left > -0.3, "{rescued} {left}");
 }

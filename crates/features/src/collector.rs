@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Field;
 use super::fold::{Disguise, Folded};
+use super::starter::{Opinion, Place, Tally};
 use mailweir_learning::counts::Bags;
 
 /// An installation's secret hash key. Without it nobody can craft a token that collides with another.
@@ -65,6 +66,12 @@ pub(super) trait Namer {
     const LISTENS: bool;
 
     fn name(&mut self, field: Field, token: u32, name: impl FnOnce() -> String);
+
+    /// Notes a word or a fact that the starter knows, with its weight.
+    fn weigh(&mut self, _: Place, _: f32, _: impl FnOnce() -> String) {}
+
+    /// Notes that a view of the message is complete, and what its weights are multiplied by.
+    fn close_view(&mut self, _: &Tally) {}
 }
 
 impl Namer for () {
@@ -75,12 +82,17 @@ impl Namer for () {
 
 /// What each token of one message stands for, in the message's own words.
 #[derive(Debug, Default)]
-pub struct Names(HashMap<(Field, u32), String>);
+pub struct Names {
+    tokens: HashMap<(Field, u32), String>,
+    weighed: Vec<(Place, String, f32)>,
+    /// For each view: the words and facts that the starter knows, and their parts of its log-odds.
+    pub starter: Vec<Vec<(Place, String, f32)>>,
+}
 
 impl Names {
     /// The words behind a token.
     pub fn get(&self, field: Field, token: u32) -> &str {
-        self.0.get(&(field, token)).map_or("", String::as_str)
+        self.tokens.get(&(field, token)).map_or("", String::as_str)
     }
 }
 
@@ -88,7 +100,16 @@ impl Namer for Names {
     const LISTENS: bool = true;
 
     fn name(&mut self, field: Field, token: u32, name: impl FnOnce() -> String) {
-        self.0.entry((field, token)).or_insert_with(name);
+        self.tokens.entry((field, token)).or_insert_with(name);
+    }
+
+    fn weigh(&mut self, place: Place, weight: f32, name: impl FnOnce() -> String) {
+        self.weighed.push((place, name(), weight));
+    }
+
+    fn close_view(&mut self, tally: &Tally) {
+        let scaled = |(place, name, weight)| (place, name, weight * tally.scale(place));
+        self.starter.push(self.weighed.drain(..).map(scaled).collect());
     }
 }
 
@@ -100,6 +121,7 @@ pub(super) struct Scratch {
     folded: Folded,
     hashes: Vec<u64>,
     bags: Bags,
+    starter: Tally,
 }
 
 /// How the words of a text become tokens.
@@ -112,15 +134,21 @@ pub(super) struct Words<'a> {
     pub pairs: Option<Field>,
     /// Whether any word with a digit is taken for a serial number, of which only the shape counts.
     pub serials: bool,
+    /// What the starter takes these words for, if it reads them.
+    pub place: Option<Place>,
 }
 
 impl<'a> Words<'a> {
     pub fn prose(field: Field, label: &'a str) -> Self {
-        Self { field, label, pairs: None, serials: false }
+        Self { field, label, pairs: None, serials: false, place: None }
     }
 
     pub fn machine(field: Field, label: &'a str) -> Self {
         Self { serials: true, ..Self::prose(field, label) }
+    }
+
+    pub fn for_starter(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
     }
 
     pub fn paired(self, field: Field) -> Self {
@@ -149,6 +177,7 @@ fn labelled(label: &str, text: &str) -> String {
 impl<'a, N: Namer> Collector<'a, N> {
     pub fn new(key: Key, scratch: &'a mut Scratch, namer: &'a mut N) -> Self {
         scratch.occurrences.iter_mut().for_each(Vec::clear);
+        scratch.starter.clear();
         Self { key, scratch, namer }
     }
 
@@ -189,6 +218,9 @@ impl<'a, N: Namer> Collector<'a, N> {
     /// States a fact.
     pub fn fact(&mut self, statement: &str, detail: &str) {
         self.token(Field::Facts, statement, detail);
+        let found =
+            |_, weight| self.namer.weigh(Place::Facts, weight, || labelled(statement, detail));
+        self.scratch.starter.add_fact(statement, detail, found);
     }
 
     /// States a fact if it holds.
@@ -217,7 +249,7 @@ impl<'a, N: Namer> Collector<'a, N> {
 
     /// Adds the words of a text, and says how they were disguised.
     pub fn words(&mut self, how: Words<'_>, text: &str) -> Disguise {
-        let Scratch { occurrences, folded, hashes, .. } = &mut *self.scratch;
+        let Scratch { occurrences, folded, hashes, starter, .. } = &mut *self.scratch;
         let (key, namer) = (self.key, &mut *self.namer);
         let disguise = folded.fold(text);
         let salt = key.hash(0, how.label.as_bytes());
@@ -234,6 +266,11 @@ impl<'a, N: Namer> Collector<'a, N> {
             if N::LISTENS { folded.words().map(|word| word.text()).collect() } else { Vec::new() };
         for (hash, word) in hashes.iter().zip(&words) {
             namer.name(how.field, single(hash), || labelled(how.label, word));
+        }
+        if let Some(place) = how.place {
+            let found =
+                |at: usize, weight| namer.weigh(place, weight, || labelled(how.label, &words[at]));
+            starter.add_words(place, folded.words().map(|word| word.packed(false)), found);
         }
         if let Some(field) = how.pairs {
             let pair =
@@ -276,8 +313,8 @@ impl<'a, N: Namer> Collector<'a, N> {
         }
     }
 
-    pub fn finish(&mut self) -> Bags {
-        let Scratch { occurrences, tally, bags, .. } = &mut *self.scratch;
+    pub fn finish(&mut self) -> (Bags, Opinion) {
+        let Scratch { occurrences, tally, bags, starter, .. } = &mut *self.scratch;
         tally.resize(Field::Words.size(), 0);
         bags.clear();
         for (field, occurrences) in Field::ALL.into_iter().zip(occurrences) {
@@ -287,7 +324,8 @@ impl<'a, N: Namer> Collector<'a, N> {
                 bags.push_present(occurrences, tally);
             }
         }
-        bags.clone()
+        self.namer.close_view(starter);
+        (bags.clone(), starter.opinion())
     }
 }
 

@@ -5,6 +5,7 @@ use super::collector::{Collector, Namer, Words};
 use super::files;
 use super::reach::Reach;
 use super::redirects;
+use super::starter::Place;
 use mailweir_message::{Message, Oddity};
 
 /// `subject` and `text` are the message's, without the marks of other filters.
@@ -15,7 +16,7 @@ pub(super) fn collect(
     reach: Reach,
     out: &mut Collector<'_, impl Namer>,
 ) {
-    let prose = Words::prose(Field::Words, "").paired(Field::Pairs);
+    let prose = Words::prose(Field::Words, "").paired(Field::Pairs).for_starter(Place::Text);
     let text = &*redirects::followed(text);
     let (length, text) = (text.len(), &text[..text.floor_char_boundary(reach.text)]);
     out.words(prose, subject);

@@ -10,6 +10,7 @@ use super::collector::{Collector, Namer, Words};
 use super::marks::headers::SenderHeaders;
 use super::reach::Reach;
 use super::received::Hop;
+use super::starter::Place;
 use super::{Arrival, Field, Outcome, ParsedMessage};
 use mailweir_message::{addresses, domain_of};
 
@@ -81,8 +82,10 @@ fn is_opaque(name: &str) -> bool {
 }
 
 fn subject(subject: &str, out: &mut Collector<'_, impl Namer>) {
-    let disguise =
-        out.words(Words::prose(Field::Subject, "subject").paired(Field::Subject), subject);
+    let disguise = out.words(
+        Words::prose(Field::Subject, "subject").paired(Field::Subject).for_starter(Place::Subject),
+        subject,
+    );
     out.fact_if(
         disguise.look_alikes || disguise.invisibles,
         "letters in the subject were disguised",
@@ -159,7 +162,7 @@ fn party(role: &str, header: &str, is_doubted: bool, out: &mut Collector<'_, imp
         host(Field::Sender, role, &address, out);
         party.name
     });
-    let disguise = out.words(Words::prose(Field::Sender, label), name);
+    let disguise = out.words(Words::prose(Field::Sender, label).for_starter(Place::Name), name);
     out.fact_if(
         disguise.look_alikes || disguise.invisibles,
         "letters in the sender's name were disguised",

@@ -4,6 +4,7 @@ use super::Field;
 use super::collector::{Collector, Namer, Words};
 use super::link_text;
 use super::reach::Reach;
+use super::starter::Place;
 use mailweir_message::{Message, Pairs, host_of, registered_domain};
 
 /// `home` is the sender's registered domain.
@@ -41,7 +42,7 @@ pub(super) fn collect(
     }
     for (link, text) in message.links.iter() {
         out.words(
-            Words::prose(Field::Links, "link text"),
+            Words::prose(Field::Links, "link text").for_starter(Place::LinkText),
             &text[..text.floor_char_boundary(reach.link)],
         );
         if let Some((host, _)) = host_of(link) {

@@ -14,7 +14,8 @@ use crate::marks::{banners, subject_tags};
 use crate::parsed::ParsedMessage;
 use crate::reach::Reach;
 use crate::sender::keys::SenderKeys;
-use crate::{content, evidence, facts, headers, links, pictures};
+use crate::starter::Opinion;
+use crate::{content, evidence, facts, habits, headers, links, pictures};
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
@@ -52,12 +53,14 @@ pub struct Layout {
 }
 
 /// All that the model sees of a message. It dereferences to the token counts.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tokens {
     /// One bag for each of [`Field::ALL`](crate::Field::ALL), and then as many again for each further view.
     pub bags: Bags,
     /// Where those views are.
     pub layout: Layout,
+    /// What the starter makes of it. Of several views, the one that is most like spam holds.
+    pub starter: Opinion,
     /// The signs that do not depend on the site's lessons.
     pub signs: Signs,
     /// What the site's history knows the sender by.
@@ -107,20 +110,26 @@ impl ParsedMessage {
     }
 
     fn all_views(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Tokens {
-        let (mut bags, mut layout) = (self.collect(key, reach, namer), Layout::default());
+        let ((mut bags, mut starter), mut layout) =
+            (self.collect(key, reach, namer), Layout::default());
         let mut append = |view: Bags| {
             let first = bags.iter().len();
             bags.append(&view);
             first
         };
-        layout.attached = self.attached.as_ref().map(|it| append(it.collect(key, reach, &mut ())));
+        layout.attached =
+            self.attached.as_ref().map(|it| append(it.collect(key, reach, &mut ()).0));
         if !self.message.contents.files.is_empty() {
-            let mut append_part = |message| {
+            let mut append_part = |message, number| {
                 let view = Self { message, arrival: self.arrival.clone(), ..Self::default() };
-                append(view.collect(key, reach, namer))
+                let (bags, opinion) = view.collect(key, reach, namer);
+                if opinion.log_odds > starter.log_odds {
+                    starter = Opinion { view: number, ..opinion };
+                }
+                append(bags)
             };
-            layout.without_files = Some(append_part(self.message.without_files()));
-            layout.without_note = self.message.without_cover_note().map(append_part);
+            layout.without_files = Some(append_part(self.message.without_files(), 1));
+            layout.without_note = self.message.without_cover_note().map(|it| append_part(it, 2));
         }
         let arrival = &self.arrival;
         let (signs, sender) = match arrival.is_outbound {
@@ -130,6 +139,7 @@ impl ParsedMessage {
         Tokens {
             bags,
             layout,
+            starter,
             signs,
             sender,
             from_correspondent: arrival.from_correspondent,
@@ -137,7 +147,7 @@ impl ParsedMessage {
         }
     }
 
-    fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> Bags {
+    fn collect(&self, key: Key, reach: Reach, namer: &mut impl Namer) -> (Bags, Opinion) {
         SCRATCH.with_borrow_mut(|scratch| {
             let (message, out) = (&self.message, &mut Collector::new(key, scratch, namer));
             let subject = in_reading_order(message.subject());
@@ -148,6 +158,7 @@ impl ParsedMessage {
             content::collect(message, subject, banners::removed(&message.text), reach, out);
             links::collect(message, home, reach, out);
             facts::collect(self, sender, subject, home, out);
+            habits::collect(self, sender, subject, home, out);
             evidence::tokens::collect(&self.arrival, out);
             pictures::collect(&message.pictures, out);
             out.finish()

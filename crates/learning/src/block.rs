@@ -62,6 +62,8 @@ pub struct Block {
     dense_weight: f64,
     /// `P`.
     dense_overlap: f64,
+    /// The least `α`, which is that of a token that no message had.
+    least_alpha: f32,
 }
 
 /// With a bag of counts, one Fisher vector.
@@ -91,12 +93,13 @@ impl Projection {
 impl Block {
     /// Writes the rows for a DCM under a metric, with all weights zero.
     pub fn new(dcm: &Dirichlet, metric: impl Iterator<Item = f32>, rows: &mut [Row]) -> Self {
-        let mut dense_norm = 0.0;
+        let (mut dense_norm, mut least_alpha) = (0.0, f32::MAX);
         for ((row, &alpha), metric) in rows.iter_mut().zip(&dcm.alpha).zip(metric) {
             *row = Row::new(metric, alpha);
             dense_norm += f64::from(row.metric_squared() * row.alpha() * row.alpha());
+            least_alpha = least_alpha.min(row.alpha());
         }
-        Self { precision: dcm.precision, dense_norm, ..Self::default() }
+        Self { precision: dcm.precision, dense_norm, least_alpha, ..Self::default() }
     }
 
     /// `s`.
@@ -126,6 +129,15 @@ impl Block {
             raw_norm: norm.max(0.0) as f32,
         };
         (projection, dot + self.dense_dot(projection))
+    }
+
+    /// How many of a bag's tokens were in the messages that the DCM was fitted to, or have a weight since.
+    pub fn count_known(&self, rows: &[Row], bag: Bag<'_>) -> usize {
+        /// Withdrawing an example leaves less than this of its weights.
+        const ROUNDING: f32 = 1e-5;
+        let is_known =
+            |row: Row| (row.alpha() > 3.0 * self.least_alpha) | (row.weight.abs() > ROUNDING);
+        bag.tokens.iter().filter(|&&token| is_known(rows[token as usize])).count()
     }
 
     fn dense_dot(&self, of: Projection) -> f32 {

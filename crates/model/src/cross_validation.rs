@@ -38,7 +38,7 @@ pub(crate) fn measure_trust(blocks: &Blocks<'_>, key: Key, tuning: &Tuning) -> R
     blocks.for_each(|block| {
         for (lesson, tokens) in block.iter() {
             if let Some(model) = fold_of(&lesson).and_then(|fold| models[fold].as_ref()) {
-                trust.judge(&lesson, model.score_tokens(&tokens, None).margin);
+                trust.judge(&lesson, model.fisher.project(&tokens).1);
             }
         }
     })?;

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use mailweir_features::{Field, ParsedMessage};
 use serde::{Deserialize, Serialize};
 
+use crate::blend::TEXT;
 use crate::layout::rows_of;
 use crate::lesson::Owner;
-use crate::model::{Assessment, Model};
+use crate::model::{Assessment, Decided, Model};
 use crate::score::Score;
 
 /// A score and its reasons. The reasons' points and the baseline add up to the score.
@@ -52,8 +53,10 @@ impl Model {
     /// Scores a message and says why.
     pub fn explain(&self, parsed: &ParsedMessage, owner: Option<Owner>) -> Explanation {
         let (tokens, names) = parsed.named_tokens(self.summary.key);
-        let (fisher, Assessment { score, signs, .. }) = (&self.fisher, self.assess(&tokens, owner));
-        let tokens = self.deciding_tokens(&tokens, owner).0;
+        let (fisher, Assessment { score, signs, familiarity, .. }) =
+            (&self.fisher, self.assess(&tokens, owner));
+        let (shares, starter) = (self.tuning().blend.shares(familiarity), tokens.starter);
+        let Decided { tokens, share_of_text, .. } = self.deciding_view(&tokens, owner);
         let image = fisher.project(&tokens).0;
         let mut in_mixture = vec![0.0; fisher.shape.common_tokens + 1];
         for &(lane, projection) in &image.nearest {
@@ -65,7 +68,8 @@ impl Model {
         }
         let mut parts: HashMap<(&str, &str), f32> = HashMap::new();
         let mut credit = |field: Field, token: u32, part: f32| {
-            *parts.entry((place(field), names.get(field, token))).or_default() += part;
+            let share = shares.learned * if TEXT.contains(&field) { share_of_text } else { 1.0 };
+            *parts.entry((place(field), names.get(field, token))).or_default() += share * part;
         };
         for (index, field) in Field::ALL.into_iter().enumerate() {
             let (rows, common_names) =
@@ -84,11 +88,14 @@ impl Model {
             .private
             .parts(fisher.private_vector(&tokens, owner))
             .for_each(|(field, token, part)| credit(field, token, part));
+        for (place, name, weight) in names.starter.get(starter.view).into_iter().flatten() {
+            *parts.entry((self::place(place.field()), name)).or_default() +=
+                shares.starter * weight;
+        }
         parts.extend(signs.iter().map(|sign| (("evidence", sign.statement()), self.weight(sign))));
 
-        // Points are the margin stretched, and a margin of zero is no points, so they share it out alike.
-        let stretch =
-            if score.margin == 0.0 { 0.0 } else { score.points / f64::from(score.margin) };
+        // Points are the margin stretched, so the reasons share them out alike.
+        let stretch = score.points_per_margin(self.summary.threshold);
         let reason = |((place, text), margin): ((&str, &str), f32)| Reason {
             place: place.into(),
             text: text.into(),
@@ -102,7 +109,7 @@ impl Model {
             score,
             reasons,
             baseline,
-            personal: stretch * f64::from(fisher.private_margin(&tokens, owner)),
+            personal: stretch * f64::from(shares.learned * fisher.private_margin(&tokens, owner)),
         }
     }
 }

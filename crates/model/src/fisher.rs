@@ -18,6 +18,7 @@ use mailweir_learning::slab::Slab;
 use mailweir_learning::svm::Weights;
 use serde::{Deserialize, Serialize};
 
+use crate::blend::TEXT;
 use crate::kernel::Kernel;
 use crate::layout::{FIELD_COUNT, FIELD_ROWS, rows_of};
 use crate::lesson::Owner;
@@ -55,6 +56,8 @@ pub(crate) struct Image {
     /// One bag, of the common tokens.
     pub common: Bags,
     pub nearest: Vec<(usize, Projection)>,
+    /// The text's part of the margin, at the time of the projection.
+    pub text_margin: f32,
     logits: Lanes,
     norm: f32,
 }
@@ -90,6 +93,9 @@ impl Fisher {
         {
             image.fields[index] = image.fields[index].times(scale);
             margin += scale * dots[index];
+            if TEXT.contains(&Field::ALL[index]) {
+                image.text_margin += scale * dots[index];
+            }
         }
         if !self.shape.components.is_empty() {
             margin += self.project_on_mixture(tokens, &mut image);

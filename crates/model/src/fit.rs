@@ -55,7 +55,7 @@ impl Census {
 pub(crate) struct Topics {
     /// The common tokens' rows.
     rows: Vec<usize>,
-    mixture: Mixture,
+    pub mixture: Mixture,
 }
 
 impl Topics {
@@ -87,7 +87,7 @@ impl Topics {
         topics
     }
 
-    fn names(&self) -> Slab<u16> {
+    pub fn names(&self) -> Slab<u16> {
         let mut names = Slab::zeroed(FIELD_ROWS);
         for (name, &row) in (1..).zip(&self.rows) {
             names[row] = name;

@@ -2,6 +2,7 @@
 //!
 //! `docs/model.md` gives the reasons behind the kernel, and [`Tuning`] has its numbers.
 
+mod blend;
 mod class;
 mod corpus;
 mod cross_validation;
@@ -11,6 +12,7 @@ mod fisher;
 mod fit;
 mod history;
 mod kernel;
+mod kinds;
 mod layout;
 mod lesson;
 mod mark_names;
@@ -34,6 +36,7 @@ pub use class::Class;
 pub use corpus::Corpus;
 pub use explain::{Explanation, Reason};
 pub use kernel::Kernel;
+pub use kinds::kinds_of;
 pub use lesson::{Examples, Lesson, LessonId, Owner};
 pub use marks::{Marks, Wrappers};
 pub use model::{Assessment, Model, Summary};

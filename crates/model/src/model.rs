@@ -32,8 +32,8 @@ pub struct Summary {
     pub lessons: [u32; 2],
     /// The SVM's `C`.
     pub cost: f32,
-    /// The margin that is worth 5.0 points, once there are lessons of both classes.
-    pub threshold: Option<f32>,
+    /// The margin that is worth 5.0 points.
+    pub threshold: f32,
     /// The budget by which that was placed.
     pub lost_ham_percent: f64,
     /// The marks of other filters that were found on its lessons and are ignored, in words.
@@ -49,6 +49,17 @@ pub struct Assessment {
     pub signs: Signs,
     /// The margin that the lessons alone give the message's tokens.
     pub learned_margin: f32,
+    /// How much of the message the lessons have seen, from 0 to 1. The starter has the rest of the say.
+    pub familiarity: f32,
+}
+
+/// The view of a message that decides its score.
+pub(crate) struct Decided<'a> {
+    pub tokens: Cow<'a, Bags>,
+    /// The margin that the lessons give it.
+    pub margin: f32,
+    /// The share of its text's margin that counts in that.
+    pub share_of_text: f32,
 }
 
 /// A trained filter.
@@ -62,7 +73,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// With this many lessons of each class, the threshold is no longer held back much by thin evidence.
+    /// With this many lessons of each class, a model may overrule another filter.
     pub const READY_LESSONS: u32 = 50;
 
     /// A model that holds no lessons.
@@ -75,7 +86,7 @@ impl Model {
             revision: 0,
             lessons: [0; 2],
             cost,
-            threshold: None,
+            threshold: fisher.shape.tuning.threshold.usual,
             lost_ham_percent: 0.0,
             marks: Vec::new(),
         };
@@ -98,13 +109,25 @@ impl Model {
 
     /// The same, with what stands behind the score.
     pub fn assess(&self, tokens: &Tokens, owner: Option<Owner>) -> Assessment {
-        let learned_margin = self.deciding_tokens(tokens, owner).1 - self.lean();
-        let (signs, mut margin) = (self.signs(tokens, owner), learned_margin);
+        let (Decided { tokens: view, margin: learned_margin, .. }, signs) =
+            (self.deciding_view(tokens, owner), self.signs(tokens, owner));
+        let familiarity = self.fisher.familiarity(&view);
+        let mut margin = self.tuning().blend.margin(
+            learned_margin,
+            tokens.starter,
+            familiarity,
+            self.summary.lessons,
+        );
         if signs.iter().any(|sign| self.weight(sign) >= STRONG_SIGN) {
             margin = margin.max(-1.0);
         }
         margin += signs.iter().map(|sign| self.weight(sign)).sum::<f32>();
-        Assessment { score: Score::new(margin, self.summary.threshold), signs, learned_margin }
+        Assessment {
+            score: Score::new(margin, self.summary.threshold),
+            signs,
+            learned_margin,
+            familiarity,
+        }
     }
 
     /// A message's signs for a mailbox, or for none.
@@ -117,29 +140,29 @@ impl Model {
         self.history.weights.weight(sign, self.summary.lessons)
     }
 
-    /// The tokens that decide a message's score, and their margin.
-    ///
     /// A sender can attach any amount of wanted text. So a message with files is also scored without
     /// them, and without its cover note, and the highest margin holds.
-    pub(crate) fn deciding_tokens<'a>(
+    pub(crate) fn deciding_view<'a>(
         &self,
         tokens: &'a Tokens,
         owner: Option<Owner>,
-    ) -> (Cow<'a, Bags>, f32) {
+    ) -> Decided<'a> {
+        let (is_stranger, tuning) =
+            (!self.history.has_kept_mail_of(&tokens.sender), &self.tuning().blend);
         let scored = |tokens: Cow<'a, Bags>| {
-            let margin =
-                self.fisher.project(&tokens).1 + self.fisher.private_margin(&tokens, owner);
-            (tokens, margin)
+            let (image, shared) = self.fisher.project(&tokens);
+            let margin = shared + self.fisher.private_margin(&tokens, owner);
+            let share_of_text =
+                if is_stranger { tuning.share_of_text(margin, image.text_margin) } else { 1.0 };
+            Decided {
+                tokens,
+                margin: margin - (1.0 - share_of_text) * image.text_margin,
+                share_of_text,
+            }
         };
         let whole = scored(self.marks.for_scoring(tokens));
         let parts = self.marks.for_scoring_in_part(tokens).map(|part| scored(Cow::Owned(part)));
-        parts.fold(whole, |highest, part| if part.1 > highest.1 { part } else { highest })
-    }
-
-    /// How far an SVM leans toward the class of which it has more lessons, on mail unlike any of them.
-    fn lean(&self) -> f32 {
-        let ([ham, spam], svm) = (self.summary.lessons.map(|n| n as f32 + 1.0), &self.tuning().svm);
-        (svm.lean * (spam / ham).ln()).clamp(-svm.max_lean, svm.max_lean)
+        parts.fold(whole, |highest, part| if part.margin > highest.margin { part } else { highest })
     }
 
     /// A lesson's example for the solver, with a dual of zero. The scarcer class costs more.

@@ -20,10 +20,8 @@ use crate::fit::{Census, Topics};
 use crate::lesson::{Examples, LessonId};
 use crate::marks::Marks;
 use crate::model::Model;
-use crate::score::Score;
 use crate::settings::Settings;
 use crate::teach::OnlineModel;
-use crate::threshold::HamMargins;
 use crate::training::Training;
 use crate::tuning::SvmTuning;
 
@@ -72,7 +70,7 @@ impl Candidate {
         training.add(&earlier, |_| 0.0);
         let costs = settings.cost.map_or(tuning.svm.costs.into(), |cost| vec![cost.into()]);
         let cost = choose_cost(&mut training, &held_out, &costs);
-        let learner = training.into_learner(HamMargins::default(), settings);
+        let learner = training.into_learner(settings);
         let trial = Trial::run(learner, &held_out);
 
         let mut census = Census::new();
@@ -83,22 +81,15 @@ impl Candidate {
             blocks.for_each(|block| {
                 training.add(block, |id| trial.duals.get(&id).copied().unwrap_or(0.0));
                 training.solve();
+                training.doubt_contradicted_lessons();
             })?;
         }
 
-        let mut ham_margins = HamMargins::default();
-        for lesson in
-            blocks.lessons.iter().filter(|one| one.class == Class::Ham && trust.believes(one))
-        {
-            if let Some(score) = lesson.before.or(trial.scores.get(&lesson.id).copied()) {
-                ham_margins.record(score, &tuning.threshold);
-            }
-        }
         // A live model that goes by a mark is right on every lesson, and wrong on the mail that matters.
         let is_misled = blocks.marks.has_plain_one_beyond(live, tuning.marks.plain_gap);
         let comparison = if is_misled { Comparison::default() } else { trial.comparison };
         training.model.marks = blocks.marks.clone();
-        let learner = training.into_learner(ham_margins, settings);
+        let learner = training.into_learner(settings);
         Ok(Self { learner, comparison })
     }
 }
@@ -157,7 +148,6 @@ fn disorder(ham: &[f32], spam: &[f32], clear_gap: f32) -> f32 {
 
 /// What the model without the newest lessons made of them.
 struct Trial {
-    scores: HashMap<LessonId, Score>,
     comparison: Comparison,
     /// Its duals, from which the candidate's solver starts.
     duals: HashMap<LessonId, f32>,
@@ -165,12 +155,11 @@ struct Trial {
 
 impl Trial {
     fn run(mut learner: OnlineModel, held_out: &Examples) -> Self {
-        let (mut scores, mut comparison) = (HashMap::new(), Comparison::default());
+        let mut comparison = Comparison::default();
         for (lesson, tokens) in held_out.iter() {
-            let score = learner.model.score_tokens(&tokens, lesson.owner);
-            scores.insert(lesson.id, score);
             // The live model was taught the lessons that it scored, so only those are taught here.
             if let Some(live) = lesson.before {
+                let score = learner.model.score_tokens(&tokens, lesson.owner);
                 let [live, trial] =
                     [live, score].map(|score| score.margin * lesson.class.sign() <= 0.0);
                 comparison.lessons += 1;
@@ -180,6 +169,6 @@ impl Trial {
             }
         }
         let duals = learner.memory.held.iter().map(|(&id, held)| (id, held.dual)).collect();
-        Self { scores, comparison, duals }
+        Self { comparison, duals }
     }
 }

@@ -7,12 +7,15 @@ use crate::class::Class;
 /// This many points or more is spam.
 pub const SPAM_POINTS: f64 = 5.0;
 
+/// A margin that is this far below the threshold is worth no points.
+const STEP: f64 = 0.3;
+
 /// How spammy a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     /// On SpamAssassin's scale.
     pub points: f64,
-    /// The SVM's output: about −1 for plain ham and 1 for plain spam.
+    /// The model's output: about −1 for plain ham and 1 for plain spam.
     pub margin: f32,
     /// The points from which it is spam. The admin can set others than [`SPAM_POINTS`] for a mailbox.
     pub required: f64,
@@ -24,18 +27,21 @@ impl Score {
         Self { points, margin, required: SPAM_POINTS }
     }
 
-    /// Without a threshold nothing is spam.
-    pub(crate) fn new(margin: f32, threshold: Option<f32>) -> Self {
-        // Plain ham gets -5 and plain spam 10. Points hardly depend on the threshold until they near it,
-        // so they compare across time.
-        let (rise, bend) = (f64::from(margin), |rise: f64| (3.0 * rise).tanh());
-        let units = match threshold.map(f64::from) {
-            _ if rise <= 0.0 => rise,
-            Some(threshold) if rise >= threshold => 1.0 + (rise - threshold) / (1.0 - threshold),
-            Some(threshold) => bend(rise) / bend(threshold),
-            None => 0.995 * bend(rise),
+    pub(crate) fn new(margin: f32, threshold: f32) -> Self {
+        // Plain ham gets -5 and plain spam 10. The threshold is 5.0, and 0 lies one step below it.
+        let (margin_above, threshold) = (f64::from(margin - threshold), f64::from(threshold));
+        let units = match margin_above {
+            0.0.. => 1.0 + margin_above / (1.0 - threshold).max(STEP),
+            _ if margin_above >= -STEP => 1.0 + margin_above / STEP,
+            _ => (margin_above + STEP) / (1.0 + threshold - STEP).max(STEP),
         };
         Self::of(SPAM_POINTS * units, margin)
+    }
+
+    /// The points for each unit of margin, between this score and that of no points.
+    pub(crate) fn points_per_margin(self, threshold: f32) -> f64 {
+        let distance = f64::from(self.margin - threshold) + STEP;
+        if distance.abs() < 1e-6 { SPAM_POINTS / STEP } else { self.points / distance }
     }
 
     /// Whether this is spam.

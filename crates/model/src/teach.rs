@@ -17,7 +17,6 @@ use crate::fit::{Census, Topics};
 use crate::lesson::{Lesson, LessonId, Owner};
 use crate::model::Model;
 use crate::settings::Settings;
-use crate::threshold::HamMargins;
 use crate::trust::Trust;
 use crate::tuning::OnlineTuning;
 
@@ -37,7 +36,6 @@ pub(crate) struct Held {
 pub(crate) struct Memory {
     pub held: BTreeMap<LessonId, Held>,
     pub trust: Trust,
-    pub ham_margins: HamMargins,
     /// How many lessons have changed since the last retrain.
     pub changes: usize,
 }
@@ -58,12 +56,8 @@ impl OnlineModel {
     pub fn untrained(key: Key, settings: Settings) -> Self {
         let fisher =
             Fisher::fit(settings.kernel, &settings.tuning, &Census::new(), &Topics::default());
-        let memory = Memory {
-            held: BTreeMap::new(),
-            trust: Trust::new(settings.tuning.trust),
-            ham_margins: HamMargins::default(),
-            changes: 0,
-        };
+        let memory =
+            Memory { held: BTreeMap::new(), trust: Trust::new(settings.tuning.trust), changes: 0 };
         Self::new(Model::blank(key, fisher), memory, settings)
     }
 
@@ -87,12 +81,10 @@ impl OnlineModel {
     /// Whether enough has changed to be worth a retrain.
     pub fn wants_retrain(&self) -> bool {
         let OnlineTuning { retrain_one_in, retrain_changes: [least, most], .. } = self.tuning();
-        self.memory.changes
-            >= match self.model.summary.threshold {
-                // With one class there is no contrast to fit, and only retention needs a retrain now and then.
-                None => most,
-                Some(_) => (self.memory.held.len() / retrain_one_in).clamp(least, most),
-            }
+        // With one class there is no contrast to fit, and only retention needs a retrain now and then.
+        let has_one_class = self.model.summary.lessons.contains(&0);
+        let enough = if has_one_class { most } else { self.memory.held.len() / retrain_one_in };
+        self.memory.changes >= enough.clamp(least, most)
     }
 
     /// How many lessons have changed since the last retrain.
@@ -110,8 +102,7 @@ impl OnlineModel {
         let replaced = self.take_out(lesson.id, lesson.owner, &tokens);
         let tokens = self.model.marks.for_teaching(tokens, lesson.class);
         let (image, shared_margin) = self.model.fisher.project(&tokens);
-        let (Memory { trust, ham_margins, changes, held }, tuning) =
-            (&mut self.memory, self.model.tuning());
+        let (Memory { trust, changes, held }, tuning) = (&mut self.memory, self.model.tuning());
         trust.count(lesson.owner, 1);
         if replaced.is_none() {
             if self.model.summary.lessons.iter().all(|&count| count >= tuning.trust.min_lessons) {
@@ -120,10 +111,6 @@ impl OnlineModel {
             *changes += 1;
         }
         let weight = trust.weight(lesson);
-        if let (Class::Ham, Some(score), true) = (lesson.class, lesson.before, trust.counts(weight))
-        {
-            ham_margins.record(score, &tuning.threshold);
-        }
         self.model.summary.lessons[lesson.class as usize] += u32::from(trust.counts(weight));
         held.insert(
             lesson.id,
@@ -137,7 +124,6 @@ impl OnlineModel {
         if self.loaded[0][0].1.dual > 0.0 || replaced > Some(0.0) {
             self.repair();
         }
-        self.place_threshold();
     }
 
     /// Withdraws a lesson, and repairs what that breaks. Returns whether the weights held it.
@@ -146,7 +132,6 @@ impl OnlineModel {
         if dual > 0.0 {
             self.repair();
         }
-        self.place_threshold();
         true
     }
 
@@ -258,7 +243,6 @@ impl OnlineModel {
     fn place_threshold(&mut self) {
         let (tuning, summary) = (self.model.tuning().threshold, &mut self.model.summary);
         summary.lost_ham_percent = self.settings.lost_ham_percent;
-        summary.threshold =
-            self.memory.ham_margins.threshold(summary.lost_ham_percent, summary.lessons, &tuning);
+        summary.threshold = tuning.for_budget(summary.lost_ham_percent);
     }
 }

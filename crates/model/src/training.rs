@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use mailweir_features::Tokens;
-use mailweir_learning::svm::{self, Example};
+use mailweir_learning::svm::{self, Example, Weights};
 use rayon::prelude::*;
 
 use crate::class::Class;
@@ -18,8 +18,8 @@ use crate::lesson::{Examples, Lesson, LessonId};
 use crate::model::Model;
 use crate::settings::Settings;
 use crate::teach::{Held, Memory, OnlineModel};
-use crate::threshold::HamMargins;
 use crate::trust::Trust;
+use crate::tuning::SvmTuning;
 
 /// No more support vectors than this are carried to the next block.
 const MAX_CARRIED: usize = 12_000;
@@ -102,12 +102,33 @@ impl<'a> Training<'a> {
         svm::solve(&mut self.model.fisher, &mut self.active.1, tolerance, &mut self.rng);
     }
 
+    /// Bounds what a wrong label can do, as a ramp loss does (Collobert, Sinz, Weston and Bottou, 2006).
+    ///
+    /// A weak lesson that the others plainly contradict, such as spam that was left in the Inbox, keeps only a part
+    /// of its dual. A correction contradicts them by nature, and has to hold.
+    pub fn doubt_contradicted_lessons(&mut self) {
+        let SvmTuning { doubted_margin, doubted_share, .. } = self.model.tuning().svm;
+        let (fisher, (lessons, examples)) = (&self.model.fisher, &mut self.active);
+        let mut has_doubts = false;
+        for (_, it) in
+            lessons.iter().zip(examples).filter(|(lesson, it)| lesson.weak && it.dual > 0.0)
+        {
+            let margin_by_others = it.sign * fisher.dot(&it.x) - it.dual * fisher.norm(&it.x);
+            if margin_by_others < -doubted_margin {
+                (it.cost, has_doubts) = (it.dual * doubted_share, true);
+            }
+        }
+        if has_doubts {
+            self.solve();
+        }
+    }
+
     pub fn set_cost(&mut self, cost: f32) {
         let factor = cost / std::mem::replace(&mut self.model.summary.cost, cost);
         self.active.1.iter_mut().for_each(|example| example.cost *= factor);
     }
 
-    pub fn into_learner(mut self, ham_margins: HamMargins, settings: &Settings) -> OnlineModel {
+    pub fn into_learner(mut self, settings: &Settings) -> OnlineModel {
         for lesson in self.lessons {
             if let Some(&rescues) = self.corrections.get(&lesson.id) {
                 self.model.history.correct(rescues, lesson.class, 1);
@@ -117,7 +138,7 @@ impl<'a> Training<'a> {
         all.extend(
             lessons.iter().zip(&examples).map(|(one, example)| (one.id, held(one, example))),
         );
-        let memory = Memory { held: all, trust: self.trust.clone(), ham_margins, changes: 0 };
+        let memory = Memory { held: all, trust: self.trust.clone(), changes: 0 };
         let mut learner = OnlineModel::new(self.model, memory, settings.clone());
         for (lesson, example) in lessons.iter().zip(examples) {
             learner.keep_loaded(lesson.id, example);

@@ -24,6 +24,8 @@ pub struct Tuning {
     pub svm: SvmTuning,
     /// Teaching between retrains.
     pub online: OnlineTuning,
+    /// How the lessons and the starter share the score.
+    pub blend: BlendTuning,
     /// The margin from which mail is spam.
     pub threshold: ThresholdTuning,
     /// How much each mailbox's lessons count for the others.
@@ -106,14 +108,14 @@ pub struct SvmTuning {
     pub max_held_out: usize,
     /// What a weak lesson costs beside a correction.
     pub weak_cost: f32,
+    /// A weak lesson is doubted if the other lessons give it this margin on the wrong side,
+    pub doubted_margin: f32,
+    /// and then keeps this share of its dual.
+    pub doubted_share: f32,
     /// Solving more exactly than this ranks mail no better.
     pub tolerance: f32,
     /// How often the solver goes through lessons that do not fit one block.
     pub passes: usize,
-    /// An SVM leans toward the class with more lessons. The margin is corrected by this times the log of their ratio,
-    pub lean: f32,
-    /// but by no more than this.
-    pub max_lean: f32,
 }
 
 /// Teaching between retrains.
@@ -137,27 +139,32 @@ pub struct OnlineTuning {
     pub retrain_changes: [usize; 2],
 }
 
+/// How the lessons and the starter share the score.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BlendTuning {
+    /// The starter's log-odds that are worth a margin of zero.
+    pub starter_zero: f32,
+    /// The margin that each further unit is worth, on mail of which the lessons know nothing,
+    pub starter_scale: f32,
+    /// and what is added to that on all mail.
+    pub starter_floor: f32,
+    /// The learned margin that is worth zero, with many lessons of both classes.
+    pub learned_zero: f32,
+    /// Without ham lessons the learned margin is too high by the first of these, and without spam lessons too low by the second.
+    pub lean: [f32; 2],
+    /// With this many lessons of the class, half of that is left.
+    pub few_lessons: [f32; 2],
+    /// If all but the text gives a stranger's message this margin, its text can take nothing away.
+    pub unpadded_margin: f32,
+}
+
 /// The margin from which mail is spam.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThresholdTuning {
-    /// The share of ham's margins that counts as their tail.
-    pub tail: f32,
-    /// The tail's scale until it has been measured,
-    pub usual_scale: f32,
-    /// and how many margins that assumption is worth.
-    pub prior_margins: f32,
-    /// The older half of the margins came from a model that knew less. It is used only to make up this many.
-    pub min_margins: usize,
-    /// Lost ham is seen only if someone rescues it, so a rescue counts this many times.
-    pub rescue_weight: usize,
-    /// At a budget of 0.1% the threshold is never below this. Unrescued ham goes unseen, so an estimate can creep down.
-    pub floor: f32,
-    /// Nor is it above this, or wrong labels would drive it up until no spam is caught.
-    pub ceiling: f32,
-    /// Without ham lessons the ceiling is this much higher,
-    pub caution: f32,
-    /// and with this many, half as much.
-    pub caution_lessons: f32,
+    /// The threshold for a budget of 0.1% of ham.
+    pub usual: f32,
+    /// How much higher it is for a budget that is smaller by a factor of e.
+    pub slope: f32,
 }
 
 /// How much each mailbox's lessons count for the others.
@@ -289,10 +296,10 @@ impl Default for Tuning {
                 held_out_one_in: 5,
                 max_held_out: 600,
                 weak_cost: 0.5,
+                doubted_margin: 0.5,
+                doubted_share: 0.4,
                 tolerance: 0.15,
                 passes: 1,
-                lean: 0.05,
-                max_lean: 0.2,
             },
             online: OnlineTuning {
                 recent: 64,
@@ -304,17 +311,16 @@ impl Default for Tuning {
                 retrain_one_in: 7,
                 retrain_changes: [5, 20_000],
             },
-            threshold: ThresholdTuning {
-                tail: 0.1,
-                usual_scale: 0.12,
-                prior_margins: 200.0,
-                min_margins: 200,
-                rescue_weight: 3,
-                floor: 0.3,
-                ceiling: 0.5,
-                caution: 0.18,
-                caution_lessons: 100.0,
+            blend: BlendTuning {
+                starter_zero: 0.6,
+                starter_scale: 0.16,
+                starter_floor: 0.06,
+                learned_zero: -0.22,
+                lean: [0.7, 1.25],
+                few_lessons: [150.0, 20.0],
+                unpadded_margin: 0.5,
             },
+            threshold: ThresholdTuning { usual: 0.42, slope: 0.12 },
             trust: TrustTuning {
                 full_lessons: 500.0,
                 full_share: 1.0 / 3.0,

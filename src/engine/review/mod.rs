@@ -4,3 +4,4 @@ pub mod decisions;
 pub mod near_copies;
 pub mod queue;
 pub mod rescoring;
+pub mod suggestions;

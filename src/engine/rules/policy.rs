@@ -84,7 +84,7 @@ impl Policy<'_> {
         model: &Model,
         assessment: Assessment,
     ) -> Verdict {
-        let (Assessment { score, signs, learned_margin }, ruling) =
+        let (Assessment { score, signs, learned_margin, .. }, ruling) =
             (assessment, self.ruling(parsed));
         let points = ruling.as_ref().map_or(score.points, |ruling| ruling.points);
         let score = Score { points, required: self.required(), ..score };

@@ -71,7 +71,7 @@ pub fn is_retrain_due(learner: &OnlineModel, now: Time) -> bool {
 
 /// The score to record with a new lesson that is one of `batch` given at once.
 ///
-/// Retraining uses these scores to place the threshold and to compare models. A bulk of lessons comes
+/// These scores are used to compare models, and to suggest a `reject_score`. A bulk of lessons comes
 /// folder by folder, so its scores say nothing of how the model does on mail as it arrives, and none is recorded.
 pub fn score_to_record(
     model: &Model,

@@ -10,6 +10,7 @@ use crate::engine::node::problems::{Part, Problem, Problems};
 use crate::engine::node::shared::Node;
 use crate::engine::node::state::StateDir;
 use crate::engine::pipeline::outbound::{Outbound, Sent};
+use crate::engine::review::suggestions::Suggestions;
 use crate::engine::settings::current::{CurrentSettings, Settings};
 use crate::engine::training::live_model::LiveModel;
 use crate::engine::training::stored_lessons::StoredLessons;
@@ -53,6 +54,8 @@ pub struct Status {
     pub dry_run: bool,
     /// The logins that have lately sent the most spam through this node, if outbound mail is scored.
     pub outbound: Vec<Sent>,
+    /// What its history suggests. Only the `status` command asks for that, since it takes a moment.
+    pub suggestions: Option<Suggestions>,
     /// What is going wrong.
     pub problems: Vec<String>,
     /// What went wrong in the last ten minutes, and has been dealt with.

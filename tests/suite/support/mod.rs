@@ -2,9 +2,9 @@
 
 pub mod browser;
 mod daemon;
-pub mod letter;
 pub mod dns;
 pub mod dns_relay;
+pub mod letter;
 mod maildir;
 mod postgres;
 pub mod servers;

@@ -1,6 +1,6 @@
 //! The signs: evidence that has a weight before the site has any lesson on it.
 //!
-//! A weight is in units of the SVM's margin: plain ham is at −1, plain spam at 1, and the threshold near 0.5.
+//! A weight is in units of the SVM's margin: plain ham is at −1, plain spam at 1, and the threshold near 0.4.
 //! The site's lessons lower the weight of a sign that turns up on the wrong class.
 
 use serde::{Deserialize, Serialize};
@@ -77,23 +77,23 @@ signs! {
     /// The mailbox may also send mail by a way that we do not see.
     BounceOfOtherMail = 0.3, "it is a bounce of a message that the mailbox is not known to have sent";
     /// Senders seldom change their habits.
-    KeptSender = -0.3, "earlier mail from this sender was kept";
+    KeptSender = -0.2, "earlier mail from this sender was kept";
     /// The same.
-    JunkedSender = 0.4, "earlier mail from this sender was junked";
+    JunkedSender = 0.25, "earlier mail from this sender was junked";
     /// A domain has many senders.
-    KeptDomain = -0.15, "earlier mail from this domain was kept";
+    KeptDomain = -0.1, "earlier mail from this domain was kept";
     /// The same.
-    JunkedDomain = 0.25, "earlier mail from this domain was junked";
+    JunkedDomain = 0.15, "earlier mail from this domain was junked";
     /// Unrelated senders share networks.
-    KeptNetwork = -0.05, "earlier mail from this network was kept";
+    KeptNetwork = -0.03, "earlier mail from this network was kept";
     /// The same.
-    JunkedNetwork = 0.15, "earlier mail from this network was junked";
+    JunkedNetwork = 0.1, "earlier mail from this network was junked";
     /// Spammers drop a domain within days.
     LongKnown = -0.1, "the site has known this sender for over a month";
     /// Every wanted sender is new once.
     NewSender = 0.05, "the site had no mail from this sender before today";
     /// Campaigns repeat their text.
-    CopyOfJunk = 0.2, "its text is nearly that of junked mail";
+    CopyOfJunk = 0.15, "its text is nearly that of junked mail";
     /// A new supplier also writes to several people at once.
     SeveralCopies = 0.15, "a stranger sent nearly this text to 5 or more mailboxes within an hour";
     /// The same, but seldom to this many.

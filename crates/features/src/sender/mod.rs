@@ -3,6 +3,6 @@
 pub(crate) mod keys;
 pub(crate) mod look_alikes;
 mod names;
-mod providers;
+pub(crate) mod providers;
 mod requests;
 mod sketch;

@@ -90,6 +90,12 @@ impl History {
         self.lessons.get(hash)[Class::Ham as usize] > 0
     }
 
+    /// Whether any mail from this sender was kept. A forged address does not count.
+    pub fn has_kept_mail_of(&self, sender: &SenderKeys) -> bool {
+        let is_forged = sender.authenticated == Authenticated::Failed;
+        self.has_ham(sender.route) || (!is_forged && self.has_ham(sender.address))
+    }
+
     /// The class of nearly all lessons with this hash, if there are at least so many.
     fn judgement(&self, hash: Option<u64>, least: u32) -> Option<Class> {
         let counts = self.lessons.get(hash);
