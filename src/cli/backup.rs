@@ -182,6 +182,7 @@ pub(super) async fn move_to_server(config: &Config) -> Result<()> {
         Ok(())
     };
     take.await.with_context(|| format!("cannot move {name} into PostgreSQL"))?;
-    info!("the store is in PostgreSQL; {} can be deleted", state.retire_store()?.display());
+    let retired = state.retire_store()?;
+    info!("the store is in PostgreSQL; {} can be deleted", retired.display());
     Ok(())
 }

@@ -369,3 +369,12 @@ fn no_scan_fails_while_the_trainer_is_killed_and_the_database_restarts() {
         refused.len()
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_command_moves_the_store_into_postgresql_once() {
+    let postgres = Postgres::new();
+    let site = postgres.join(Site::trained());
+    assert_eq!([site.lessons(), site.lessons()], [[60, 60, 120]; 2]);
+    assert!(site.path("state/store.sqlite.old").exists());
+}
