@@ -176,3 +176,24 @@ fn rules_that_would_do_harm_or_nothing_are_refused() {
         assert!(site.refusal(&["status"]).contains(cause), "{rules}");
     }
 }
+
+#[test]
+fn one_spamassassin_file_serves_as_both_lists_also_after_a_reload() {
+    let site = Site::new();
+    site.write(
+        "local.cf",
+        "required_score 5.0\nwhitelist_from *@partner.example\nblacklist_from jo@pests.example\n",
+    );
+    site.configure(&format!(
+        "{TRUST}[rules]\nallow_files = ['local.cf']\nblock_files = ['local.cf']"
+    ));
+    let daemon = site.start(&[]);
+    let score =
+        |author: &str| daemon.check(&real(author).sends(Kind::Letter), &[])["score"].as_f64();
+    let scores = || ["al@partner.example", "jo@pests.example"].map(score);
+    assert_eq!(scores(), [Some(-100.0), Some(100.0)]);
+    daemon.signal(Signal::HUP);
+    daemon.wait_for_log("reloaded");
+    assert_eq!(scores(), [Some(-100.0), Some(100.0)]);
+    assert!(!daemon.has_logged(&["local.cf"]));
+}

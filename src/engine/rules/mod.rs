@@ -4,6 +4,7 @@ mod attachments;
 mod entry;
 mod list;
 mod list_file;
+mod list_syntax;
 pub mod policy;
 pub mod ruling;
 pub mod section;

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::entry::plain_address;
 use super::list::List;
 use super::list_file::ListFile;
+use super::list_syntax::Purpose;
 use crate::features;
 use crate::model::SPAM_POINTS;
 
@@ -109,6 +110,7 @@ impl Rules {
         for file in self.allow_files.iter_mut().chain(&mut self.block_files) {
             file.path = resolve(&file.path);
         }
+        self.block_files.iter_mut().for_each(|file| file.purpose = Purpose::Block);
         Ok(())
     }
 
@@ -128,7 +130,7 @@ impl Rules {
     /// Takes over the entries that earlier rules have read, so that a reload loses none while a file is missing.
     pub fn keep_entries_of(&mut self, earlier: &Self) {
         for file in self.allow_files.iter_mut().chain(&mut self.block_files) {
-            if let Some(same) = earlier.files().find(|it| it.path == file.path) {
+            if let Some(same) = earlier.files().find(|it| *it == file) {
                 file.clone_from(same);
             }
         }
