@@ -145,11 +145,19 @@ struct Changes<'a> {
     remove_headers: BTreeMap<&'a str, u32>,
 }
 
+/// OpenSMTPD's filter-rspamd gives no name of its own, so it is known by the headers that it always sends.
+fn is_filter_rspamd(headers: &HeaderMap) -> bool {
+    text(headers, "user-agent").is_some_and(|agent| agent.starts_with("Go-http-client/"))
+        && text(headers, "pass") == Some("All")
+        && headers.contains_key("mta-name")
+}
+
 async fn check(
     State(service): Shared,
     Extension(connection): Caller,
     request: HttpRequest,
 ) -> Result<Response, Refusal> {
+    let is_opensmtpd = is_filter_rspamd(request.headers());
     let request = translate(&service, &connection, request).await?;
     let disposition =
         connection.serve(service.engine().pipeline.process(request, Purpose::Delivery)).await?;
@@ -165,7 +173,7 @@ async fn check(
         _ => Some((RESULTS, 0)),
     };
     let is_stopped = matches!(disposition.action, Action::Reject | Action::Defer);
-    let checked = Checked {
+    let mut checked = Checked {
         is_skipped: score.is_none() && !is_stopped,
         score: score.map_or(0.0, |score| score.points),
         required_score: score.map_or(SPAM_POINTS, |score| score.required),
@@ -182,6 +190,11 @@ async fn check(
             remove_headers: headers.removed.iter().map(|name| (&**name, 0)).chain(forged).collect(),
         },
     };
+    // On spam it writes an `X-Spam` of its own, and a second `X-Spam-Status` if there are symbols.
+    if is_opensmtpd && checked.action == "add header" {
+        checked.milter.add_headers.remove("X-Spam");
+        checked.symbols.clear();
+    }
     Ok(Json(checked).into_response())
 }
 

@@ -290,7 +290,7 @@ fn exim_gets_verdicts_by_either_protocol() {
 
 #[test]
 #[ignore = "needs OpenSMTPD, Postfix and Dovecot"]
-fn opensmtpds_filter_stamps_mail() {
+fn opensmtpds_filter_stamps_mail_once() {
     with_ports(&[], |site, _| {
         let config = site.write("smtpd.conf", format!("{}action out relay host smtp://127.0.0.1:2525\nmatch from any for any action out\n", recipe("opensmtpd")));
         let mut smtpd = Command::new(WITH_OTHER_SERVERS)
@@ -305,14 +305,27 @@ fn opensmtpds_filter_stamps_mail() {
             );
         }
         let mut imap = Imap::login("ana");
-        assert!(imap.fetch("Junk", &spam).contains("X-Spam-Flag: YES"));
-        assert!(imap.fetch("INBOX", &letter).contains("X-Spam-Status: No"));
+        let (spam, letter) = (imap.fetch("Junk", &spam), imap.fetch("INBOX", &letter));
         rustix::process::kill_process(
             rustix::process::Pid::from_child(&smtpd),
             rustix::process::Signal::TERM,
         )
         .unwrap();
         smtpd.wait().unwrap();
+        let verdict_names = |message: &str| {
+            let names = message.lines().filter_map(|line| line.split_once(':')).map(|it| it.0);
+            let mut names: Vec<_> = names.map(str::to_lowercase).collect();
+            names.retain(|name| name.starts_with("x-spam") && name != "x-spam-level");
+            names.sort();
+            names
+        };
+        assert_eq!(
+            verdict_names(&spam),
+            ["x-spam", "x-spam-flag", "x-spam-score", "x-spam-status"]
+        );
+        assert_eq!(verdict_names(&letter), ["x-spam-status"]);
+        assert!(spam.contains("X-Spam-Flag: YES") && spam.contains(" required=5.0\r\n"), "{spam}");
+        assert!(letter.contains("X-Spam-Status: No"));
     });
 }
 
