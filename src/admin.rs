@@ -14,7 +14,7 @@ use tracing::info;
 use crate::engine::{Engine, Results, Retrained, Status};
 use crate::lessons::Time;
 use crate::mailbox::{self, Checkup, Undone, Watcher};
-use crate::store::ModelEntry;
+use crate::store::{ModelEntry, Outcomes};
 
 /// Saving gives up after this long, so that a lesson which waits for a stalled store does not hold up a `check`.
 const SAVE_PATIENCE: Duration = Duration::from_secs(2);
@@ -92,6 +92,12 @@ impl Admin {
         self.engine.pipeline.lookups.review().await;
         let damage = self.engine.node.store.verify().await.err().map(|cause| format!("{cause:#}"));
         Examination { status: self.status().await, checkup, damage }
+    }
+
+    /// What became of the mail that came since a time.
+    pub async fn outcomes(&self, since: Time) -> Result<Outcomes> {
+        self.engine.verdicts.log.try_to_save().await;
+        self.engine.node.store.outcomes(since).await
     }
 
     /// Retrains from all lessons.

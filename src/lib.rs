@@ -11,6 +11,7 @@ mod engine;
 mod evaluate;
 mod lessons;
 mod mailbox;
+mod scorecard;
 mod server;
 mod store;
 mod text_file;

@@ -46,6 +46,9 @@ _mailweir() {
             mailweir,models)
                 cmd="mailweir__subcmd__models"
                 ;;
+            mailweir,report)
+                cmd="mailweir__subcmd__report"
+                ;;
             mailweir,restore)
                 cmd="mailweir__subcmd__restore"
                 ;;
@@ -74,7 +77,7 @@ _mailweir() {
 
     case "${cmd}" in
         mailweir)
-            opts="-h -V --config --state --help --version demo run check explain learn filter eval search tune train status doctor models undo erase backup restore"
+            opts="-h -V --config --state --help --version demo run check explain learn filter eval search tune train status report doctor models undo erase backup restore"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -369,6 +372,36 @@ _mailweir() {
             fi
             case "${prev}" in
                 --rollback)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mailweir__subcmd__report)
+            opts="-h --since --json --html --config --state --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --html)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

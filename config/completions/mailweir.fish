@@ -39,6 +39,7 @@ complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "search" -d 'Find 
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "tune" -d 'Search kernels and their settings on labelled mail, and print the best for the configuration'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "train" -d 'Retrain from all lessons now'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "status" -d 'Say what the filter knows, what it lacks and what is wrong'
+complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "report" -d 'Count the spam that was caught and missed and the mail that was wrongly junked, also beside another filter'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "doctor" -d 'Check the configuration, permissions, store, listeners and model, and say how to mend each'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "models" -d 'List the stored models, or roll back to one'
 complete -c mailweir -n "__fish_mailweir_needs_command" -f -a "undo" -d 'Move what mailweir filed in Junk or sorted into folders back to the Inbox'
@@ -124,6 +125,12 @@ complete -c mailweir -n "__fish_mailweir_using_subcommand status" -l config -d '
 complete -c mailweir -n "__fish_mailweir_using_subcommand status" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand status" -l json -d 'Print JSON'
 complete -c mailweir -n "__fish_mailweir_using_subcommand status" -s h -l help -d 'Print help'
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -l since -d 'How far back to go, such as 12h or 7d' -r
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -l html -d 'Also write one HTML page, which names no mailbox and no message' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -l json -d 'Print JSON'
+complete -c mailweir -n "__fish_mailweir_using_subcommand report" -s h -l help -d 'Print help'
 complete -c mailweir -n "__fish_mailweir_using_subcommand doctor" -l config -d 'The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand doctor" -l state -d 'The folder for the store and the model [default: the system service\'s, or else your own]' -r -F
 complete -c mailweir -n "__fish_mailweir_using_subcommand doctor" -s h -l help -d 'Print help'

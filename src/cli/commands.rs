@@ -9,7 +9,8 @@ use clap::{Parser, Subcommand};
 use super::config::{Config, Paths};
 use super::log::print_error;
 use super::{
-    admin, backup, check, daemon, demo, doctor, eval, eval_args, filter, learn, search, tune,
+    admin, backup, check, daemon, demo, doctor, eval, eval_args, filter, learn, report, search,
+    tune,
 };
 
 /// A spam filter that learns from where people file their mail.
@@ -46,6 +47,8 @@ enum Command {
     Train,
     /// Say what the filter knows, what it lacks and what is wrong
     Status(admin::StatusArgs),
+    /// Count the spam that was caught and missed and the mail that was wrongly junked, also beside another filter
+    Report(report::Args),
     /// Check the configuration, permissions, store, listeners and model, and say how to mend each
     Doctor,
     /// List the stored models, or roll back to one
@@ -75,6 +78,7 @@ fn run(Cli { command, paths }: Cli) -> Result<ExitCode> {
         Command::Tune(args) => tune::run(&args, &config()?),
         Command::Train => admin::train(&config()?),
         Command::Status(args) => admin::status(&args, &config()?),
+        Command::Report(args) => report::run(&args, &config()?),
         Command::Models(args) => admin::models(&args, &config()?),
         Command::Undo(args) => admin::undo(&args, &config()?),
         Command::Erase(args) => admin::erase(&args, &config()?),

@@ -24,6 +24,7 @@ mod peer;
 mod progress;
 #[cfg(test)]
 mod reference;
+mod report;
 mod search;
 mod session;
 mod tagging;

@@ -52,7 +52,7 @@ pub struct Engine {
 
 /// The parts that record verdicts.
 pub struct VerdictParts {
-    pub(super) log: Arc<VerdictLog>,
+    pub log: Arc<VerdictLog>,
     pub advice: Arc<AdviceLog>,
     pub(super) overruled: Arc<OverruledVerdicts>,
 }
@@ -131,7 +131,7 @@ impl Engine {
         let lessons = StoredLessons::new(&node, &directory);
         let model = LiveModel::new(&node, &lessons, learner, id);
         let trainer = Trainer::new(&node, &lessons, &model);
-        let verdicts = VerdictLog::new(&node);
+        let verdicts = VerdictLog::new(&node, &directory);
         let advice = AdviceLog::new(&node);
         let overruled = OverruledVerdicts::new(&node, &verdicts, &advice);
         let sorters = Sorters::new(&node, &directory);

@@ -58,4 +58,4 @@ pub use training::policy;
 pub use training::trainer::Retrained;
 pub use upkeep::monitor::Status;
 pub use verdicts::advice::Advice;
-pub use verdicts::log::Delivered;
+pub use verdicts::log::{Delivered, Filed};

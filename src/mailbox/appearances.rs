@@ -139,7 +139,7 @@ impl Tracker {
                 }
             }
             Reappearance::Redelivered => {
-                let action = self.give_verdict(&seen, now).then_some(Action::File);
+                let action = self.give_verdict(&seen, tagged, now).then_some(Action::File);
                 batch.act(action, digest, seen.parsed, arrived);
             }
             Reappearance::Nothing | Reappearance::Unclear => {}
@@ -148,9 +148,9 @@ impl Tracker {
     }
 
     /// Scores new mail on the kept side, and returns whether it is spam.
-    fn give_verdict(&self, seen: &Appearance, now: Time) -> bool {
+    fn give_verdict(&self, seen: &Appearance, tagged: bool, now: Time) -> bool {
         let Appearance { parsed, sighting, digest, started, .. } = seen;
-        let delivered = Delivered { digest: *digest, arrived: sighting.arrived };
+        let delivered = Delivered::new(*digest, sighting, tagged);
         let score = self.filter.give_verdict(parsed, delivered, Occasion::Acting(*started));
         if sighting.origin == Origin::Delivered {
             self.services.metrics().delay.observe((now - sighting.arrived).max(0) as f64);
@@ -198,7 +198,7 @@ impl Tracker {
         let is_our_verdict = is_new && is_our_file && sighting.role == Role::Junk;
         let mut opinion = Opinion { tagged: tagged || is_our_verdict, ..Opinion::default() };
         match sighting.role.side() {
-            Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, now),
+            Some(Side::Kept) if is_new => opinion.spam = self.give_verdict(&seen, tagged, now),
             Some(Side::Junk) if verdict_headers::flagged_as_spam(&parsed.message) => {
                 let verdict = self.filter.score(parsed);
                 opinion.misfiled = verdict.ready && rules_out(verdict.score, Class::Spam);
@@ -213,8 +213,8 @@ impl Tracker {
         }
         // The mail server filed it, by our verdict or another filter's.
         if is_new && (sighting.role == Role::Junk || (tagged && sighting.role == Role::Trash)) {
-            let delivered = Delivered { digest, arrived: sighting.arrived };
-            self.filter.give_verdict(parsed, delivered, Occasion::AlreadyFiled);
+            let delivered = Delivered::new(digest, &sighting, tagged || is_our_verdict);
+            self.filter.give_verdict(parsed, delivered, Occasion::AlreadyFiled(seen.started));
         }
         let (mut record, action) = Record::first_seen(&sighting, opinion, now);
         if batch.suggested.contains(&(digest, copy.folder)) {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::backend::MailboxBackend;
 use super::batch::Batch;
 use super::tracker::Tracker;
-use crate::engine::{Delivered, now};
+use crate::engine::{Delivered, Filed, now};
 use crate::features::ParsedMessage;
 use crate::lessons::{Action, Record, Role, Side, Time};
 use crate::message::Digest;
@@ -58,7 +58,8 @@ impl Tracker {
         let mut batch = Batch::default();
         for Rescored { digest, mut known, parsed, score, took } in spam {
             let (started, arrived) = (Instant::now() - took, known.record.arrived);
-            self.filter.record_verdict(&parsed, Delivered { digest, arrived }, score, started);
+            let delivered = Delivered { digest, arrived, filed: Filed::AsWanted };
+            self.filter.record_verdict(&parsed, delivered, score, started);
             known.record.called_spam = Some(true);
             batch.known.insert(digest, known);
             batch.act(Some(Action::File), digest, parsed, arrived);

@@ -14,7 +14,7 @@ use crate::engine::{
 use crate::features::Envelope;
 use crate::lessons::Time;
 use crate::model::{Class, Explanation, Score};
-use crate::store::ModelEntry;
+use crate::store::{ModelEntry, Outcomes};
 
 /// A command's request. A `mailbox` is a name or an address.
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +54,8 @@ pub enum Request {
     Search { query: String, limit: usize },
     /// Builds the search index anew.
     Reindex,
+    /// What became of the mail that came since a time.
+    Outcomes { since: Time },
 }
 
 /// The answer to a [`Request`].
@@ -78,6 +80,7 @@ pub enum Reply {
     Found(Box<Results>),
     /// How many messages the index has.
     Indexed(u64),
+    Outcomes(Outcomes),
 }
 
 impl Request {
@@ -149,6 +152,7 @@ impl Request {
                 Reply::Found(admin.search(&query, 0..limit, None).await?.into())
             }
             Self::Reindex => Reply::Indexed(admin.reindex().await?),
+            Self::Outcomes { since } => Reply::Outcomes(admin.outcomes(since).await?),
             Self::Erase { mailboxes } => Reply::Erased(admin.erase(&mailboxes).await?),
         })
     }

@@ -13,7 +13,7 @@ use sqlx::any::AnyRow;
 use super::mailbox_name::MailboxName;
 use super::maintenance::KEEP;
 use super::value::Value;
-use super::{Counter, PackedMessage, Settings, Store};
+use super::{Counted, Counter, PackedMessage, Settings, Store};
 use crate::lessons::{DAY, Time};
 use crate::message::Digest;
 use crate::model::Score;
@@ -44,6 +44,8 @@ pub struct NewVerdict {
     pub entrance: &'static str,
     /// Whether that was not a watched mailbox.
     pub in_transit: bool,
+    /// What a report counts of it, if anything.
+    pub counted: Option<Counted>,
     /// The message.
     pub parsed: PackedMessage,
 }
@@ -85,9 +87,16 @@ impl Store {
         latest.reverse();
         let rows: Vec<_> =
             latest.iter().zip(first..).map(|(verdict, id)| columns(id, verdict)).collect();
-        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, fingerprint, at, points, required, entrance, in_transit, size) \
+        // Once a message has been learned, a new verdict on it says nothing of how good the filter is.
+        let sql = "INSERT INTO kept_verdicts (id, mailbox, digest, fingerprint, at, points, required, entrance, in_transit, size, \
+                   domain, our_class, other_class, is_dry_run) \
                    VALUES .. ON CONFLICT (mailbox, digest) DO UPDATE SET \
-                   points = excluded.points, required = excluded.required, entrance = excluded.entrance, in_transit = excluded.in_transit";
+                   points = excluded.points, required = excluded.required, entrance = excluded.entrance, in_transit = excluded.in_transit, \
+                   our_class = CASE WHEN kept_verdicts.our_class IS NULL OR excluded.our_class IS NULL OR EXISTS (\
+                   SELECT 1 FROM lessons l WHERE l.mailbox = excluded.mailbox AND l.digest = excluded.digest) \
+                   THEN kept_verdicts.our_class ELSE excluded.our_class END, \
+                   other_class = CASE WHEN kept_verdicts.in_transit = 1 AND kept_verdicts.our_class IS NOT NULL \
+                   THEN COALESCE(excluded.other_class, kept_verdicts.other_class) ELSE kept_verdicts.other_class END";
         write.insert(sql, &rows).await?;
         // A message that had a verdict keeps its number and its parsed message.
         let mut parsed_messages = Vec::new();
@@ -190,7 +199,8 @@ pub(super) fn score_in(row: &AnyRow) -> Result<Score> {
     Ok(Score { points: row.try_get("points")?, margin: 0.0, required: row.try_get("required")? })
 }
 
-fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 10] {
+fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 14] {
+    let counted = verdict.counted.as_ref();
     [
         id.into(),
         Value::mailbox(verdict.mailbox.as_deref()),
@@ -202,5 +212,9 @@ fn columns(id: i64, verdict: &NewVerdict) -> [Value<'_>; 10] {
         verdict.entrance.into(),
         i64::from(verdict.in_transit).into(),
         (verdict.parsed.bytes().len() as i64).into(),
+        counted.map_or("", |counted| &counted.domain).into(),
+        Value::Integer(counted.map(|counted| counted.ours as i64)),
+        Value::Integer(counted.and_then(|counted| counted.other).map(|class| class as i64)),
+        i64::from(counted.is_some_and(|counted| counted.is_dry_run)).into(),
     ]
 }

@@ -44,6 +44,7 @@ mod report_mailboxes;
 mod reports;
 mod restores;
 mod rules;
+mod scorecard;
 mod search;
 mod senders;
 mod service;

@@ -323,6 +323,7 @@ async fn verdicts_are_bounded_by_age_count_and_bytes_and_do_not_outlive_an_erasu
     let parsed = PackedMessage::new(&ParsedMessage::default()).unwrap();
     let verdict = |day: u8| {
         Arc::new(NewVerdict {
+            counted: None,
             mailbox: MailboxName::new("ana"),
             digest: mailweir::internals::message::Digest([day; 16]),
             fingerprint: day.into(),

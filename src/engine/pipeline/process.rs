@@ -27,7 +27,7 @@ use crate::engine::settings::current::CurrentSettings;
 use crate::engine::sorting::sorters::Sorters;
 use crate::engine::training::teacher::Teacher;
 use crate::engine::verdicts::advice::{Advice, AdviceLog};
-use crate::engine::verdicts::log::{Delivered, Given, InTransit, VerdictLog};
+use crate::engine::verdicts::log::{Delivered, Filed, Given, InTransit, VerdictLog};
 use crate::features::{Login, ParsedMessage};
 use crate::model::{Explanation, Score};
 
@@ -50,8 +50,9 @@ pub struct StoredMessage<'a> {
 pub enum Occasion {
     /// The watcher acts on the verdict, which is logged, counted and kept. Its work began at this time.
     Acting(Instant),
-    /// The mail server has already filed the message as spam. The verdict is only kept, for the console.
-    AlreadyFiled,
+    /// The mail server has already filed the message as spam. The verdict is kept, and it is logged
+    /// and counted if that was another filter's doing.
+    AlreadyFiled(Instant),
 }
 
 /// Takes each message through all the steps.
@@ -151,10 +152,13 @@ impl Pipeline {
         let StoredMessage { parsed, mailbox, entrance, delivered } = message;
         let given =
             Given { parsed, mailbox: Some(mailbox), score, entrance, delivered: Some(delivered) };
-        if let Occasion::Acting(started) = occasion {
-            self.verdicts.announce(given, None, started);
+        match occasion {
+            Occasion::AlreadyFiled(_) if delivered.filed != Filed::InJunk => {}
+            Occasion::Acting(started) | Occasion::AlreadyFiled(started) => {
+                self.verdicts.announce(given, None, started);
+            }
         }
-        self.verdicts.keep(given);
+        self.verdicts.keep(given, &[mailbox]);
     }
 
     /// Says why a message scores as it does.
@@ -193,7 +197,7 @@ impl Pipeline {
             return;
         }
         if *access != Access::Denied {
-            self.verdicts.keep(given);
+            self.verdicts.keep(given, &message.recipients());
         }
         if is_dry_run {
             let (mailbox, message_id) = (access.mailbox().unwrap_or_default(), parsed.message.id());

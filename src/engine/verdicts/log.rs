@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use tracing::info;
 
+use super::counting::counted;
+use crate::engine::directory::addresses::Directory;
 use crate::engine::node::clock::{Clock, now_nanos};
 use crate::engine::node::entrance::Entrance;
 use crate::engine::node::hash_key::HashKey;
@@ -20,7 +22,7 @@ use crate::engine::node::shared::Node;
 use crate::engine::rules::verdict::Action;
 use crate::engine::settings::current::CurrentSettings;
 use crate::features::{Envelope, ParsedMessage};
-use crate::lessons::Time;
+use crate::lessons::{Origin, Role, Sighting, Time};
 use crate::message::Digest;
 use crate::model::Score;
 use crate::store::{MailboxName, NewVerdict, PackedMessage, Store};
@@ -85,6 +87,33 @@ pub struct Delivered {
     pub digest: Digest,
     /// When it came.
     pub arrived: Time,
+    pub filed: Filed,
+}
+
+/// How a message came to be where the watcher found it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filed {
+    /// It was delivered to the Inbox, or to another folder of wanted mail.
+    AsWanted,
+    /// Another filter or a rule has put it in Junk.
+    InJunk,
+    /// We had called it spam on its way.
+    OnOurAdvice,
+    /// It is no new mail.
+    Imported,
+}
+
+impl Delivered {
+    /// A copy that has just appeared. `tagged` says whether we had called it spam.
+    pub fn new(digest: Digest, sighting: &Sighting, tagged: bool) -> Self {
+        let filed = match sighting.role {
+            _ if sighting.origin != Origin::Delivered => Filed::Imported,
+            _ if tagged => Filed::OnOurAdvice,
+            Role::Junk => Filed::InJunk,
+            _ => Filed::AsWanted,
+        };
+        Self { digest, arrived: sighting.arrived, filed }
+    }
 }
 
 /// Logs, counts and keeps verdicts.
@@ -92,6 +121,7 @@ pub struct VerdictLog {
     store: Store,
     metrics: Arc<Metrics>,
     settings: CurrentSettings,
+    directory: Arc<Directory>,
     key: HashKey,
     clock: Arc<Clock>,
     rate_limiter: Mutex<RateLimiter>,
@@ -101,11 +131,12 @@ pub struct VerdictLog {
 }
 
 impl VerdictLog {
-    pub fn new(node: &Node) -> Arc<Self> {
+    pub fn new(node: &Node, directory: &Arc<Directory>) -> Arc<Self> {
         Arc::new(Self {
             store: node.store.clone(),
             metrics: Arc::clone(&node.metrics),
             settings: node.settings.clone(),
+            directory: Arc::clone(directory),
             key: node.key.clone(),
             clock: Arc::clone(&node.clock),
             waiting: Default::default(),
@@ -116,7 +147,7 @@ impl VerdictLog {
 
     /// Logs and counts a verdict whose work began at `started`.
     pub fn announce(&self, verdict: Given<'_>, transit: Option<InTransit<'_>>, started: Instant) {
-        let Given { parsed, mailbox, score, entrance, .. } = verdict;
+        let Given { parsed, mailbox, score, entrance, delivered } = verdict;
         self.metrics.count_verdict(entrance, score, started.elapsed());
         transit.inspect(|transit| self.metrics.count_action(transit.action));
         let (envelope, arrival) = (transit.map(|it| it.envelope), &parsed.arrival);
@@ -135,6 +166,7 @@ impl VerdictLog {
             mailbox = mailbox.unwrap_or_default(),
             entrance = %entrance.name(),
             message_id = parsed.message.id(),
+            found_in = delivered.filter(|it| it.filed == Filed::InJunk).map(|_| display("junk")),
             action = transit.map(|it| display(it.action.name())),
             rule = transit.map(|it| it.rule),
             queue_id = envelope.map(|it| it.queue_id.as_str()).filter(given),
@@ -147,12 +179,13 @@ impl VerdictLog {
     }
 
     /// Queues a verdict for the store, unless its message is too old or a limit is reached.
-    pub fn keep(&self, verdict: Given<'_>) {
+    pub fn keep(&self, verdict: Given<'_>, recipients: &[&str]) {
         let Given { parsed, mailbox, score, entrance, delivered } = verdict;
         let given = now_nanos();
         let seconds = given / 1_000_000_000;
         let arrived = delivered.map_or(seconds, |delivered| delivered.arrived.min(seconds));
-        if arrived < self.settings.get().store.verdict_horizon(seconds) {
+        let settings = self.settings.get();
+        if arrived < settings.store.verdict_horizon(seconds) {
             return;
         }
         let is_allowed = (delivered.is_some() || self.rate_limiter.lock().take(Instant::now()))
@@ -170,6 +203,7 @@ impl VerdictLog {
             score,
             entrance: entrance.name(),
             in_transit: delivered.is_none(),
+            counted: counted(verdict, recipients, &self.directory, &settings),
             parsed: packed,
         });
         let Waiting { verdicts, bytes } = &mut *self.waiting.lock();
