@@ -184,6 +184,16 @@ impl Database {
                      alternative names; for a private authority, add sslrootcert=FILE to `url`"
                 }
                 (sqlx::Error::Io(_), _) => "; start the database, or mend `url` under [store]",
+                // sqlx always sends this parameter, and its `Any` driver has no way to leave it out.
+                (sqlx::Error::Database(said), _)
+                    if said.message().contains("extra_float_digits") =>
+                {
+                    "; add `ignore_startup_parameters = extra_float_digits` to pgbouncer.ini, and reload PgBouncer"
+                }
+                // A prepared statement is missing, or is there twice.
+                (_, "26000" | "42P05") => {
+                    "; if a connection pooler is in between, set its `pool_mode` to `session`"
+                }
                 (_, "28000" | "28P01") => {
                     "; check the user in `url`, `password_file`, and the server's pg_hba.conf"
                 }

@@ -34,6 +34,7 @@ mod monitoring;
 mod moved_mail;
 mod nodes;
 mod outbound;
+mod pgbouncer;
 mod pictures;
 mod postfix;
 mod postfix_actions;
