@@ -18,6 +18,7 @@ use rustix::process::geteuid;
 use serde::Deserialize;
 use tracing::warn;
 
+use super::hosts::{NamedHosts, is_host_name};
 use crate::engine::Asker;
 
 /// The users that Postfix, Exim, OpenSMTPD, Sendmail, Courier, Dovecot and Cyrus run or deliver as, and
@@ -44,6 +45,8 @@ pub enum MailServer {
     User(String),
     /// Other hosts.
     Network(ipnet::IpNet),
+    /// Another host or container, written as `host:NAME`, since `postfix` alone is a user.
+    Host(String),
 }
 
 impl TryFrom<String> for MailServer {
@@ -51,14 +54,22 @@ impl TryFrom<String> for MailServer {
 
     fn try_from(text: String) -> Result<Self, String> {
         let is_name = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        match text.parse().or_else(|_| text.parse::<IpAddr>().map(ipnet::IpNet::from)) {
-            Ok(network) if network.addr().is_loopback() => Err(format!(
+        let everyone = || {
+            format!(
                 "every user of this host can connect from {text}; name the mail server's user instead"
-            )),
+            )
+        };
+        match text.strip_prefix("host:") {
+            Some("localhost") => return Err(everyone()),
+            Some(name) if is_host_name(name) => return Ok(Self::Host(name.into())),
+            _ => {}
+        }
+        match text.parse().or_else(|_| text.parse::<IpAddr>().map(ipnet::IpNet::from)) {
+            Ok(network) if network.addr().is_loopback() => Err(everyone()),
             Ok(network) => Ok(Self::Network(network)),
             Err(_) if !text.is_empty() && text.chars().all(is_name) => Ok(Self::User(text)),
             Err(_) => Err(format!(
-                "{text:?} is not a user's name, an IP address, or a network like 192.0.2.0/24"
+                "{text:?} is not a user's name, an IP address, a network like 192.0.2.0/24, or a host's name like \"host:mx.example.org\""
             )),
         }
     }
@@ -73,6 +84,7 @@ pub(super) enum Peer {
 
 pub(super) struct Callers {
     mail_servers: Vec<MailServer>,
+    hosts: NamedHosts,
     own_uid: u32,
     kernel: Mutex<Option<Socket>>,
     /// One name is looked up at a time, since the user database may be on the network.
@@ -82,7 +94,12 @@ pub(super) struct Callers {
 
 impl Callers {
     pub fn new(mail_servers: Vec<MailServer>) -> Self {
+        let names = mail_servers.iter().filter_map(|server| match server {
+            MailServer::Host(name) => Some(name.clone()),
+            _ => None,
+        });
         Self {
+            hosts: NamedHosts::new(names.collect()),
             mail_servers,
             own_uid: geteuid().as_raw(),
             kernel: Mutex::default(),
@@ -98,7 +115,11 @@ impl Callers {
         };
         let address = theirs.ip().to_canonical();
         let is_listed = |server: &MailServer| matches!(server, MailServer::Network(network) if network.contains(&address));
-        if self.mail_servers.iter().any(is_listed) && is_another_hosts(theirs) {
+        let is_listed = self.mail_servers.iter().any(is_listed);
+        if (is_listed || !self.hosts.is_empty())
+            && is_another_hosts(theirs)
+            && (is_listed || self.hosts.have(address, |text| self.warn_once(text)).await)
+        {
             return Asker::MailServer;
         }
         match self.ask_kernel(theirs, ours) {

@@ -1,7 +1,7 @@
 //! Accepts connections on a TCP or Unix socket.
 
 use std::io::{self, ErrorKind};
-use std::net::{self, SocketAddr};
+use std::net::{self, SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net as unix;
 use std::path::Path;
@@ -55,9 +55,11 @@ impl Listener {
 
     pub fn bind(protocol: Protocol, address: &Address) -> Result<Self> {
         let name = protocol.name();
+        let with_address =
+            |socket: TcpListener| Ok((Address::Tcp(socket.local_addr()?), Either::Left(socket)));
         let bound = match address {
-            Address::Tcp(address) => bind_tcp(*address)
-                .and_then(|socket| Ok((Address::Tcp(socket.local_addr()?), Either::Left(socket)))),
+            Address::Tcp(address) => bind_tcp(*address).and_then(with_address),
+            Address::Host(host, port) => bind_host(host, *port).and_then(with_address),
             Address::Unix(path) => {
                 bind_unix(path).map(|socket| (address.clone(), Either::Right(socket)))
             }
@@ -161,6 +163,17 @@ fn bind_tcp(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_nodelay(true)?;
     socket.bind(address)?;
     socket.listen(MAX_CONNECTIONS as u32)
+}
+
+/// Binds the first of a name's addresses that belongs to this host. IPv4 comes first, since Postfix may have nothing else.
+fn bind_host(host: &str, port: u16) -> io::Result<TcpListener> {
+    let mut addresses: Vec<_> = (host, port).to_socket_addrs()?.collect();
+    addresses.sort_by_key(SocketAddr::is_ipv6);
+    let is_ours = |bound: &io::Result<TcpListener>| {
+        !bound.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AddrNotAvailable)
+    };
+    let bound = addresses.into_iter().map(bind_tcp).find(is_ours);
+    bound.unwrap_or_else(|| Err(io::Error::other("that is the name of another host")))
 }
 
 /// The socket is open to every local user, as a port on loopback is. Its folder can restrict that.

@@ -76,7 +76,7 @@ impl Listeners {
             let (service, routes, monitoring) =
                 (service.clone(), routes.clone(), monitoring.clone());
             let handler = move |client: Client, stop| -> ConnectionTask {
-                match (protocol, next_hop) {
+                match (protocol, &next_hop) {
                     (Protocol::Http, _) => {
                         Box::pin(http::serve_either(client, service.clone(), routes.clone(), stop))
                     }
@@ -94,7 +94,7 @@ impl Listeners {
                         allow_tell,
                     )),
                     (Protocol::Smtp, Some(next_hop)) => {
-                        Box::pin(smtp::serve(client, service.clone(), next_hop, stop))
+                        Box::pin(smtp::serve(client, service.clone(), next_hop.clone(), stop))
                     }
                     (Protocol::Smtp, None) => unreachable!("binding checks the next hop"),
                 }

@@ -10,6 +10,7 @@ mod connection;
 mod control;
 mod conversation;
 mod guesses;
+mod hosts;
 mod http;
 mod http_request;
 mod intake;

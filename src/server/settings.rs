@@ -69,8 +69,7 @@ impl Settings {
 
     /// Returns an error if two listeners share an address, or if `smtp` has no usable next hop.
     pub fn check(&self) -> Result<()> {
-        let is_fixed =
-            |address: &Address| !matches!(address, Address::Tcp(port) if port.port() == 0);
+        let is_fixed = |address: &Address| !address.to_string().ends_with(":0");
         for (number, (protocol, address)) in
             self.addresses().enumerate().filter(|(_, (_, address))| is_fixed(address))
         {
@@ -87,11 +86,14 @@ impl Settings {
         self.smtp.as_ref().map_or(Ok(()), |address| self.next_hop(address).map(drop))
     }
 
-    pub(super) fn next_hop(&self, after: &Address) -> Result<SocketAddr> {
+    /// The host and the port of the next hop, as one text.
+    pub(super) fn next_hop(&self, after: &Address) -> Result<String> {
         match &self.smtp_next_hop {
-            Some(address @ Address::Tcp(port)) if address != after => Ok(*port),
+            Some(address @ (Address::Tcp(_) | Address::Host(..))) if address != after => {
+                Ok(address.to_string())
+            }
             _ => bail!(
-                "`smtp` under [listen] needs `smtp_next_hop`: another IP address and port, where the mail server takes the mail back"
+                "`smtp` under [listen] needs `smtp_next_hop`: another host and port, where the mail server takes the mail back"
             ),
         }
     }

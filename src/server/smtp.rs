@@ -8,7 +8,6 @@
 
 use std::error::Error;
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -95,7 +94,7 @@ struct Relay {
 pub(super) async fn serve(
     client: Client,
     service: Arc<Service>,
-    next_hop: SocketAddr,
+    next_hop: String,
     stop: CancellationToken,
 ) -> io::Result<()> {
     let connection = Arc::clone(&client.connection);
@@ -109,7 +108,7 @@ pub(super) async fn serve(
     let hello = ClientId::Domain(NAME.into());
     let hop = timeout(
         NEXT_HOP_TIMEOUT,
-        AsyncSmtpConnection::connect_tokio1(next_hop, None, &hello, None, None),
+        AsyncSmtpConnection::connect_tokio1(next_hop.as_str(), None, &hello, None, None),
     )
     .await;
     let hop = hop.map_err(io::Error::other).and_then(|hop| hop.map_err(io::Error::other));

@@ -8,6 +8,7 @@ mod clients;
 mod commands;
 mod console;
 mod console_elsewhere;
+mod containers;
 mod corrections;
 mod crashes;
 mod dns;
