@@ -321,7 +321,7 @@ async fn check_listeners(config: &Config, is_running: bool, report: &mut Report)
         report.fail_each("listeners", fault.into_iter().collect());
         fine.push(format!("{name} on {address}"));
         match address {
-            Address::Tcp(port) if !port.ip().is_loopback() && protocol != Protocol::Metrics => {
+            _ if address.may_be_public() && protocol != Protocol::Metrics => {
                 let text = format!(
                     "{name} on {address} is open to other hosts, without TLS; let a firewall admit only your own"
                 );

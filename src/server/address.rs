@@ -90,6 +90,15 @@ impl Address {
         }
     }
 
+    /// Whether other hosts may be able to reach a listener with this address.
+    pub fn may_be_public(&self) -> bool {
+        match self {
+            Self::Tcp(address) => !address.ip().is_loopback(),
+            Self::Host(..) => true,
+            Self::Unix(_) => false,
+        }
+    }
+
     /// Connects to it.
     pub async fn connect(&self) -> io::Result<Stream> {
         let stream = match self {
