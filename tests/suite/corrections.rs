@@ -210,7 +210,7 @@ fn real_invoices_do_not_follow_fake_ones_whoever_junks_those() {
              For questions about the delivery, call Marta Keller at our London office.\nKind regards\n"
         )
     };
-    let real = |number| bill(number).replace("pay-portal", "northwind");
+    let real = |number| bill(number).replace("billing@pay-portal", "billing@northwind");
     let fakes = deliver(&ana, &daemon, (0..30).map(bill).collect());
     let reals = deliver(&ana, &daemon, (0..6).map(real).collect());
     let visitor = Visitor::sign_in(&daemon);
@@ -219,7 +219,9 @@ fn real_invoices_do_not_follow_fake_ones_whoever_junks_those() {
     ana.settle(&daemon);
     visitor.decide("spam", &Vec::from_iter(&fakes[1..20]));
     retrain(&site, std::slice::from_ref(&ana), &daemon);
-    assert!(site.score(&reals[0], &["--mailbox", "ana"]) >= 5.0, "the model was pushed");
+    let points = site.score(&reals[0], &["--mailbox", "ana"]);
+    assert!(points >= 5.0, "the model was pushed only to {points}");
+    eprintln!("POINTS {points}");
     assert_eq!([in_junk(&ana, &fakes), in_junk(&ana, &reals)], [30, 0]);
 }
 

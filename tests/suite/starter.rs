@@ -1,7 +1,7 @@
 //! What the built-in starter does for a site that has no lessons, or none on some kind of mail.
 
 use crate::support::letter::{mbox_of, real};
-use crate::support::{Kind, Site, feed, invent, mbox, succeeded, wait_for};
+use crate::support::{Kind, Site, feed, invent, mbox, message_id, succeeded, wait_for};
 
 const PHISH: &str = "From: \"Mailbox Security Team\" <kq83hd7@gmail.com>\n\
     Reply-To: desk4471@outlook.com\nTo: undisclosed-recipients:;\n\
@@ -99,4 +99,21 @@ fn status_names_a_kind_of_mail_without_lessons_until_one_is_taught() {
     assert!(line.ends_with("from: Diskwatch <alerts@storage.example>"), "{line}");
     site.learn(&mbox_of((40..43).map(alert)), &["--ham"]);
     assert_eq!(untaught(), None);
+}
+
+#[test]
+fn taught_ham_that_differs_from_spam_only_in_its_text_is_not_taken_for_padding() {
+    let site = Site::trained();
+    // A web form sends both, each time from another address.
+    let from_form = |kind| {
+        let message = invent(kind);
+        let (serial, text) = (&message_id(&message)[1..9], message.split_once("\n\n").unwrap().1);
+        format!(
+            "From: Web Form <form@host{serial}.example>\nX-Mailer: Formbot\nSubject: A message\n\n{text}"
+        )
+    };
+    site.learn(&mbox_of((0..100).map(|_| from_form(Kind::Offer))), &["--spam"]);
+    site.learn(&mbox_of((0..5).map(|_| from_form(Kind::Letter))), &["--ham"]);
+    site.run(&["train"]);
+    (0..5).for_each(|_| assert!(site.score(&from_form(Kind::Letter), &[]) < 5.0));
 }

@@ -13,6 +13,10 @@ use crate::fold::Folded;
 /// Added to a place's number of known words, so that a few words do not count like many.
 pub const DAMPING: f32 = 10.0;
 
+/// The weights are public. So the text lowers the log-odds by no more than the first of these, and each other
+/// place of words by no more than the second.
+const MAX_CREDIT: [f32; 2] = [2.2, 1.0];
+
 /// A line has a place, a weight in hundredths, and a word or a fact, with tabs in between.
 const WEIGHTS: &str = include_str!("../starter/weights.tsv");
 
@@ -166,11 +170,14 @@ impl Tally {
 
     /// What each weight in a place is multiplied by.
     pub fn scale(&self, place: Place) -> f32 {
-        if place == Place::Facts {
-            1.0
-        } else {
-            (self.sums[place as usize].1 as f32 + DAMPING).sqrt().recip()
-        }
+        let (hundredths, count) = self.sums[place as usize];
+        let most_credit = match place {
+            Place::Facts => return 1.0,
+            Place::Text => MAX_CREDIT[0],
+            _ => MAX_CREDIT[1],
+        };
+        let norm = (count as f32 + DAMPING).sqrt();
+        norm.max(-hundredths as f32 / 100.0 / most_credit).recip()
     }
 
     pub fn opinion(&self) -> Opinion {

@@ -47,9 +47,12 @@ pub fn is_added_later(name: &str) -> bool {
 /// Whether the message carries a spam verdict of the kind that Sieve rules file by.
 pub fn flagged_as_spam(message: &Message) -> bool {
     message.headers.iter().any(|(name, value)| {
-        let says =
-            |word: &str| value.get(..word.len()).is_some_and(|v| v.eq_ignore_ascii_case(word));
-        is_verdict(name) && (says("yes") || says("true") || says("spam"))
+        let first_word = value.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        let says = |word| first_word.eq_ignore_ascii_case(word);
+        // A report begins with "Spam detection software", whatever the verdict.
+        is_verdict(name)
+            && !name.ends_with("-report")
+            && ["yes", "true", "spam"].into_iter().any(says)
     })
 }
 
@@ -122,4 +125,24 @@ pub fn stamp(
         stamped.extend_from_slice(field);
     }
     ([mark, &stamped, blank].concat(), mark.len() + length + blank.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_verdict_of_spam_flags_a_message_and_not_a_filters_name_or_report() {
+        let is_flagged =
+            |headers| flagged_as_spam(&Message::read(format!("{headers}\n\n").as_bytes()));
+        for headers in
+            ["X-Spam: Yes", "X-Spam-Status: Yes, score=7", "X-Bogosity: Spam, tests=bogofilter"]
+        {
+            assert!(is_flagged(headers), "{headers}");
+        }
+        assert!(!is_flagged(
+            "X-Spam-Checker-Version: SpamAssassin 4.0.0\nX-Spam-Report: Spam detection software\n\
+             X-Spam-Status: No, score=-1.9"
+        ));
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! An SVM has a margin for every message, also for mail that is like none of its lessons, and there the margin
 //! means little. So each side counts as far as it knows the mail. With `f` the share of the message's tokens
-//! that the lessons have, the margin is `f · learned + (1 − f) · starter`.
+//! that the lessons have, the learned margin counts `f` times, and the starter's mostly `1 − f` times.
 
 use mailweir_features::Field;
 use mailweir_features::starter::Opinion;
@@ -45,10 +45,11 @@ impl BlendTuning {
     /// The share of the text's part of a learned margin that counts, for a sender of whom no mail was kept.
     ///
     /// Anyone can pad a message with wanted text. So the more the rest of it looks like spam, the less its text
-    /// may take away.
+    /// may take away. But some wanted mail differs from spam only in its text, and lessons on it must hold. So
+    /// no more is withheld than padding usually gains.
     pub(crate) fn share_of_text(&self, margin: f32, of_text: f32) -> f32 {
-        let rest = margin - of_text;
-        if of_text < 0.0 { 1.0 - (rest / self.unpadded_margin).clamp(0.0, 1.0) } else { 1.0 }
+        let suspicion = ((margin - of_text) / self.unpadded_margin).clamp(0.0, 1.0);
+        if of_text < 0.0 { 1.0 - suspicion * (self.padding_gain / -of_text).min(1.0) } else { 1.0 }
     }
 
     pub(crate) fn shares(&self, familiarity: f32) -> Shares {

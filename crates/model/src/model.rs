@@ -7,6 +7,7 @@ use mailweir_learning::counts::Bags;
 use mailweir_learning::svm::Example;
 use serde::{Deserialize, Serialize};
 
+use crate::blend::TEXT;
 use crate::fisher::{Fisher, Vector};
 use crate::history::History;
 use crate::lesson::{Lesson, Owner};
@@ -150,15 +151,17 @@ impl Model {
         let (is_stranger, tuning) =
             (!self.history.has_kept_mail_of(&tokens.sender), &self.tuning().blend);
         let scored = |tokens: Cow<'a, Bags>| {
-            let (image, shared) = self.fisher.project(&tokens);
-            let margin = shared + self.fisher.private_margin(&tokens, owner);
-            let share_of_text =
-                if is_stranger { tuning.share_of_text(margin, image.text_margin) } else { 1.0 };
-            Decided {
-                tokens,
-                margin: margin - (1.0 - share_of_text) * image.text_margin,
-                share_of_text,
+            let (image, mut margin) = self.fisher.project(&tokens);
+            let mut of_text = image.text_margin;
+            for (field, part) in
+                self.fisher.private.margins(self.fisher.private_vector(&tokens, owner))
+            {
+                margin += part;
+                of_text += if TEXT.contains(&field) { part } else { 0.0 };
             }
+            let share_of_text =
+                if is_stranger { tuning.share_of_text(margin, of_text) } else { 1.0 };
+            Decided { tokens, margin: margin - (1.0 - share_of_text) * of_text, share_of_text }
         };
         let whole = scored(self.marks.for_scoring(tokens));
         let parts = self.marks.for_scoring_in_part(tokens).map(|part| scored(Cow::Owned(part)));

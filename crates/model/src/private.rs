@@ -54,12 +54,15 @@ impl Private {
     }
 
     pub fn margin(&self, x: PrivateVector<'_>) -> f32 {
+        self.margins(x).map(|(_, margin)| margin).sum()
+    }
+
+    /// Each field's part of the margin.
+    pub fn margins(&self, x: PrivateVector<'_>) -> impl Iterator<Item = (Field, f32)> {
         let weights = &*self.0;
-        x.fields()
-            .map(|(_, present, value, place)| {
-                value * present.iter().map(|&token| weights[place(token)]).sum::<f32>()
-            })
-            .sum()
+        x.fields().map(move |(field, present, value, place)| {
+            (field, value * present.iter().map(|&token| weights[place(token)]).sum::<f32>())
+        })
     }
 
     /// Each token's part of the margin.

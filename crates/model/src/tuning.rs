@@ -154,8 +154,10 @@ pub struct BlendTuning {
     pub lean: [f32; 2],
     /// With this many lessons of the class, half of that is left.
     pub few_lessons: [f32; 2],
-    /// If all but the text gives a stranger's message this margin, its text can take nothing away.
+    /// If all but the text gives a stranger's message this margin, its text is taken for padding,
     pub unpadded_margin: f32,
+    /// and up to this much of what it takes away does not count.
+    pub padding_gain: f32,
 }
 
 /// The margin from which mail is spam.
@@ -319,6 +321,7 @@ impl Default for Tuning {
                 lean: [0.7, 1.25],
                 few_lessons: [150.0, 20.0],
                 unpadded_margin: 0.5,
+                padding_gain: 0.45,
             },
             threshold: ThresholdTuning { usual: 0.42, slope: 0.12 },
             trust: TrustTuning {
