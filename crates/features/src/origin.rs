@@ -156,8 +156,16 @@ impl Settings {
             IpAddr::V6(address) => address.is_unique_local() || address.is_unicast_link_local(),
         };
         is_private
+            || is_inside_microsoft(address)
             || address.is_loopback()
             || address.is_unspecified()
             || self.relays.iter().any(|relay| relay.contains(address))
     }
+}
+
+/// Whether an address is in 2603:10x6::/32, from which Microsoft 365 passes mail on among its own hosts.
+/// Mail that leaves it, also for another of its customers, comes from other addresses.
+fn is_inside_microsoft(address: IpAddr) -> bool {
+    let IpAddr::V6(address) = address else { return false };
+    matches!(address.segments(), [0x2603, region, ..] if region & 0xff0f == 0x1006)
 }
