@@ -279,6 +279,9 @@ fn an_encrypted_mailbox_is_named_with_the_remedy_and_stops_no_other() {
     let daemon = site.watch(&[]);
     let line = daemon.wait_for_log("encrypted");
     assert!(line.contains(&text(&ana.root)) && line.contains("IMAP"), "{line}");
+    let heading = "Dovecot without watching";
+    assert!(line.contains(heading) && line.contains("docs/mail-servers.md"), "{line}");
+    assert!(include_str!("../../docs/mail-servers.md").contains(&format!("## {heading}\n")));
     assert_eq!(
         daemon.http("GET /healthz", &[], b""),
         (200, r#"{"problems":["mailbox"],"status":"degraded"}"#.into())

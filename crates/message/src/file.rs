@@ -26,7 +26,8 @@ pub fn load(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
 pub fn unpack(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
     if bytes.starts_with(DOVECOT_CRYPT) {
         let reason = "it is encrypted by Dovecot's mail_crypt plugin, so it cannot be read from disk; \
-                      reach this mail through IMAP instead";
+                      let Dovecot report moves instead, as \"Dovecot without watching\" in \
+                      docs/mail-servers.md shows, or watch the account over IMAP";
         return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
     }
     let mut plain = Vec::new();
