@@ -71,7 +71,8 @@ impl Inputs {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let folder =
                 FOLDER_ENDS.iter().fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
-            let fits = names.role(&[folder]).may_hold(class);
+            let may_be_junk = class == Class::Ham && crate::lessons::is_bulk(&[folder]);
+            let fits = names.role(&[folder]).may_hold(class) && !may_be_junk;
             if !fits {
                 let (path, class) = (path.display(), class.name());
                 super::log::print_error(&anyhow!(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use super::role::is_gmail;
 use super::{Flags, Record, Role, shown_name};
 use crate::model::Class;
 
@@ -32,7 +33,8 @@ pub enum Destination<F> {
 pub fn is_archive(name: &str) -> bool {
     let name = shown_name(name).to_lowercase();
     let top = name.split(['.', '/']).find(|&part| part != "inbox").unwrap_or_default();
-    ARCHIVES.contains(&top.trim_end_matches(|c: char| !c.is_alphabetic()))
+    // Of Gmail's own folders, only All Mail holds kept mail.
+    is_gmail(top) || ARCHIVES.contains(&top.trim_end_matches(|c: char| !c.is_alphabetic()))
 }
 
 /// What a message teaches the sorter, given the folder, its name, its role and the flags of each copy.

@@ -12,6 +12,7 @@ mod reappearance;
 mod record;
 mod role;
 mod sighting;
+mod stub;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -23,6 +24,7 @@ pub use label::{Label, Source};
 pub use path_history::{Circumstances, CopyPath, FileClues, PathHistory};
 pub use reappearance::Reappearance;
 pub use record::{Action, Opinion, Record};
-pub use role::{FolderNames, INBOX, Role, decoded_name, shown_name};
+pub use role::{FolderNames, INBOX, Role, decoded_name, is_bulk, is_exchange_data, shown_name};
 pub use sighting::{Flags, Origin, Relation, Side, Sighting};
+pub use stub::is_stub;
 pub use time::{DAY, MINUTE, Time};

@@ -138,12 +138,22 @@ impl Record {
         let is_judged = lesson.is_some()
             || origin == Origin::FirstScan { chosen: false }
             || (origin == Origin::Placed && Sighting::first_lesson(role, flags).is_some());
-        if record.side == Some(Side::Kept) && !is_judged && now - arrived < GIVE_UP {
+        if record.side == Some(Side::Kept) && !is_judged && Self::may_become_ham(arrived, now) {
             record.due = Some(arrived + HAM_IF_UNREAD);
             record.note_if_read(flags, now);
         }
         let files = opinion.spam && record.may_file(flags);
         (record, if files { Some(Action::File) } else { lesson.map(Action::Teach) })
+    }
+
+    /// Whether kept mail that came at this time can still become ham by staying where it is.
+    pub fn may_become_ham(arrived: Time, now: Time) -> bool {
+        now - arrived < GIVE_UP
+    }
+
+    /// The side that it was last seen on.
+    pub fn side(&self) -> Option<Side> {
+        self.side
     }
 
     /// It was first seen where its owner has put it.

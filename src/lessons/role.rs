@@ -52,8 +52,8 @@ const TRASH: &[&str] = &[
     "silinmiş öğeler", "διαγραμμένα", "κάδος", "корзина", "удаленные", "удалённые", "кошик", "видалені", "אשפה",
     "פריטים שנמחקו", "العناصر المحذوفة", "已删除", "已删除邮件", "废件箱", "废纸篓", "垃圾桶", "刪除的郵件", "ゴミ箱", "ごみ箱",
     "削除済みアイテム", "휴지통", "지운 편지함", "thùng rác",
-    // What the owner is still writing, and views that show mail from other folders.
-    "drafts", "draft", "templates", "outbox", "unsent messages", "notes", "all mail", "entwürfe", "brouillons",
+    // What the owner is still writing.
+    "drafts", "draft", "templates", "outbox", "unsent messages", "notes", "entwürfe", "brouillons",
     "borradores", "bozze", "concepten", "rascunhos", "utkast", "kladder", "luonnokset", "kopie robocze", "szkice",
     "koncepty", "piszkozatok", "taslaklar", "πρόχειρα", "черновики", "чернетки", "草稿", "草稿箱", "下書き", "임시 보관함",
 ];
@@ -67,6 +67,40 @@ const SENT: &[&str] = &[
     "odeslaná pošta", "elküldött elemek", "gönderilmiş öğeler", "απεσταλμένα", "отправленные", "надіслані",
     "פריטים שנשלחו", "已发送", "已发送邮件", "寄件備份", "送信済み", "送信済みアイテム", "送信済みトレイ", "보낸 편지함",
 ];
+
+/// Gmail's All Mail, where a sync tool has taken it out of `[Gmail]`.
+#[rustfmt::skip]
+const ALL_MAIL: &[&str] = &[
+    "all mail", "all_mail", "all-mail", "allmail", "alle nachrichten", "tous les messages", "tutti i messaggi",
+    "todos os e-mails", "todo o correio", "todo el correo", "alle e-mail", "alle berichten", "all e-post",
+    "alle mails", "kaikki viestit", "všechny zprávy", "összes levél", "tüm postalar", "όλα τα μηνύματα", "вся почта",
+    "уся пошта", "כל הדואר", "所有邮件", "全部郵件", "すべてのメール", "전체보관함",
+];
+
+/// What Exchange lists as folders beside those for mail.
+#[rustfmt::skip]
+const EXCHANGE_DATA: &[&str] = &[
+    "calendar", "contacts", "suggested contacts", "tasks", "journal", "conversation history", "sync issues",
+    "rss feeds", "rss subscriptions", "kalender", "kontakte", "aufgaben", "synchronisierungsprobleme", "calendrier",
+    "tâches", "problèmes de synchronisation", "calendario", "contactos", "tareas", "problemas de sincronización",
+    "contatti", "attività", "agenda", "contactpersonen", "taken", "calendário", "contatos", "tarefas", "kalendarz",
+    "kontakty", "zadania", "календарь", "контакты", "задачи", "日历", "联系人", "任务", "予定表", "連絡先", "タスク",
+];
+
+/// Whether a top-level folder of an Exchange server, named in lower case, holds something other than mail.
+pub fn is_exchange_data(name: &str) -> bool {
+    EXCHANGE_DATA.contains(&name)
+}
+
+/// Whether this is the name, in lower case, under which Gmail keeps its own folders.
+pub(super) fn is_gmail(name: &str) -> bool {
+    matches!(name, "[gmail]" | "[google mail]")
+}
+
+/// Whether a folder has Yahoo's name for Junk. Elsewhere people give that name to a folder of newsletters.
+pub fn is_bulk(path: &[impl AsRef<str>]) -> bool {
+    matches!(path, [name] if name.as_ref().eq_ignore_ascii_case("bulk"))
+}
 
 /// A folder's name, or a part of it, as its owner reads it. Servers keep names in IMAP's UTF-7.
 pub fn decoded_name(name: &str) -> String {
@@ -94,11 +128,25 @@ pub struct FolderNames {
 }
 
 impl FolderNames {
+    /// Whether a folder only shows mail from other folders, as Gmail's All Mail, Starred and Important do in any language.
+    pub fn is_view(&self, path: &[impl AsRef<str>]) -> bool {
+        let names: Vec<_> = path.iter().map(|name| name.as_ref().trim().to_lowercase()).collect();
+        let is_view = match &names[..] {
+            [name] => ALL_MAIL.contains(&name.as_str()),
+            [outer, _] => is_gmail(outer),
+            _ => false,
+        };
+        is_view && self.named_role(path) == Role::Kept
+    }
+
     /// The role of the folder with this path, outermost name first.
-    ///
+    pub fn role(&self, path: &[impl AsRef<str>]) -> Role {
+        if self.is_view(path) { Role::Trash } else { self.named_role(path) }
+    }
+
     /// Subfolders of a special folder share its role, and so a Junk that was put in Trash is Trash.
     /// A special name deeper down, as in `Projects/Spam`, is no evidence either way.
-    pub fn role(&self, path: &[impl AsRef<str>]) -> Role {
+    fn named_role(&self, path: &[impl AsRef<str>]) -> Role {
         let names: Vec<_> = path.iter().map(|name| name.as_ref().trim().to_lowercase()).collect();
         let is_container = |name: &String| {
             name == "inbox" || (names.len() > 1 && name.starts_with('[') && name.ends_with(']'))

@@ -8,7 +8,8 @@ use super::tracker::Tracker;
 use crate::engine::policy::rules_out;
 use crate::engine::{Delivered, Occasion, Received, Teaching};
 use crate::lessons::{
-    Action, Circumstances, Label, Opinion, Origin, Reappearance, Record, Relation, Role, Side, Time,
+    Action, Circumstances, Label, Opinion, Origin, Reappearance, Record, Relation, Role, Side,
+    Sighting, Time, is_stub,
 };
 use crate::message::{Digest, verdict_headers};
 use crate::model::Class;
@@ -56,8 +57,11 @@ impl Tracker {
             self.restored_at = Some(Instant::now());
         }
         self.imports.recognise(batch, &mut appeared);
-        // A client may copy a message out of Junk and put the original in Trash.
-        appeared.sort_by_key(|seen| seen.sighting.role == Role::Trash);
+        // A client may copy a message out of Junk and put the original in Trash. Of the copies that
+        // one delivery has made, the one in the Inbox is the one that can be filed.
+        appeared.sort_by_key(|Appearance { sighting: Sighting { role, origin, .. }, .. }| {
+            (*role == Role::Trash, *role == Role::Kept && *origin == Origin::Delivered)
+        });
         let appear = |seen: Appearance| {
             let tagged = is_tagged(seen.fingerprint);
             self.on_appeared(batch, seen, tagged, now)
@@ -102,7 +106,16 @@ impl Tracker {
         }
         seen.sighting.relation = self.relation(known, &seen, is_restoring);
         let present = self.sides(known);
-        let meaning = match known.record.seen_again(&seen.sighting, exact, &present, now) {
+        // A label or a Sieve rule has delivered it to a second folder, and nobody has moved it.
+        let is_delivered_twice = exact
+            && batch.arrivals.contains(&digest)
+            && (seen.sighting.role, seen.sighting.origin) == (Role::Kept, Origin::Delivered)
+            && present.contains(&Side::Kept);
+        let meaning = match is_delivered_twice {
+            true => Reappearance::Nothing,
+            false => known.record.seen_again(&seen.sighting, exact, &present, now),
+        };
+        let meaning = match meaning {
             Reappearance::Unclear if seen.can_wait() => return Some(seen.copy),
             Reappearance::Unclear if !exact => {
                 self.on_first_sight(batch, seen, tagged, now);
@@ -180,7 +193,10 @@ impl Tracker {
         };
         let is_refiled =
             seen.sighting.origin == Origin::Delivered && batch.known.values().any(is_original);
-        if is_refiled {
+        if is_stub(&seen.parsed.message) {
+            // It is kept track of, and is neither scored, moved nor learned.
+            seen.sighting.origin = Origin::FirstScan { chosen: false };
+        } else if is_refiled {
             seen.sighting.origin = Origin::Placed;
         }
         let Appearance {

@@ -30,6 +30,10 @@ pub(super) trait MailboxBackend: Send {
         target: &Folder,
         only_unread: bool,
     ) -> impl Future<Output = Result<Moved>> + Send;
+    /// Whether mail that can wait may be read now. A provider limits what is downloaded in a day.
+    fn has_budget(&self) -> bool {
+        true
+    }
     /// The name of the folder that the server itself calls Junk, if it says.
     fn official_junk(&self) -> Option<&str> {
         None

@@ -2,7 +2,7 @@
 //!
 //! A folder keeps its identity when it is renamed, and then its messages have not moved.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -10,6 +10,33 @@ use super::tracker::Tracker;
 use crate::engine::now;
 use crate::lessons::Role;
 use crate::store::{Folder, FolderId, FoundFolder, Mailbox};
+
+/// What is known of folders beyond their names and identities.
+#[derive(Default)]
+pub(super) struct Likeness {
+    /// The identities that several folders have, and that so identify none.
+    pub shared: HashSet<i64>,
+    /// Whether a stored folder and the found one with a name hold the same messages, where that was checked.
+    pub compared: HashMap<(FolderId, String), bool>,
+}
+
+impl Likeness {
+    /// How strongly a found folder seems to be a stored one. 0 is the surest.
+    fn rank(&self, stored: &Folder, found: &FoundFolder) -> Option<u8> {
+        let (has_identity, has_name) =
+            (stored.identity == found.identity, stored.name == found.name);
+        let is_compared = has_identity && self.shared.contains(&found.identity);
+        let compared = is_compared.then(|| self.compared.get(&(stored.id, found.name.clone())));
+        match compared.flatten() {
+            Some(true) if has_name => Some(0),
+            Some(true) => Some(1),
+            Some(false) => None,
+            None if has_identity && has_name => Some(2),
+            None if has_identity && !is_compared => Some(3),
+            None => has_name.then_some(4),
+        }
+    }
+}
 
 impl Tracker {
     /// Loads the folders as the store knows them.
@@ -31,17 +58,15 @@ impl Tracker {
         &mut self,
         mut unmatched: Vec<FoundFolder>,
         complete: bool,
+        likeness: &Likeness,
     ) -> Result<()> {
         let mut old: Vec<Folder> = self.folders.values().cloned().collect();
         old.sort_by_key(|folder| folder.id);
 
-        let tests: [fn(&Folder, &FoundFolder) -> bool; 3] = [
-            |a, b| a.identity == b.identity && a.name == b.name,
-            |a, b| a.identity == b.identity,
-            |a, b| a.name == b.name,
-        ];
         let (mut matched, mut new_roles) = (Vec::new(), HashMap::new());
-        for is_same in tests {
+        for rank in 0..=4 {
+            let is_same =
+                |old: &Folder, found: &FoundFolder| likeness.rank(old, found) == Some(rank);
             for folder in std::mem::take(&mut unmatched) {
                 let Some(before) =
                     old.iter().position(|old| is_same(old, &folder)).map(|at| old.swap_remove(at))
@@ -113,11 +138,21 @@ impl Tracker {
 
     /// Stores the stamps of folders that now agree with the store. Returns whether this ends the first scan.
     pub(super) async fn finish_look(&mut self, done: Vec<Folder>) -> Result<bool> {
+        self.store_stamps(done).await?;
+        self.finish_first_scan().await
+    }
+
+    pub(super) async fn store_stamps(&mut self, done: Vec<Folder>) -> Result<()> {
         if !done.is_empty() {
             self.records.put_folders(&[], &done, &[]).await?;
             self.folders.extend(done.into_iter().map(|folder| (folder.id, folder)));
         }
         self.replaced.clear();
+        Ok(())
+    }
+
+    /// Notes that the mailbox has been scanned. Returns whether that is new.
+    pub(super) async fn finish_first_scan(&mut self) -> Result<bool> {
         let is_first = !self.mailbox.scanned;
         if is_first {
             self.services

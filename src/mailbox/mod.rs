@@ -18,6 +18,7 @@ mod imports;
 mod maildir;
 mod observe;
 mod pending_moves;
+mod placeholders;
 mod register;
 mod renames;
 mod rescoring;

@@ -7,6 +7,7 @@ use tokio::task::block_in_place;
 
 use super::backend::{Appearance, MailboxBackend, Observed};
 use super::batch::Batch;
+use super::placeholders::is_placeholder;
 use super::settings::is_listed;
 use super::tracker::Tracker;
 use crate::engine::{Teaching, now};
@@ -200,7 +201,7 @@ impl Tracker {
             batch.active_at = now();
         }
         let label = record.reflagged(self.role(copy.folder), before, copy.flags, now());
-        if let Some(label) = label.filter(|_| !is_restored) {
+        if let Some(label) = label.filter(|_| !is_restored && !is_placeholder(digest)) {
             let parsed = self.reread(backend, &copy, record.arrived).await?;
             batch.teachings.push(Teaching {
                 digest,

@@ -120,7 +120,7 @@ impl Tracker {
         let has_read = !self.sorting.unread.is_empty();
         self.read_filings(backend).await?;
         if !self.sorting.unread.is_empty() {
-            return Ok(true);
+            return Ok(backend.has_budget());
         }
         if self.sorting.stage == Stage::Reading {
             self.records.set_filing_progress(FilingProgress::Complete).await?;
@@ -158,6 +158,9 @@ impl Tracker {
 
     /// Stores the parsed messages of the newest page of filed messages that lack one.
     async fn read_filings(&mut self, backend: &mut impl MailboxBackend) -> Result<()> {
+        if !backend.has_budget() {
+            return Ok(());
+        }
         let start = self.sorting.unread.len().saturating_sub(PAGE);
         let mut known = Vec::from_iter(self.begin(&self.sorting.unread[start..]).await?.known);
         // An IMAP account has one folder open at a time.

@@ -47,11 +47,16 @@ impl StatusReporter {
         Self { services: services.clone(), mailbox: mailbox.to_owned(), state: State::Scanning }
     }
 
-    pub fn report(&mut self, state: State, problem: Option<&anyhow::Error>) {
+    /// Says what is wrong, if anything, and leaves the state as it is.
+    pub fn note(&self, problem: Option<&anyhow::Error>) {
         // A problem with the store is reported once, and not for each mailbox.
         if problem.is_none() || self.services.list.is_healthy() {
             self.services.problems().note(Part::Mailbox(self.mailbox.clone()), problem);
         }
+    }
+
+    pub fn report(&mut self, state: State, problem: Option<&anyhow::Error>) {
+        self.note(problem);
         state.gauge(&self.services).inc();
         std::mem::replace(&mut self.state, state).gauge(&self.services).dec();
     }

@@ -16,12 +16,13 @@ use super::backend::MailboxBackend;
 use super::batch::Batch;
 use super::hints::{HintQueue, Hints};
 use super::import_detection::Imports;
+use super::placeholders::is_placeholder;
 use super::services::{MailboxFilter, Services};
 use super::settings::is_listed;
 use crate::dns::Signed;
 use crate::engine::{now, now_nanos};
 use crate::features::ParsedMessage;
-use crate::lessons::{Bursts, CopyPath, DAY, Origin, Role, Side, Time};
+use crate::lessons::{Bursts, CopyPath, DAY, Origin, Role, Side, Time, is_stub};
 use crate::message::Digest;
 
 use crate::store::{Folder, FolderId, Known, Mailbox, MailboxRecords, MessageCopy};
@@ -133,7 +134,7 @@ impl Tracker {
         Ok(Batch { known: self.records.messages(digests).await?, ..Batch::default() })
     }
 
-    /// Reads a known copy again, unless it is gone or unreadable.
+    /// Reads a known copy again, unless it is gone, unreadable or no mail.
     pub async fn reread(
         &self,
         backend: &mut impl MailboxBackend,
@@ -143,6 +144,9 @@ impl Tracker {
         let Some(folder) = self.folders.get(&copy.folder) else { return Ok(None) };
         let Some(bytes) = backend.read(folder, copy).await? else { return Ok(None) };
         let mut parsed = block_in_place(|| self.filter.parse(&bytes, arrived));
+        if is_stub(&parsed.message) {
+            return Ok(None);
+        }
         self.filter.add_lookups(vec![(&mut parsed, None)]).await?;
         Ok(Some(parsed))
     }
@@ -193,7 +197,11 @@ impl Tracker {
         backend: &mut impl MailboxBackend,
         mut batch: Batch,
     ) -> Result<()> {
-        let teachings = take(&mut batch.teachings);
+        let mut teachings = take(&mut batch.teachings);
+        teachings.retain(|teaching| {
+            !is_placeholder(teaching.digest)
+                && teaching.parsed.as_ref().is_none_or(|parsed| !is_stub(&parsed.message))
+        });
         if self.filter.teaches_by_itself() {
             self.filter.learn_received(&take(&mut batch.received)).await?;
             batch.to_file.clear();

@@ -1,5 +1,6 @@
 //! An IMAP account's settings, and how to fetch its password or token, which the configuration never holds.
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -12,6 +13,8 @@ use crate::store::Location;
 
 /// A command that gives no secret within this long has failed.
 const COMMAND_TIME: Duration = Duration::from_secs(60);
+/// A fifth of what Gmail allows, which the owner's mail clients share.
+const DAILY_DOWNLOAD_MB: u32 = 500;
 
 /// An account on an IMAP server.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -35,6 +38,8 @@ pub struct Account {
     pub token_command: Option<String>,
     /// The certificates to trust, in PEM, in place of the system's.
     pub ca_file: Option<PathBuf>,
+    /// Once this many megabytes have been downloaded in a day, old mail waits for the next.
+    pub daily_download_mb: Option<NonZeroU32>,
 }
 
 pub(super) enum Secret {
@@ -66,6 +71,10 @@ impl Account {
 
     pub(super) fn port(&self) -> u16 {
         self.port.unwrap_or(if self.uses_starttls() { 143 } else { 993 })
+    }
+
+    pub(super) fn daily_download_bytes(&self) -> u64 {
+        1_000_000 * u64::from(self.daily_download_mb.map_or(DAILY_DOWNLOAD_MB, NonZeroU32::get))
     }
 
     /// What the store knows it by. The port is left out, since changing that changes no mail.

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::Account;
-use super::connection::{Connection, Refused};
+use super::connection::Connection;
+use super::fetch::Items;
+use super::refusal::Refused;
 use super::whole::Download;
 use crate::lessons::Flags;
 use crate::mailbox::backend::{MailboxBackend, Moved};
@@ -14,6 +16,12 @@ pub(in crate::mailbox) struct ImapBackend(pub(super) Connection);
 /// A copy is named by its UID and that UID's validity, so none is mistaken for another after a change.
 pub(super) fn copy_name(validity: u32, uid: u32) -> String {
     format!("{validity}.{uid}")
+}
+
+/// The UID in a copy's name, if that has this validity.
+pub(super) fn uid_of(name: &str, validity: u32) -> Option<u32> {
+    let (named, uid) = name.split_once('.')?;
+    uid.parse().ok().filter(|_| named.parse() == Ok(validity))
 }
 
 pub(super) fn copy(folder: FolderId, validity: u32, uid: u32, flags: Flags) -> MessageCopy {
@@ -42,7 +50,7 @@ impl ImapBackend {
         is_writable: bool,
     ) -> Result<Option<u32>> {
         let validity = self.0.open_folder(&folder.name, is_writable).await?.validity;
-        Ok(copy.name.strip_prefix(&format!("{validity}.")).and_then(|uid| uid.parse().ok()))
+        Ok(uid_of(&copy.name, validity))
     }
 }
 
@@ -60,6 +68,10 @@ impl MailboxBackend for ImapBackend {
             }
         };
         fetch.await.or_else(|cause| if cause.is::<Refused>() { Ok(None) } else { Err(cause) })
+    }
+
+    fn has_budget(&self) -> bool {
+        self.0.budget.left() > 0
     }
 
     fn official_junk(&self) -> Option<&str> {
@@ -83,7 +95,7 @@ impl MailboxBackend for ImapBackend {
         let Some(uid) = self.locate(folder, source, true).await? else { return Ok(Moved::Gone) };
         let flags = self
             .0
-            .fetch(&uid.to_string(), "FLAGS")
+            .fetch(&uid.to_string(), Items::Flags)
             .await?
             .get(&uid)
             .and_then(|fetched| fetched.flags);

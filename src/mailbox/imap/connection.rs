@@ -1,48 +1,22 @@
-//! The IMAP commands that we use (RFC 3501, 2177, 4315, 6851 and 7162).
+//! Runs IMAP commands one at a time, and checks how each one ends (RFC 3501, 2177, 4315 and 6851).
 //!
-//! async-imap's own commands take a refused FETCH for an empty one, which here would mean that every
-//! message has gone. So it only sends and parses, and each command's outcome is checked here.
+//! Once the server has throttled us, no further command is sent.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use async_imap::imap_proto::rfc4315::UidSetMember;
-use async_imap::imap_proto::{
-    AttributeValue, Capability, MailboxDatum, Response, ResponseCode, Status,
-};
+use anyhow::{Context, Result, bail, ensure};
+use imap_proto::rfc4315::UidSetMember;
+use imap_proto::{Capability, MailboxDatum, Response, ResponseCode, Status};
 use tokio::time::timeout;
 
 use super::Account;
+use super::budget::Budget;
 use super::connect::{Secured, log_in};
-use crate::lessons::{Flags, Time};
+use super::refusal::{Refused, Throttled};
+use crate::engine::now;
 
 /// A server that owes an answer and is silent for this long is taken for lost.
 const SILENCE: Duration = Duration::from_secs(30);
-/// One FETCH asks for this much of a message. The first piece is enough for its identity.
-pub(super) const PIECE_BYTES: u32 = 1 << 20;
-
-/// The server refused a command. The connection is still good.
-#[derive(Debug)]
-pub(super) struct Refused(String);
-
-impl std::fmt::Display for Refused {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(out)
-    }
-}
-
-impl std::error::Error for Refused {}
-
-/// What a FETCH said of one message.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Fetched {
-    pub uid: u32,
-    pub flags: Option<Flags>,
-    pub arrived: Option<Time>,
-    pub size: u32,
-    pub bytes: Option<Vec<u8>>,
-}
 
 /// The folder that is open.
 #[derive(Clone, Debug, Default)]
@@ -56,13 +30,23 @@ pub(super) struct Opened {
 }
 
 pub(super) struct Connection {
-    session: Secured,
+    wire: Secured,
     capabilities: Vec<String>,
-    opened: Option<Opened>,
+    /// The server is Microsoft's, which lists calendars and address books as folders.
+    pub is_exchange: bool,
+    pub opened: Option<Opened>,
     /// The open folder has changed since this was last cleared.
     pub has_news: bool,
     /// The folder that the server flags as Junk.
     pub official_junk: Option<String>,
+    /// Gmail's All Mail, under the name that it has in the account's language.
+    pub all_mail: Option<String>,
+    pub budget: Budget,
+    /// How many responses to the last command could not be read.
+    pub unreadable: usize,
+    /// How many FETCH commands the server has refused since it last answered one.
+    pub refused_fetches: usize,
+    throttled: Option<Throttled>,
     /// A command was left unfinished, so answers no longer match questions.
     is_lost: bool,
 }
@@ -77,19 +61,23 @@ pub(super) fn quoted(name: &str) -> Result<String> {
 
 impl Connection {
     pub async fn open(account: &Account) -> Result<Self> {
-        let session =
+        let (wire, greeting) =
             timeout(2 * SILENCE, log_in(account)).await.context("the server does not answer")??;
-        let (mut connection, mut capabilities) = (
-            Self {
-                session,
-                capabilities: Vec::new(),
-                opened: None,
-                has_news: false,
-                official_junk: None,
-                is_lost: false,
-            },
-            Vec::new(),
-        );
+        let mut connection = Self {
+            wire,
+            capabilities: Vec::new(),
+            is_exchange: greeting.contains("Microsoft Exchange"),
+            opened: None,
+            has_news: false,
+            official_junk: None,
+            all_mail: None,
+            budget: Budget::new(account.daily_download_bytes()),
+            unreadable: 0,
+            refused_fetches: 0,
+            throttled: None,
+            is_lost: false,
+        };
+        let mut capabilities = Vec::new();
         let note = |response: &Response<'_>| {
             let Response::Capabilities(listed) = response else { return };
             for capability in listed {
@@ -106,6 +94,12 @@ impl Connection {
         self.capabilities.iter().any(|known| known == capability)
     }
 
+    /// How many messages the server handles in one command, if it has a limit (RFC 9738).
+    pub fn message_limit(&self) -> Option<u32> {
+        let limit = |capability: &String| capability.strip_prefix("MESSAGELIMIT=")?.parse().ok();
+        self.capabilities.iter().find_map(limit).filter(|&limit| limit > 0)
+    }
+
     /// Runs a command, and shows `each` every response to it, the last one too.
     pub async fn run(&mut self, command: &str, each: impl FnMut(&Response<'_>)) -> Result<()> {
         self.send(command).await?;
@@ -113,26 +107,33 @@ impl Connection {
     }
 
     async fn send(&mut self, command: &str) -> Result<()> {
-        anyhow::ensure!(!std::mem::replace(&mut self.is_lost, true), "the connection was lost");
-        Ok(timeout(SILENCE, self.session.run_command(command))
-            .await
-            .context("the server takes no command")?
-            .map(drop)?)
+        self.throttled.clone().map_or(Ok(()), Err)?;
+        ensure!(!std::mem::replace(&mut self.is_lost, true), "the connection was lost");
+        self.unreadable = 0;
+        timeout(SILENCE, self.wire.send(command)).await.context("the server takes no command")?
     }
 
-    /// Reads one response, and notes what it says of the open folder.
-    async fn read<T>(&mut self, look: impl FnOnce(&Response<'_>) -> T) -> Result<T> {
-        // The parser's own error quotes what it could not read, which may be somebody's mail.
-        let unreadable = |cause: std::io::Error| {
-            anyhow::anyhow!("cannot read from the server: {}", cause.kind())
+    /// Reads one response to a command, and notes what it says of the open folder.
+    async fn read(&mut self, command: &str) -> Result<Response<'static>> {
+        let response = loop {
+            let received = self.wire.receive().await?;
+            self.budget.spend(received.bytes, now());
+            match received.response {
+                Some(response) => break response,
+                None => self.unreadable += 1,
+            }
         };
-        let response = self
-            .session
-            .read_response()
-            .await
-            .map_err(unreadable)?
-            .context("the server hung up")?;
-        match (response.parsed(), &mut self.opened) {
+        if let Response::Done { status, outcome, .. } | Response::Data { status, outcome } =
+            &response
+            && *status != Status::Ok
+        {
+            let words = outcome.information.as_deref().unwrap_or_default();
+            if let Some(throttled) = Throttled::from_words(words, command) {
+                bail!(self.throttled.insert(throttled).clone());
+            }
+            ensure!(*status != Status::Bye, "the server hung up: {words}");
+        }
+        match (&response, &mut self.opened) {
             (Response::MailboxData(MailboxDatum::Exists(count)), Some(opened)) => {
                 (opened.exists, self.has_news) = (*count, true)
             }
@@ -148,27 +149,23 @@ impl Connection {
             },
             _ => {}
         }
-        Ok(look(response.parsed()))
+        Ok(response)
+    }
+
+    async fn read_in_time(&mut self, command: &str) -> Result<Response<'static>> {
+        timeout(SILENCE, self.read(command)).await.context("the server has gone silent")?
     }
 
     async fn finish(&mut self, command: &str, mut each: impl FnMut(&Response<'_>)) -> Result<()> {
         loop {
-            let look = |response: &Response<'_>| {
-                each(response);
-                let Response::Done { status, outcome, .. } = response else { return None };
-                let refusal = || {
-                    Refused(format!(
-                        "the server refused {command:.60}: {}",
-                        outcome.information.as_deref().unwrap_or_default()
-                    ))
-                };
-                Some(if *status == Status::Ok { Ok(()) } else { Err(refusal()) })
-            };
-            if let Some(outcome) =
-                timeout(SILENCE, self.read(look)).await.context("the server has gone silent")??
-            {
+            let response = self.read_in_time(command).await?;
+            each(&response);
+            if let Response::Done { status, outcome, .. } = response {
                 self.is_lost = false;
-                return Ok(outcome?);
+                let words = outcome.information.unwrap_or_default();
+                let refusal = || Refused(format!("the server refused {command:.60}: {words}"));
+                ensure!(status == Status::Ok, refusal());
+                return Ok(());
             }
         }
     }
@@ -183,7 +180,15 @@ impl Connection {
             let command =
                 format!("{} {}", if is_writable { "SELECT" } else { "EXAMINE" }, quoted(name)?);
             self.opened = Some(Opened { name: name.into(), is_writable, ..Opened::default() });
-            self.run(&command, |_| ()).await.inspect_err(|_| self.opened = None)?;
+            let mut has_count = false;
+            let note = |response: &Response<'_>| {
+                has_count |= matches!(response, Response::MailboxData(MailboxDatum::Exists(_)))
+            };
+            self.run(&command, note).await.inspect_err(|_| self.opened = None)?;
+            // Without these two it would look empty, or renumbered.
+            if self.opened.take_if(|opened| !has_count || opened.validity == 0).is_some() {
+                bail!(Refused(format!("the server's answer to {command:.60} is incomplete")));
+            }
         }
         self.opened.clone().context("no folder is open")
     }
@@ -192,56 +197,6 @@ impl Connection {
     pub async fn reopen_folder(&mut self, name: &str) -> Result<Opened> {
         self.opened = None;
         self.open_folder(name, false).await
-    }
-
-    /// Fetches items of these messages in the open folder.
-    pub async fn fetch(&mut self, uids: &str, items: &str) -> Result<HashMap<u32, Fetched>> {
-        self.run_fetch(&format!("UID FETCH {uids} (UID {items})")).await
-    }
-
-    /// The flags of the open folder's messages that are new or have changed since a mod-sequence. Nothing,
-    /// if any came or went meanwhile.
-    pub async fn fetch_changed(&mut self, since: u64) -> Result<Option<HashMap<u32, Fetched>>> {
-        let had_news = std::mem::take(&mut self.has_news);
-        let changed =
-            self.run_fetch(&format!("UID FETCH 1:* (UID FLAGS) (CHANGEDSINCE {since})")).await?;
-        let is_steady = !self.has_news;
-        self.has_news |= had_news;
-        Ok(is_steady.then_some(changed))
-    }
-
-    async fn run_fetch(&mut self, command: &str) -> Result<HashMap<u32, Fetched>> {
-        let mut found: HashMap<u32, Fetched> = HashMap::new();
-        let note = |response: &Response<'_>| {
-            let Response::Fetch(_, attributes) = response else { return };
-            let uid = attributes.iter().find_map(|attribute| {
-                if let AttributeValue::Uid(uid) = attribute { Some(*uid) } else { None }
-            });
-            if let Some(uid) = uid {
-                attributes.iter().for_each(|attribute| {
-                    found
-                        .entry(uid)
-                        .or_insert(Fetched { uid, ..Fetched::default() })
-                        .note(attribute)
-                });
-            }
-        };
-        self.run(command, note).await?;
-        Ok(found)
-    }
-
-    /// The open folder's highest UID, or 0 if it is empty.
-    pub async fn newest_uid(&mut self) -> Result<u32> {
-        if self.opened.as_ref().is_none_or(|opened| opened.exists == 0) {
-            return Ok(0);
-        }
-        Ok(self.fetch("*", "FLAGS").await?.into_keys().max().unwrap_or(0))
-    }
-
-    /// Fetches the piece of these messages that begins at an offset, and leaves them unread.
-    pub async fn peek(&mut self, uids: &[u32], offset: usize) -> Result<HashMap<u32, Fetched>> {
-        let list: Vec<_> = uids.iter().map(u32::to_string).collect();
-        self.fetch(&list.join(","), &format!("BODY.PEEK[]<{offset}.{PIECE_BYTES}>")).await
     }
 
     /// Moves a message out of the open folder. Returns its new UID validity and UID, if the server says.
@@ -279,61 +234,27 @@ impl Connection {
             return self.run("NOOP", |_| ()).await;
         }
         self.send("IDLE").await?;
-        let answer = |response: &Response<'_>| match response {
-            Response::Continue(_) => Some(true),
-            Response::Done { .. } => Some(false),
-            _ => None,
-        };
         loop {
-            match timeout(SILENCE, self.read(answer))
-                .await
-                .context("the server has gone silent")??
-            {
-                Some(true) => break,
-                Some(false) => {
+            match self.read_in_time("IDLE").await? {
+                Response::Continue(_) => break,
+                Response::Done { .. } => {
                     self.capabilities.retain(|capability| capability != "IDLE");
                     self.is_lost = false;
                     return Ok(());
                 }
-                None => {}
+                _ => {}
             }
         }
         let mut until = std::pin::pin!(until);
         while !self.has_news {
             tokio::select! {
-                outcome = self.read(|_| ()) => outcome?,
+                outcome = self.read("IDLE") => drop(outcome?),
                 () = &mut until => break,
             }
         }
-        timeout(SILENCE, self.session.run_command_untagged("DONE"))
+        timeout(SILENCE, self.wire.send_line("DONE"))
             .await
             .context("the server takes no command")??;
         self.finish("IDLE", |_| ()).await
-    }
-}
-
-impl Fetched {
-    fn note(&mut self, attribute: &AttributeValue<'_>) {
-        match attribute {
-            AttributeValue::Flags(names) => {
-                let has = |flag: &str| names.iter().any(|name| name.eq_ignore_ascii_case(flag));
-                let keyword = Flags::keyword_among(names.iter().map(AsRef::as_ref));
-                self.flags = Some(Flags {
-                    seen: has("\\Seen"),
-                    answered: has("\\Answered"),
-                    deleted: has("\\Deleted"),
-                    keyword,
-                });
-            }
-            // `2-Jan-2027 10:00:00 +0100` is a mail's date but for its first two hyphens.
-            AttributeValue::InternalDate(date) => {
-                self.arrived = mailparse::dateparse(&date.trim().replacen('-', " ", 2)).ok()
-            }
-            AttributeValue::Rfc822Size(size) => self.size = *size,
-            AttributeValue::BodySection { data, .. } => {
-                self.bytes = data.as_ref().map(|data| data.to_vec())
-            }
-            _ => {}
-        }
     }
 }

@@ -4,13 +4,22 @@
 
 mod account;
 mod backend;
+mod budget;
+mod changes;
 mod connect;
 mod connection;
+mod download;
+mod fetch;
 mod folders;
+mod intake;
 mod listing;
+mod queue;
+mod refusal;
+mod renames;
 mod task;
 mod trust;
 mod whole;
+mod wire;
 mod worker;
 
 pub use account::Account;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
-use super::connect::LoginRefused;
+use super::refusal::{LoginRefused, Throttled};
 use super::worker::{POLL, Worker};
 use super::{Account, ImapBackend};
 use crate::mailbox::hints::HintQueue;
@@ -34,6 +34,8 @@ pub(in crate::mailbox) async fn watch(
                     let mut worker = Worker::new(tracker, backend);
                     let (started, outcome) =
                         (Instant::now(), worker.serve(&shared, &queue, &mut status).await);
+                    // If the store is what failed, at most a batch goes uncounted.
+                    let _ = worker.save_usage().await;
                     tracker = worker.tracker;
                     (started, outcome)
                 }
@@ -41,6 +43,12 @@ pub(in crate::mailbox) async fn watch(
             };
             let cause =
                 outcome.with_context(|| format!("cannot watch {}", account.location())).err();
+            if let Some(throttled) = cause.as_ref().and_then(|it| it.downcast_ref::<Throttled>()) {
+                // A scan is only paused by this, and another node would fare no better.
+                status.note(cause.as_ref());
+                tokio::time::sleep(throttled.wait.max(Duration::from_secs(1))).await;
+                continue;
+            }
             status.report(State::Failed, cause.as_ref());
             if started.elapsed() < POLL && shared.offer(tracker.mailbox.id).await {
                 break;

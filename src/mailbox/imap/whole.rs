@@ -8,7 +8,8 @@ use std::ops::Deref;
 use anyhow::Result;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::connection::{Connection, PIECE_BYTES};
+use super::connection::Connection;
+use super::fetch::{Items, PIECE_BYTES};
 use crate::message::limits::MAX_BYTES;
 
 /// This many messages that are longer than one piece are held at once. Further ones wait for their turn.
@@ -37,15 +38,16 @@ impl Deref for Download {
 impl Connection {
     /// One piece of a message in the open folder, unless that is gone.
     pub async fn piece(&mut self, uid: u32, offset: usize) -> Result<Option<Vec<u8>>> {
-        Ok(self.peek(&[uid], offset).await?.remove(&uid).and_then(|fetched| fetched.bytes))
+        let mut found = self.fetch(&uid.to_string(), Items::Piece(offset)).await?;
+        Ok(found.remove(&uid).and_then(|fetched| fetched.bytes))
     }
 
     /// A message in the open folder, up to the limit on parsing, given its first piece. Nothing if it
-    /// was expunged meanwhile.
+    /// was expunged meanwhile. With the day's budget overdrawn, the first piece has to do.
     ///
     /// The end is known by a short piece, since some servers only estimate `RFC822.SIZE`.
     pub async fn complete(&mut self, uid: u32, mut bytes: Vec<u8>) -> Result<Option<Download>> {
-        if bytes.len() != PIECE_BYTES as usize {
+        if bytes.len() != PIECE_BYTES as usize || self.budget.is_overdrawn() {
             return Ok(Some(bytes.into()));
         }
         let turn = LARGE_MESSAGES.acquire().await?;

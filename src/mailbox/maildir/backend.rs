@@ -9,9 +9,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::task::block_in_place;
 use tokio::time::Instant;
+use tracing::warn;
 
 use super::disk::{Maildir, OpenFolder};
 use super::names;
+use super::subscriptions::subscribe;
 use crate::engine::user_name;
 use crate::lessons::Role;
 use crate::mailbox::backend::{MailboxBackend, Moved};
@@ -110,6 +112,11 @@ impl MaildirBackend {
         let is_nested =
             folders().next().is_some() && folders().all(|found| !found.name.starts_with('.'));
         let name = if is_nested { "Junk" } else { ".Junk" };
+        // This comes first, so that no crash leaves a Junk that is not subscribed to.
+        if let Err(cause) = subscribe(&self.maildir.root()?, "Junk") {
+            let cause = self.cannot("subscribe to Junk in", "", &cause);
+            warn!("{cause}; subscribe to it in the mail client");
+        }
         self.maildir.create_folder(name)?;
         let identity = self.maildir.folder(name)?.ok_or(ErrorKind::NotFound)?.identity()?;
         Ok(FoundFolder { name: name.into(), role: Role::Junk, identity, stamp: None })

@@ -150,10 +150,9 @@ pub fn labelled_files(path: &Path, folder_names: &FolderNames) -> Result<Maildir
     let maildir = Maildir::named(path)?;
     let list = || {
         let (mut files, mut sent) = (Vec::new(), Vec::new());
-        for directory in maildir.directories()?.0 {
+        for (directory, role) in maildir.with_roles(maildir.directories()?.0, folder_names) {
             let Some(open) = maildir.folder(&directory.name)? else { continue };
-            let (role, keywords) =
-                (folder_names.role(&names::folder_path(&directory.name)), open.keywords());
+            let keywords = open.keywords();
             for (name, detail) in open.list()? {
                 let (subfolder, file) = names::join(&name, &detail);
                 let label = Sighting::first_lesson(role, keywords.flags(names::letters(&detail)));

@@ -100,7 +100,7 @@ impl Maildir {
         Ok(None)
     }
 
-    fn root(&self) -> io::Result<File> {
+    pub(super) fn root(&self) -> io::Result<File> {
         let root = File::from(fs::open(
             &self.path,
             OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
@@ -139,6 +139,12 @@ impl Maildir {
             open_directory(&directory, SUBFOLDERS[1])?,
         ];
         Ok(Some(OpenFolder { directory, subfolders, synced: OnceLock::new() }))
+    }
+
+    /// Whether Dovecot or Courier keeps its own files in it.
+    pub fn is_served(&self) -> bool {
+        let names = ["dovecot-uidlist", "dovecot-uidvalidity", "courierimapuiddb"];
+        self.root().is_ok_and(|root| names.iter().any(|name| Times::of(&root, name).is_ok()))
     }
 
     /// Makes a top-level folder, or what it lacks, with the Maildir's owner and mode.

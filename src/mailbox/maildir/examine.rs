@@ -60,8 +60,7 @@ fn examine_one(maildir: &Maildir, settings: &Settings, checkup: &mut Checkup) ->
     }
     let moves = !settings.dry_run && !is_listed(&settings.never_move, &names::mailbox_name(root));
     let mut has_junk = false;
-    for directory in &directories {
-        let role = settings.folders.role(&names::folder_path(&directory.name));
+    for (directory, role) in maildir.with_roles(directories, &settings.folders) {
         for (subfolder, _) in &directory.subfolders {
             let path = root.join(&directory.name).join(subfolder);
             may("read", &path, Access::READ_OK)?;

@@ -8,17 +8,14 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
-use rustix::io::Errno;
+use rustix::fs::{self, AtFlags, Mode};
 
-use super::open::open_regular;
+use super::open::{create, lock, open_regular};
 use crate::lessons::Flags;
 
 const LIST: &str = "dovecot-keywords";
 const DRAFT: &str = "dovecot-keywords.mailweir";
 const LOCK: &str = "dovecot-uidlist.lock";
-/// Dovecot holds its lock for moments. After this many looks at it, 20 ms apart, the move fails.
-const LOCK_TRIES: usize = 100;
 
 /// What a folder's lower-case flag letters stand for.
 #[derive(Default)]
@@ -106,7 +103,7 @@ impl Keywords {
         if !listed.extend(wanted) {
             return Ok(listed);
         }
-        lock(directory)?;
+        lock(directory, LOCK)?;
         let outcome = Self::read(directory).and_then(|mut listed| {
             listed.extend(wanted);
             listed.write(directory).map(|()| listed)
@@ -134,24 +131,6 @@ impl Keywords {
         draft.sync_all()?;
         Ok(fs::renameat(directory, DRAFT, directory, LIST)?)
     }
-}
-
-fn create(directory: &File, name: &str) -> Result<File, Errno> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    fs::openat(directory, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
-}
-
-/// If a crash leaves the lock behind, Dovecot breaks it after two minutes.
-fn lock(directory: &File) -> io::Result<()> {
-    for _ in 0..LOCK_TRIES {
-        match create(directory, LOCK) {
-            Err(Errno::EXIST) => std::thread::sleep(Duration::from_millis(20)),
-            outcome => return Ok(outcome.map(drop)?),
-        }
-    }
-    Err(io::Error::other(format!(
-        "its {LOCK} stays taken, so it cannot get the message's keywords"
-    )))
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use super::backend::MaildirBackend;
 use super::candidate::Candidate;
 use super::disk::Directory;
-use super::names;
+use crate::lessons::Role;
+use crate::mailbox::folders::Likeness;
 use crate::mailbox::hints::HintQueue;
 use crate::mailbox::tracker::Tracker;
 use crate::store::{FolderId, FoundFolder};
@@ -49,21 +50,19 @@ impl Worker {
         let found = block_in_place(|| self.backend.maildir.directories());
         let (directories, unread) =
             found.map_err(|cause| self.backend.cannot("read", "", &cause))?;
-        let folder = |found: &Directory| {
-            let role = self.tracker.settings.folders.role(&names::folder_path(&found.name));
-            FoundFolder {
-                name: found.name.clone(),
-                role,
-                identity: found.identity,
-                stamp: found.stamp,
-            }
+        let found = self.backend.maildir.with_roles(directories, &self.tracker.settings.folders);
+        let folder = |(found, role): &(Directory, Role)| FoundFolder {
+            name: found.name.clone(),
+            role: *role,
+            identity: found.identity,
+            stamp: found.stamp,
         };
         let folders =
-            directories.iter().filter(|found| !found.subfolders.is_empty()).map(folder).collect();
-        self.tracker.match_folders(folders, unread.is_none()).await?;
+            found.iter().filter(|(it, _)| !it.subfolders.is_empty()).map(folder).collect();
+        self.tracker.match_folders(folders, unread.is_none(), &Likeness::default()).await?;
         self.unread.retain(|folder, _| self.tracker.folders.contains_key(folder));
         self.unlisted = unread.map(|(name, cause)| self.backend.cannot("read", &name, &cause));
-        Ok(directories)
+        Ok(found.into_iter().map(|(directory, _)| directory).collect())
     }
 
     pub(super) async fn handle(&mut self, candidates: &[Candidate]) -> Result<()> {

@@ -7,6 +7,7 @@ pub mod dns_relay;
 pub mod letter;
 mod maildir;
 mod postgres;
+pub mod provider;
 pub mod servers;
 pub mod varied;
 pub mod visitor;
@@ -203,7 +204,10 @@ impl Site {
 
 /// The lines of a named block in the manual, so that what it tells admins to write is what is tested.
 pub fn recipe(name: &str) -> &'static str {
-    let manual = include_str!("../../../docs/mail-servers.md");
+    let manual = concat!(
+        include_str!("../../../docs/mail-servers.md"),
+        include_str!("../../../docs/imap.md")
+    );
     let mut blocks =
         manual.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     blocks.find(|(title, _)| title.split(' ').nth(1) == Some(name)).expect(name).1
