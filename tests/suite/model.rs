@@ -139,8 +139,8 @@ fn a_smaller_budget_of_lost_ham_gives_the_same_margin_fewer_points() {
     let [careful, usual, bold] = [0.01, 0.1, 1.0].map(|lost_ham_percent| {
         Filter::new(&Settings { lost_ham_percent, ..Settings::default() }).score(&spam, None)
     });
-    assert!(careful.margin == bold.margin && careful.points < usual.points);
-    assert!(careful.is_spam() <= usual.is_spam() && usual.is_spam() <= bold.is_spam());
+    assert_eq!(careful.margin, bold.margin);
+    assert!(careful.points < usual.points && usual.points < bold.points);
 }
 
 #[test]

@@ -24,6 +24,12 @@ fn calls_spam(daemon: &Daemon, kind: Kind) -> bool {
     daemon.check(&invent(kind), &[])["score"].as_f64().unwrap() >= 5.0
 }
 
+/// The starter gives a letter no less than −3 points, so only the site's lessons can make it plain ham.
+fn knows_the_lessons(daemon: &Daemon) -> bool {
+    let letter = daemon.check(&invent(Kind::Letter), &[]);
+    letter["score"].as_f64().unwrap() < -3.5 && calls_spam(daemon, Kind::Offer)
+}
+
 fn agree_on_the_model(daemons: &[&Daemon], version: f64) {
     wait_for("one model", || {
         daemons
@@ -40,7 +46,7 @@ fn lessons_models_rollbacks_and_erasures_reach_every_node() {
     let [one, two] = nodes(&postgres);
     let (first, second) = (one.start(&[]), two.start(&[]));
     let version = first.metric("mailweir_model_version");
-    assert!(calls_spam(&second, Kind::Offer) && !calls_spam(&second, Kind::Campaign));
+    assert!(knows_the_lessons(&second) && !calls_spam(&second, Kind::Campaign));
     (0..3).for_each(|_| _ = one.learn(&invent(Kind::Campaign), &["--spam", "--mailbox", "ana"]));
     let lessons = r#"mailweir_model_lessons{class="spam"}"#;
     second.wait_for_metric(lessons, 63.0);
@@ -129,7 +135,7 @@ fn while_the_database_is_away_a_node_scores_and_acknowledges_nothing() {
     assert_eq!(daemon.teach_spam(&invent(Kind::Campaign)), 503);
     daemon.wait_for_trouble("store", "start the database");
     daemon.stop();
-    assert!(site.score(&invent(Kind::Offer), &[]) >= 5.0);
+    assert!(site.score(&invent(Kind::Letter), &[]) < -3.5);
     assert!(
         site.refusal(&["learn", "--spam", &site.write("spam", invent(Kind::Offer))])
             .contains("start the database")
@@ -158,7 +164,7 @@ fn a_database_that_hangs_counts_as_away() {
     postgres.signal(Signal::STOP);
     assert_eq!(daemon.teach_spam(&invent(Kind::Offer)), 503);
     daemon.wait_for_trouble("store", "has not answered");
-    assert!(calls_spam(&daemon, Kind::Offer));
+    assert!(knows_the_lessons(&daemon));
     postgres.signal(Signal::CONT);
     daemon.wait_for_health();
     assert_eq!(daemon.teach_spam(&invent(Kind::Offer)), 200);
@@ -171,10 +177,10 @@ fn a_new_node_that_starts_without_the_database_joins_when_it_is_back() {
     let [_, new] = nodes(&postgres);
     postgres.crash();
     let daemon = new.start(&[]);
-    assert!(!calls_spam(&daemon, Kind::Offer));
+    assert!(!knows_the_lessons(&daemon));
     postgres.start();
     daemon.wait_for_metric("mailweir_model_ready", 1.0);
-    assert!(calls_spam(&daemon, Kind::Offer) && !calls_spam(&daemon, Kind::Letter));
+    assert!(knows_the_lessons(&daemon));
 }
 
 #[test]
@@ -216,7 +222,7 @@ fn a_database_that_answers_but_cannot_commit_is_reported_and_holds_up_no_start()
     daemon.wait_for_trouble("store", "cannot use the store");
     drop(daemon);
     let daemon = site.start(&["--maildir", &text(&site.path("mail/*/Maildir"))]);
-    assert!(calls_spam(&daemon, Kind::Offer));
+    assert!(knows_the_lessons(&daemon));
 }
 
 #[test]
@@ -336,7 +342,7 @@ fn no_scan_fails_while_the_trainer_is_killed_and_the_database_restarts() {
         postgres.crash();
         others.iter().for_each(|daemon| daemon.wait_for_trouble("store", "start the database"));
         let again = sites[0].start(&[]);
-        assert!(calls_spam(&again, Kind::Offer));
+        assert!(knows_the_lessons(&again));
         postgres.start();
         let (back, before) = (Instant::now(), retrains());
         others.iter().chain([&again]).for_each(Daemon::wait_for_health);

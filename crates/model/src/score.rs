@@ -9,6 +9,10 @@ pub const SPAM_POINTS: f64 = 5.0;
 
 /// A margin that is this far below the threshold is worth no points.
 const STEP: f64 = 0.3;
+/// Above the threshold, five more points take this much margin. So plain spam gets about 10.
+const SPAM_STEP: f64 = 0.58;
+/// Below no points, five fewer take this much. So plain ham gets about −5.
+const HAM_STEP: f64 = 1.12;
 
 /// How spammy a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,12 +32,11 @@ impl Score {
     }
 
     pub(crate) fn new(margin: f32, threshold: f32) -> Self {
-        // Plain ham gets -5 and plain spam 10. The threshold is 5.0, and 0 lies one step below it.
-        let (margin_above, threshold) = (f64::from(margin - threshold), f64::from(threshold));
-        let units = match margin_above {
-            0.0.. => 1.0 + margin_above / (1.0 - threshold).max(STEP),
-            _ if margin_above >= -STEP => 1.0 + margin_above / STEP,
-            _ => (margin_above + STEP) / (1.0 + threshold - STEP).max(STEP),
+        let above = f64::from(margin - threshold);
+        let units = match above {
+            0.0.. => 1.0 + above / SPAM_STEP,
+            _ if above >= -STEP => 1.0 + above / STEP,
+            _ => (above + STEP) / HAM_STEP,
         };
         Self::of(SPAM_POINTS * units, margin)
     }
