@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use prometheus::core::Collector;
-use prometheus::process_collector::ProcessCollector;
 use prometheus::{
     Gauge, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
     Registry, TextEncoder,
 };
 
 use super::entrance::Entrance;
+use super::process_metrics::ProcessMetrics;
 use crate::engine::rules::verdict::Action;
 use crate::lessons::{Label, Source};
 use crate::model::{Class, Model, Score};
@@ -97,8 +97,7 @@ impl Metrics {
             Ok(collector)
         }
         let registry = Registry::new();
-        registry
-            .register(Box::new(ProcessCollector::new(std::process::id() as i32, "mailweir")))?;
+        registry.register(Box::new(ProcessMetrics::new()?))?;
         registry.register(Box::new(DROPPED_LOG_LINES.clone()))?;
         let counters = |name, help, labels: &[&str]| {
             registered(&registry, IntCounterVec::new(options(name, help), labels))

@@ -7,6 +7,7 @@ pub mod hash_key;
 pub mod memory;
 pub mod metrics;
 pub mod problems;
+mod process_metrics;
 pub mod rate_limiter;
 pub mod shared;
 pub mod state;
