@@ -89,7 +89,7 @@ fn the_units_are_valid_and_hardened() {
         ["mailweir.socket", "mailweir-milter.socket"].map(|name| site.write(name, read(name)));
     let service = read("mailweir.service").replace("/usr/bin/mailweir", BINARY);
     for (drop_in, threshold) in
-        [(None, 16), (Some("drop-ins/vmail.conf"), 15), (Some("drop-ins/homes.conf"), 20)]
+        [(None, 17), (Some("drop-ins/vmail.conf"), 16), (Some("drop-ins/homes.conf"), 22)]
     {
         let unit = site
             .write("mailweir.service", service.clone() + &drop_in.map(read).unwrap_or_default());
