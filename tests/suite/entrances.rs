@@ -356,7 +356,7 @@ fn dovecot_with_mdbox_teaches_through_doveadm_and_imapsieve() {
                 "for p in doveadm sievec; do printf '#!/bin/sh\\nexec %s -c {etc}/dovecot.conf \"$@\"' $(which $p) >bin/$p; chmod +x bin/$p; done; hash -r"
             );
             let prepare = format!(
-                "{wrappers}; mkdir {etc}/conf.d; cp {}/config/dovecot/* .; sed -i s,/etc/dovecot,{etc}, *.conf",
+                "{wrappers}; mkdir {etc}/conf.d; cp -r {}/config/dovecot/* .; sed -i s,/etc/dovecot,{etc}, */*.conf",
                 env!("CARGO_MANIFEST_DIR")
             );
             succeeded(

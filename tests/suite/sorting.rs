@@ -262,7 +262,7 @@ fn an_imap_account_is_sorted_and_nothing_is_marked_read() {
 fn the_manuals_sieve_rule_files_mail_which_then_teaches_nothing_and_no_receipt_names_a_folder() {
     let manual = include_str!("../../docs/sorting.md");
     let rule = manual.split("```sieve\n").nth(1).unwrap().split("```").next().unwrap();
-    let plugin = include_str!("../../config/dovecot/96-mailweir-folder.conf")
+    let plugin = include_str!("../../config/dovecot/2.3/96-mailweir-folder.conf")
         .replace("/etc/dovecot/mailweir-execute", "%h/../../sieve");
     let settings = [("POSTFIX_EXTRA", recipe("postfix-milter")), ("DOVECOT_EXTRA", &plugin)];
     with_mail_server(&settings, |root| {

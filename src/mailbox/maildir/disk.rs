@@ -89,7 +89,8 @@ impl Maildir {
             return Ok(None);
         };
         let stat = fs::fstat(&root)?;
-        for sign in ["cur", "new", "INBOX/cur", "Inbox/cur"] {
+        // Dovecot 2.4 uses `.INBOX` if `mail_inbox_path` is set to nothing.
+        for sign in ["cur", "new", "INBOX/cur", "Inbox/cur", ".INBOX/cur"] {
             if optional(fs::statat(&root, sign, AtFlags::SYMLINK_NOFOLLOW))?.is_some() {
                 return Ok(Some(Self {
                     path: path.to_owned(),
