@@ -58,6 +58,9 @@ _mailweir() {
             mailweir,search)
                 cmd="mailweir__subcmd__search"
                 ;;
+            mailweir,setup)
+                cmd="mailweir__subcmd__setup"
+                ;;
             mailweir,status)
                 cmd="mailweir__subcmd__status"
                 ;;
@@ -77,7 +80,7 @@ _mailweir() {
 
     case "${cmd}" in
         mailweir)
-            opts="-h -V --config --state --help --version demo run check explain learn filter eval search tune train status report doctor models undo erase backup restore"
+            opts="-h -V --config --state --help --version demo setup run check explain learn filter eval search tune train status report doctor models undo erase backup restore"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -488,6 +491,52 @@ _mailweir() {
             fi
             case "${prev}" in
                 --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        mailweir__subcmd__setup)
+            opts="-h --dry-run --maildir --dns --edit-postfix --trial --no-trial --test-to --imap --host --ca-file --token-command --user-service --config --state --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --maildir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --test-to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --imap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --token-command)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

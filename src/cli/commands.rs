@@ -10,7 +10,7 @@ use super::config::{Config, Paths};
 use super::log::print_error;
 use super::{
     admin, backup, check, daemon, demo, doctor, eval, eval_args, filter, learn, report, search,
-    tune,
+    setup, tune,
 };
 
 /// A spam filter that learns from where people file their mail.
@@ -27,6 +27,8 @@ pub(super) struct Cli {
 enum Command {
     /// Show the whole loop on a throwaway Maildir of made-up mail
     Demo,
+    /// Look at this machine or an IMAP account, write the configuration, and test the result
+    Setup(setup::Args),
     /// Run the daemon: watch Maildirs, file spam, learn from corrections, and serve mail servers
     Run(daemon::Args),
     /// Score messages, and print a line for each
@@ -68,6 +70,7 @@ fn run(Cli { command, paths }: Cli) -> Result<ExitCode> {
     let outcome = match command {
         Command::Filter(args) => return Ok(filter::run(&args, &paths)),
         Command::Doctor => return doctor::run(&paths),
+        Command::Setup(args) => return setup::run(&args, &paths),
         Command::Demo => demo::run(),
         Command::Run(args) => daemon::run(&args, &paths, config()?),
         Command::Check(args) => check::run(&args, &config()?),

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use crate::engine::{self, StateDir};
 use crate::text_file::{quoted, read_text};
 use crate::{dns, features, mailbox, model, server, store};
 
-const SYSTEM_CONFIG: &str = "/etc/mailweir/mailweir.toml";
+pub(super) const SYSTEM_CONFIG: &str = "/etc/mailweir/mailweir.toml";
 const SYSTEM_STATE: &str = "/var/lib/mailweir";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -54,7 +55,7 @@ fn explained(cause: &toml::de::Error, text: &str) -> anyhow::Error {
 /// Where the configuration and the state are.
 #[derive(Clone, clap::Args)]
 pub(super) struct Paths {
-    /// The configuration file [default: /etc/mailweir/mailweir.toml, if it exists]
+    /// The configuration file [default: ~/.config/mailweir/mailweir.toml or else /etc/mailweir/mailweir.toml, if it exists]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The folder for the store and the model [default: the system service's, or else your own]
@@ -64,8 +65,43 @@ pub(super) struct Paths {
 
 impl Paths {
     pub fn config_file(&self) -> &Path {
-        self.config.as_deref().unwrap_or(Path::new(SYSTEM_CONFIG))
+        // Root never takes a user's file, which can name commands to run, even if sudo keeps HOME.
+        static DEFAULT: LazyLock<PathBuf> = LazyLock::new(|| {
+            let own = own_config().filter(|_| !rustix::process::geteuid().is_root());
+            own.filter(|file| file.exists()).unwrap_or_else(|| SYSTEM_CONFIG.into())
+        });
+        self.config.as_deref().unwrap_or_else(|| &DEFAULT)
     }
+
+    pub fn names_config(&self) -> bool {
+        self.config.is_some()
+    }
+
+    pub fn with_config(&self, file: PathBuf) -> Self {
+        Self { config: Some(file), ..self.clone() }
+    }
+
+    pub fn state(&self) -> Option<&Path> {
+        self.state.as_deref()
+    }
+}
+
+/// A folder of the XDG Base Directory Specification.
+fn own_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|base| base.is_absolute());
+    named.or_else(|| Some(std::env::home_dir()?.join(in_home)))
+}
+
+pub(super) fn own_config_folder() -> Option<PathBuf> {
+    own_folder("XDG_CONFIG_HOME", ".config")
+}
+
+pub(super) fn own_config() -> Option<PathBuf> {
+    Some(own_config_folder()?.join("mailweir/mailweir.toml"))
+}
+
+pub(super) fn own_state() -> Option<PathBuf> {
+    Some(own_folder("XDG_STATE_HOME", ".local/state")?.join("mailweir"))
 }
 
 impl Config {
@@ -85,7 +121,7 @@ impl Config {
         Ok(config)
     }
 
-    fn parse(text: &str, path: &Path) -> Result<Self> {
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let mut config: Self = toml::from_str(text).map_err(|cause| explained(&cause, text))?;
         let budget = config.model.lost_ham_percent;
         ensure!(
@@ -127,15 +163,7 @@ impl Config {
             rustix::process::geteuid().is_root()
                 || [SYSTEM_STATE, SYSTEM_CONFIG].iter().any(|path| Path::new(path).exists())
         };
-        let own = || {
-            let base = std::env::var_os("XDG_STATE_HOME")
-                .map(PathBuf::from)
-                .filter(|base| base.is_absolute());
-            Some(
-                base.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("mailweir"),
-            )
-        };
-        let default = || if is_system() { None } else { own() };
+        let default = || if is_system() { None } else { own_state() };
         StateDir::new(
             self.state.clone().or_else(default).unwrap_or_else(|| SYSTEM_STATE.into()),
             &self.store,

@@ -59,13 +59,25 @@ impl Report {
 
 /// Exits 1 if something fails.
 pub(super) fn run(paths: &Paths) -> Result<ExitCode> {
+    print_report(paths, |_| false)
+}
+
+/// The same, except that it is no fault if no mail has come yet.
+pub(super) fn run_after_setup(paths: &Paths) -> Result<ExitCode> {
+    print_report(paths, |fault| fault.starts_with("no Maildir matches"))
+}
+
+fn print_report(paths: &Paths, is_excused: fn(&str) -> bool) -> Result<ExitCode> {
     let (mut report, mut out) = (Report::default(), stdout().lock());
     super::log::start(tracing::Level::ERROR);
     match Config::load(paths) {
         Ok(config) => examine(&config, paths, &mut report)?,
         Err(cause) => report.say(Grade::Fail, "config", format!("{cause:#}")),
     }
-    for (grade, topic, text) in &report.0 {
+    for (grade, topic, text) in &mut report.0 {
+        if is_excused(text) {
+            *grade = Grade::Warn;
+        }
         let text: Vec<_> = text.lines().map(printable).collect();
         let grade = ["ok", "warn", "FAIL"][*grade as usize];
         writeln!(out, "{grade:<5}{topic:<11}{}", text.join(&format!("\n{:16}", "")))?;

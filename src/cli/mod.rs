@@ -27,6 +27,7 @@ mod reference;
 mod report;
 mod search;
 mod session;
+mod setup;
 mod tagging;
 mod tune;
 

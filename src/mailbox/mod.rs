@@ -34,7 +34,7 @@ mod watcher;
 pub use checkup::Checkup;
 pub use filing::Undone;
 
-pub use maildir::{MaildirMail, labelled_files};
+pub use maildir::{MaildirMail, labelled_files, named_maildirs};
 pub use settings::Settings;
 pub use undoing::{moves_to_undo, undo};
 pub use watcher::Watcher;

@@ -53,6 +53,7 @@ mod scorecard;
 mod search;
 mod senders;
 mod service;
+mod setup;
 mod sorting;
 mod starter;
 mod store;

@@ -57,6 +57,12 @@ pub(in crate::mailbox) fn find(patterns: &[String]) -> Found {
     found
 }
 
+/// The name and the path of each Maildir that these patterns stand for.
+pub fn named_maildirs(patterns: &[String]) -> Vec<(String, PathBuf)> {
+    let maildirs = find(patterns).maildirs.into_iter();
+    maildirs.map(|maildir| (names::mailbox_name(&maildir.path), maildir.path)).collect()
+}
+
 fn is_subfolder(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
         && path.with_file_name("cur").is_dir()

@@ -21,7 +21,7 @@ mod worker;
 
 pub(super) use backend::MaildirBackend;
 pub(super) use discovery::{Found, find};
-pub use discovery::{MaildirMail, labelled_files};
+pub use discovery::{MaildirMail, labelled_files, named_maildirs};
 pub(super) use disk::Maildir;
 pub(super) use events::Events;
 pub(super) use examine::examine_all;
