@@ -145,7 +145,11 @@ fn examine(config: &Config, paths: &Paths, report: &mut Report) -> Result<()> {
         );
     }
     for lack in status.missing {
-        report.say(Grade::Warn, "model", format!("it needs {lack}"));
+        report.say(
+            Grade::Warn,
+            "model",
+            format!("it leans on the built-in starter until it has {lack}"),
+        );
     }
     if status.held {
         report.say(
@@ -318,9 +322,11 @@ async fn check_listeners(config: &Config, is_running: bool, report: &mut Report)
     );
     let published =
         config.state().daemon().ok().flatten().and_then(|daemon| daemon.address.parse().ok());
-    for (protocol, address) in config.listen.addresses() {
-        // The daemon may have been given another with --http.
-        let address = published.as_ref().filter(|_| protocol == Protocol::Http).unwrap_or(address);
+    for (protocol, configured) in config.listen.addresses() {
+        // The daemon may have been given another with --http. It publishes `0.0.0.0` as loopback.
+        let is_other = |it: &&Address| **it != configured.reached_locally();
+        let other = published.as_ref().filter(|it| protocol == Protocol::Http && is_other(it));
+        let address = other.unwrap_or(configured);
         let name = protocol.name();
         let fault = match is_running {
             true => address.reached_locally().connect().await.err().map(|cause| {
