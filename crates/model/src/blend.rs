@@ -72,8 +72,11 @@ impl BlendTuning {
             self.lean[class] * self.few_lessons[class]
                 / (lessons[class] as f32 + self.few_lessons[class])
         };
+        // A young site would miss much spam without this. A large one misses little, and would only lose ham by it.
+        let maturity = (lessons[0] + lessons[1]) as f32 / self.mature_lessons;
+        let lift = self.young_lift / (1.0 + maturity * maturity);
         let shares = self.shares(familiarity);
-        shares.learned * (learned - self.learned_zero + scarcity(1) - scarcity(0))
+        shares.learned * (learned + lift + scarcity(1) - scarcity(0))
             + shares.starter * (starter.log_odds - self.starter_zero)
     }
 }

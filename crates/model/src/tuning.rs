@@ -148,8 +148,10 @@ pub struct BlendTuning {
     pub starter_scale: f32,
     /// and what is added to that on all mail.
     pub starter_floor: f32,
-    /// The learned margin that is worth zero, with many lessons of both classes.
-    pub learned_zero: f32,
+    /// What is added to the learned margin on a young site.
+    pub young_lift: f32,
+    /// With this many lessons, half of that is left.
+    pub mature_lessons: f32,
     /// Without ham lessons the learned margin is too high by the first of these, and without spam lessons too low by the second.
     pub lean: [f32; 2],
     /// With this many lessons of the class, half of that is left.
@@ -317,7 +319,8 @@ impl Default for Tuning {
                 starter_zero: 0.6,
                 starter_scale: 0.16,
                 starter_floor: 0.06,
-                learned_zero: -0.22,
+                young_lift: 0.22,
+                mature_lessons: 8000.0,
                 lean: [0.7, 1.25],
                 few_lessons: [150.0, 20.0],
                 unpadded_margin: 0.5,
